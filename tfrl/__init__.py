@@ -1,0 +1,35 @@
+"""Reinforcement learning for TensorFlow 2 and Keras 3.
+
+Importing this package is cheap: TensorFlow loads when an agent is first used.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tfrl import _registration
+from tfrl.errors import TfrlError, TfrlWarning
+
+if TYPE_CHECKING:
+    from tfrl import agents
+    from tfrl.envs.making import make_env
+    from tfrl.memory.hindsight import Hindsight
+
+__version__ = "0.1.0"
+__all__ = ["Hindsight", "TfrlError", "TfrlWarning", "__version__", "agents", "make_env"]
+
+_HOMES = {"make_env": "tfrl.envs.making", "Hindsight": "tfrl.memory.hindsight"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "agents":
+        return importlib.import_module("tfrl.agents")
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'tfrl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+_registration.register_when_keras_loads()

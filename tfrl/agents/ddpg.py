@@ -1,0 +1,57 @@
+"""DDPG: Lillicrap et al. (2016), "Continuous control with deep reinforcement learning"."""
+
+from typing import Any, ClassVar, Literal
+
+import keras
+import tensorflow as tf
+
+from tfrl.agents.actor_critic import ActorCritic, ActorCriticSettings
+from tfrl.memory.replay import Batch
+from tfrl.policies.encoding import Tensors
+from tfrl.settings import Count, NonNegative, Positive, Rate, Sizes
+
+
+class DDPGSettings(ActorCriticSettings):
+    learning_rate: Positive = 1e-3
+    hidden_units: Sizes = (400, 300)
+    batch_size: Count = 64
+    tau: Rate = 0.001
+    noise: Literal["gaussian", "ornstein_uhlenbeck"] = "ornstein_uhlenbeck"
+    noise_std: NonNegative = 0.2
+
+
+@keras.saving.register_keras_serializable("tfrl")
+class DDPG(ActorCritic):
+    """A deterministic actor that climbs one critic. `tfrl list ddpg` shows its hyperparameters."""
+
+    algorithm = "ddpg"
+    Hyperparameters: ClassVar[type[ActorCriticSettings]] = DDPGSettings
+
+    def targets(self, batch: Batch, next_features: tf.Tensor) -> tf.Tensor:
+        next_values = self.target_critics(next_features, self.target_action(next_features))
+        return self.bootstrap(batch, tf.reduce_min(next_values, axis=1))
+
+    def target_action(self, features: tf.Tensor) -> tf.Tensor:
+        return tf.tanh(self.target_actor(features))
+
+    def update_actor(self, features: tf.Tensor) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            action = self.policy.best_action(features, training=True)
+            value = self.critics(features, action, count=1)
+            loss = -tf.reduce_mean(value) + self.action_cost(action)
+        self.descend("actor", tape, loss)
+        return self.actor_logs(loss, action)
+
+    def value(self, observation: Tensors) -> tf.Tensor:
+        features = self.policy.encoder(observation)
+        values = self.critics(features, self.policy.best_action(features))
+        return self.rewards.to_return(tf.reduce_min(values, axis=(1, 2)))
+
+    def critic_shape(self) -> tuple[int, int]:
+        return 1, 1
+
+    def build_extras(self) -> None:
+        self.target_actor = self.make_actor(self.policy.actions, name="target_actor")
+
+    def target_pairs(self) -> list[tuple[Any, Any]]:
+        return [*super().target_pairs(), (self.target_actor, self.policy.actor)]

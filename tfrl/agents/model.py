@@ -1,0 +1,260 @@
+"""The Keras model underneath every agent: configuration, optimizers, counters and files."""
+
+import dataclasses
+import secrets
+import types
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfrl.envs import spaces
+from tfrl.envs.making import EnvRecipe
+from tfrl.errors import TfrlError
+from tfrl.files import PathLike, check_format, scratch_beside
+from tfrl.memory.replay import Batch
+from tfrl.networks.torsos import seeded_initializers
+from tfrl.runtime import has_fast_bfloat16
+from tfrl.settings import Fraction, NonNegative, Positive, Settings, Sizes, setting, whole_number
+from tfrl.training.optimizers import Optimizer, OptimizerGroup, get_optimizer
+from tfrl.training.updates import FusedSteps, Logs
+
+FORMAT_VERSION = 1
+_COUNTERS = ("env_steps", "updates")
+_NARROWEST_FOR_BFLOAT16 = 128  # Below this, converting costs more than the products save.
+
+
+class ModelSettings(Settings):
+    gamma: Fraction = setting(0.99, "Discount factor.")
+    learning_rate: Positive = setting(3e-4, "Adam's learning rate, for every network.")
+    hidden_units: Sizes = setting((256, 256), "Widths of the hidden layers, such as [256, 256].")
+    activation: Literal["relu", "tanh", "elu", "gelu", "silu", "leaky_relu"] = setting(
+        "relu", "Activation of the hidden layers."
+    )
+    weight_decay: NonNegative = setting(0.0, "Decoupled weight decay on kernels, as in AdamW.")
+    max_grad_norm: Positive | None = setting(None, "Limit on the norm of each network's gradient.")
+    precision: Literal["auto", "float32", "bfloat16"] = setting(
+        "auto", "Type of the hidden layers' matrix products inside updates."
+    )
+
+
+class AgentModel(keras.Model):
+    """Subclasses give `build_networks`, `trained_variables` and `train_step`."""
+
+    Hyperparameters: ClassVar[type[ModelSettings]] = ModelSettings
+    network_names: ClassVar[tuple[str, ...]] = ()  # Keywords that take the user's own networks.
+    log_keys: ClassVar[tuple[str, ...]] = ("loss",)  # What `train_step` returns.
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        *,
+        seed: int | None = None,
+        name: str | None = None,
+        **hyperparameters: Any,
+    ) -> None:
+        super().__init__(name=name or type(self).__name__.lower(), dtype="float32", autocast=False)
+        networks = {key: hyperparameters.pop(key, None) for key in self.network_names}
+        _check_networks(networks)
+        self.hyperparameters: Any = self.Hyperparameters(**hyperparameters)
+        self.seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
+        # Keras leaves a namespace alone, so what is in one stays out of `weights`: restoring the
+        # best weights must not rewind the counters.
+        self.counters = types.SimpleNamespace(env_steps=0, updates=tf.Variable(0, dtype=tf.int64))
+        self.given = types.SimpleNamespace(
+            observation_space=observation_space, action_space=action_space, env=None, **networks
+        )
+        with seeded_initializers(self.seed):
+            self.build_networks()
+        self.built = True
+        self._optimizers: dict[str, Optimizer] = {}
+        self.compile(keras.optimizers.Adam(self.hyperparameters.learning_rate))
+
+    def build_networks(self) -> None:
+        """Creates every network and its weights."""
+        raise NotImplementedError
+
+    def trained_variables(self) -> dict[str, list[keras.Variable]]:
+        """The variables of each optimizer, by its name."""
+        raise NotImplementedError
+
+    @property
+    def observation_space(self) -> spaces.Space:
+        return self.given.observation_space  # type: ignore[no-any-return]
+
+    @property
+    def action_space(self) -> spaces.Space:
+        return self.given.action_space  # type: ignore[no-any-return]
+
+    @property
+    def env_steps(self) -> int:
+        """Environment steps that this agent has trained on, over all calls of `fit`."""
+        return int(self.counters.env_steps)
+
+    @property
+    def updates(self) -> int:
+        """Train steps that this agent has taken."""
+        return int(self.counters.updates.numpy())
+
+    def compile(
+        self,
+        optimizer: Any = None,
+        *,
+        actor_optimizer: Any = None,
+        critic_optimizer: Any = None,
+        jit_compile: bool | Literal["auto"] = "auto",
+        run_eagerly: bool = False,
+    ) -> None:
+        """Optional: a new agent is compiled already, with Adam.
+
+        `optimizer` is copied for each network; the other two are used as they are, and take its
+        place. An optimizer that is not replaced keeps its state.
+        """
+        if jit_compile not in ("auto", True, False):
+            raise TfrlError(f'jit_compile must be "auto", True or False; got {jit_compile!r}.')
+        own = {"actor": actor_optimizer, "critic": critic_optimizer}
+        optimizers = {}
+        for name in self.trained_variables():
+            if own.get(name) is not None:
+                shared = actor_optimizer is critic_optimizer
+                optimizers[name] = get_optimizer(own[name], name, copy=shared)
+            elif optimizer is not None:
+                optimizers[name] = get_optimizer(optimizer, name, copy=True)
+        self._compile(optimizers, jit_compile, run_eagerly)
+
+    def _compile(
+        self, optimizers: Mapping[str, Optimizer], jit_compile: bool | str, run_eagerly: bool
+    ) -> None:
+        for name, optimizer in optimizers.items():
+            if self.hyperparameters.weight_decay and optimizer.weight_decay is None:
+                optimizer.weight_decay = self.hyperparameters.weight_decay
+            variables = self.trained_variables()[name]
+            optimizer.exclude_from_weight_decay([v for v in variables if len(v.shape) < 2])
+            optimizer.build(variables)  # Keras skips the saved state of one that is not built.
+            self._optimizers[name] = optimizer
+        self.optimizer = OptimizerGroup(list(self._optimizers.values()))
+        self.given.jit_compile, self.run_eagerly, self.compiled = jit_compile, run_eagerly, True
+        use_xla = self._suits_xla() if jit_compile == "auto" else jit_compile
+        self._jit_compile = bool(use_xla) and not run_eagerly
+        self._steps = FusedSteps(
+            self.train_step,
+            self.log_keys,
+            self.counters.updates,
+            bfloat16=self.update_precision == "bfloat16",
+            jit_compile=self._jit_compile,
+            run_eagerly=run_eagerly,
+        )
+
+    def _suits_xla(self) -> bool:
+        """XLA cannot be counted on to compile custom layers, and on a CPU slows convolutions."""
+        on_cpu = not tf.config.list_physical_devices("GPU")
+        return all(
+            type(layer).__module__.startswith(("keras.", "tfrl."))
+            and layer.supports_jit
+            and not isinstance(layer, keras.layers.Lambda)
+            and not (on_cpu and "Conv" in type(layer).__name__)
+            for layer in self._flatten_layers(include_self=False)
+        )
+
+    @property
+    def update_precision(self) -> str:
+        """What the `precision` setting comes to on this machine."""
+        settings = self.hyperparameters
+        if settings.precision != "auto":
+            return str(settings.precision)
+        is_wide = max(settings.hidden_units, default=0) >= _NARROWEST_FOR_BFLOAT16
+        on_cpu = not tf.config.list_physical_devices("GPU")
+        pays = is_wide and on_cpu and self._jit_compile and has_fast_bfloat16()
+        return "bfloat16" if pays else "float32"
+
+    def prepare_updates(self, batches: Batch) -> Callable[[], Logs]:
+        """A call that takes one train step on each of the stacked batches."""
+        return self._steps.prepare(batches)
+
+    def descend(self, name: str, tape: tf.GradientTape, loss: tf.Tensor) -> None:
+        """One step of the optimizer `name` down `loss`. Every gradient passes through here."""
+        variables = self.trained_variables()[name]
+        gradients = tape.gradient(loss, variables)
+        if self.hyperparameters.max_grad_norm is not None:
+            gradients, _ = tf.clip_by_global_norm(gradients, self.hyperparameters.max_grad_norm)
+        self._optimizers[name].apply(gradients, variables)
+
+    def step_seed(self, stream: int) -> tf.Tensor:
+        """A stateless seed that depends only on the agent's seed and the number of updates."""
+        base = np.random.SeedSequence([self.seed, stream]).generate_state(1)[0] >> 1
+        return tf.stack([int(base), tf.cast(self.counters.updates % 2**31, tf.int32)])
+
+    def get_config(self) -> dict[str, Any]:
+        serialize = keras.saving.serialize_keras_object
+        return {
+            "format_version": FORMAT_VERSION,
+            "name": self.name,
+            "observation_space": spaces.to_config(self.observation_space),
+            "action_space": spaces.to_config(self.action_space),
+            "env": self.given.env and dataclasses.asdict(self.given.env),
+            "seed": self.seed,
+            **self.hyperparameters.model_dump(mode="json"),
+            **{key: serialize(getattr(self.given, key)) for key in self.network_names},
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        config = dict(config)
+        check_format("This saved agent", config.pop("format_version", None), FORMAT_VERSION)
+        for key in ("observation_space", "action_space"):
+            config[key] = spaces.from_config(config[key])
+        for key in cls.network_names:
+            config[key] = keras.saving.deserialize_keras_object(config.get(key), custom_objects)
+        env = config.pop("env")
+        agent = cls(**config)
+        agent.given.env = env and EnvRecipe(**env)
+        return agent
+
+    def get_compile_config(self) -> dict[str, Any]:
+        return {
+            "optimizers": keras.saving.serialize_keras_object(dict(self._optimizers)),
+            "jit_compile": self.given.jit_compile,
+            "run_eagerly": self.run_eagerly,
+        }
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        optimizers = keras.saving.deserialize_keras_object(config["optimizers"])
+        self._compile(optimizers, config["jit_compile"], config["run_eagerly"])
+
+    def save_own_variables(self, store: Any) -> None:
+        super().save_own_variables(store)
+        for key in _COUNTERS:
+            store[key] = np.int64(getattr(self, key))
+
+    def load_own_variables(self, store: Any) -> None:
+        super().load_own_variables({k: store[k] for k in list(store.keys()) if k not in _COUNTERS})
+        # Loading earlier weights into a trained agent does not turn back its clock.
+        self.counters.env_steps = max(self.env_steps, int(store["env_steps"][()]))
+        self.counters.updates.assign(max(self.updates, int(store["updates"][()])))
+
+    def save(self, filepath: PathLike, overwrite: bool = True) -> None:
+        """Writes a `.keras` file with all but the replay memory. A crash leaves the old file."""
+        path = Path(filepath)
+        if path.suffix != ".keras":
+            raise TfrlError(
+                f"`save` needs a name that ends in .keras; got {str(path)!r}. "
+                "For a SavedModel, use `export`."
+            )
+        if path.exists() and not overwrite:
+            raise TfrlError(f"{path} exists. Choose another name, or pass overwrite=True.")
+        with scratch_beside(path) as scratch:
+            super().save(str(scratch))
+            scratch.replace(path)
+
+
+def _check_networks(networks: Mapping[str, Any]) -> None:
+    given = {key: network for key, network in networks.items() if network is not None}
+    for key, network in given.items():
+        if not isinstance(network, keras.layers.Layer):
+            raise TfrlError(f"{key} must be a Keras 3 layer or model; got {network!r}.")
+    if len({id(network) for network in given.values()}) < len(given):
+        raise TfrlError(f"{' and '.join(given)} must be separate networks. Make one for each.")

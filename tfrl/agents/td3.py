@@ -1,0 +1,40 @@
+"""TD3: Fujimoto et al. (2018), "Addressing function approximation error in actor-critic methods".
+
+DDPG with the lesser of two critics, a delayed actor, and noise on the target action.
+"""
+
+import keras
+import tensorflow as tf
+
+from tfrl.agents.actor_critic import ActorCriticSettings
+from tfrl.agents.ddpg import DDPG
+from tfrl.settings import Count, NonNegative, Positive, Sizes, setting
+
+
+class TD3Settings(ActorCriticSettings):
+    learning_rate: Positive = 1e-3
+    hidden_units: Sizes = (400, 300)
+    batch_size: Count = 100
+    policy_delay: Count = 2
+    noise_std: NonNegative = 0.1
+    target_noise_std: NonNegative = setting(0.2, "Deviation of the noise on target actions.")
+    target_noise_clip: NonNegative = setting(0.5, "Limit on the noise on target actions.")
+
+
+@keras.saving.register_keras_serializable("tfrl")
+class TD3(DDPG):
+    """Twin delayed DDPG. `tfrl list td3` shows its hyperparameters."""
+
+    algorithm = "td3"
+    Hyperparameters = TD3Settings
+
+    def target_action(self, features: tf.Tensor) -> tf.Tensor:
+        action, settings = super().target_action(features), self.hyperparameters
+        noise = tf.random.stateless_normal(
+            tf.shape(action), self.step_seed(0), stddev=settings.target_noise_std
+        )
+        noise = tf.clip_by_value(noise, -settings.target_noise_clip, settings.target_noise_clip)
+        return tf.clip_by_value(action + noise, -1.0, 1.0)
+
+    def critic_shape(self) -> tuple[int, int]:
+        return 2, 1

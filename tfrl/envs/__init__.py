@@ -1,0 +1,1 @@
+"""Spaces, and making, checking and stepping environments. No TensorFlow."""

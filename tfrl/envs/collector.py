@@ -1,0 +1,126 @@
+"""Turns steps of a group of environments into true transitions and episode scores."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfrl.envs.groups import EnvGroup, Info, Outcome
+from tfrl.envs.layout import ActionLayout, ObservationLayout
+from tfrl.envs.spaces import Arrays
+
+_SUCCESS_KEYS = ("is_success", "success")
+
+
+@dataclasses.dataclass
+class Transitions:
+    """Rows of experience, in the order in which they happened."""
+
+    env: np.ndarray  # [T]: which environment each row is from.
+    observation: Arrays
+    action: np.ndarray  # [T, A], in [-1, 1].
+    reward: np.ndarray
+    next_observation: Arrays  # Never the first observation of the next episode.
+    terminated: np.ndarray
+    truncated: np.ndarray
+    info: np.ndarray  # [T] dictionaries.
+
+    def __len__(self) -> int:
+        return len(self.reward)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Transitions":
+        return Transitions(
+            *(
+                {name: array[rows] for name, array in part.items()}
+                if isinstance(part, dict)
+                else part[rows]
+                for part in vars(self).values()
+            )  # type: ignore[arg-type]
+        )
+
+    @staticmethod
+    def join(pieces: Sequence["Transitions"]) -> "Transitions":
+        if len(pieces) == 1:
+            return pieces[0]
+        return Transitions(
+            *(
+                {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+                if isinstance(parts[0], dict)
+                else np.concatenate(parts)
+                for parts in zip(*(vars(piece).values() for piece in pieces), strict=True)
+            )  # type: ignore[arg-type]
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Episode:
+    env: int
+    episode_return: float
+    length: int
+    success: bool  # At the last step.
+
+
+class Collector:
+    """Steps a group. Episode number j gets the same seed however many environments there are."""
+
+    def __init__(
+        self,
+        group: EnvGroup,
+        observations: ObservationLayout,
+        actions: ActionLayout,
+        seed: Sequence[int],
+    ) -> None:
+        observations.check(group.observation_space)
+        actions.check(group.action_space)
+        self.group, self._actions, self._seed = group, actions, tuple(seed)
+        self.active = np.ones(group.size, bool)
+        self.reports_success = False
+        self.returns = np.zeros(group.size)
+        self.lengths = np.zeros(group.size, np.int64)  # Of the episodes under way.
+        self._episodes: list[Episode] = []
+        self._next_episode = list(range(group.size))
+        self.observation = group.start(observations, actions, self._episode_seed)
+
+    def _episode_seed(self, row: int) -> int:
+        number = self._next_episode[row]
+        self._next_episode[row] += self.group.size
+        sequence = np.random.SeedSequence(self._seed, spawn_key=(number,))
+        return int(sequence.generate_state(1)[0] >> 1)
+
+    def step(self, unit_actions: np.ndarray) -> Transitions:
+        """Takes actions [N, A] in [-1, 1], and returns what there is to learn from."""
+        before = self.observation
+        outcome = self.play(self._actions.scale(unit_actions))
+        rows = outcome.rows
+        return Transitions(
+            env=rows,
+            observation={name: array[rows] for name, array in before.items()},
+            action=unit_actions[rows],
+            reward=outcome.reward,
+            next_observation=outcome.reached,
+            terminated=outcome.terminated,
+            truncated=outcome.truncated,
+            info=np.fromiter(outcome.infos, object, len(rows)),
+        )
+
+    def play(self, actions: Arrays) -> Outcome:
+        """Takes actions in the environment's units, and keeps the score."""
+        outcome = self.group.step(actions, self.active)
+        rows, self.observation = outcome.rows, outcome.observation
+        self.returns[rows] += outcome.reward
+        self.lengths[rows] += 1
+        if not self.reports_success:
+            self.reports_success = any(k in info for info in outcome.infos for k in _SUCCESS_KEYS)
+        for i in np.flatnonzero(outcome.terminated | outcome.truncated):
+            self.end_episode(rows[i], outcome.infos[i])
+        return outcome
+
+    def end_episode(self, row: int, info: Info) -> None:
+        success = next((bool(np.all(info[key])) for key in _SUCCESS_KEYS if key in info), False)
+        self._episodes.append(Episode(row, self.returns[row], int(self.lengths[row]), success))
+        self.returns[row] = self.lengths[row] = 0
+
+    def take_episodes(self) -> list[Episode]:
+        """The episodes that ended since the last call."""
+        episodes, self._episodes = self._episodes, []
+        return episodes

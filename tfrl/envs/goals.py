@@ -1,0 +1,116 @@
+"""A goal environment's own functions, called on batches where that gives the right answers."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tfrl.envs.groups import Env
+from tfrl.errors import TfrlError, warn
+
+
+class InfoBatch:
+    """A batch of infos in both usual forms: `infos[3]` is a dict, `infos["cost"]` an array."""
+
+    def __init__(self, infos: np.ndarray) -> None:
+        self._infos = infos
+
+    def __len__(self) -> int:
+        return len(self._infos)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._infos)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return np.array([info[key] for info in self._infos])
+        return self._infos[key]
+
+
+class GoalFunction:
+    """`f(achieved_goal, desired_goal, info)`, row by row until `try_batches` has seen it agree."""
+
+    def __init__(self, function: Callable[..., Any], name: str) -> None:
+        self._function, self.name = function, name
+        self._takes_batches = False
+
+    def __call__(self, achieved: np.ndarray, desired: np.ndarray, infos: np.ndarray) -> np.ndarray:
+        # Copies, as the function may work in place.
+        achieved, desired = achieved.copy(), desired.copy()
+        if self._takes_batches and len(infos) > 1:
+            return self._on_batch(achieved, desired, infos)
+        try:
+            answers = list(map(self._function, achieved, desired, infos))
+            return np.array(answers, np.float64).reshape(len(infos))
+        except (TypeError, ValueError, KeyError, IndexError) as error:
+            raise TfrlError(
+                f"{self.name}(achieved_goal, desired_goal, info) must return one number for one "
+                f"pair of goals and the info that `step` returned, but it failed with {error!r}."
+            ) from error
+
+    def _on_batch(self, achieved: np.ndarray, desired: np.ndarray, infos: np.ndarray) -> np.ndarray:
+        answers = self._function(achieved, desired, InfoBatch(infos))
+        return np.asarray(answers, np.float64).reshape(len(infos))
+
+    def try_batches(self, achieved: np.ndarray, desired: np.ndarray, infos: np.ndarray) -> bool:
+        """Switches to whole batches if, on these pairs, they give the row-wise answers."""
+        expected = self(achieved, desired, infos)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                answers = self._on_batch(achieved.copy(), desired.copy(), infos)
+        except Exception:  # Code written for one goal can fail on a batch in any way.
+            return False
+        self._takes_batches = bool(same_reward(answers, expected).all())
+        return self._takes_batches
+
+
+def same_reward(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Equality up to float32 rounding, at whatever scale the rewards have."""
+    scale = np.abs(b[np.isfinite(b)]).max(initial=0.0)
+    return np.isclose(a, b, rtol=1e-4, atol=1e-5 * scale, equal_nan=True)
+
+
+class GoalRules:
+    """What hindsight needs of an environment: its reward and, if it has one, its ending rule."""
+
+    def __init__(
+        self,
+        compute_reward: Callable[..., Any],
+        compute_terminated: Callable[..., Any] | None = None,
+    ) -> None:
+        self.reward = GoalFunction(compute_reward, "compute_reward")
+        self.terminated: GoalFunction | None = None  # Set once it has proved to be of use.
+        self._compute_terminated = compute_terminated
+        self.calibrated = False
+
+    @classmethod
+    def of(cls, env: Env | None) -> "GoalRules":
+        if env is None or not env.has_wrapper_attr("compute_reward"):
+            raise TfrlError(
+                "Hindsight replay needs the environment's method compute_reward(achieved_goal, "
+                "desired_goal, info), and found none. Add it, or pass hindsight=None."
+            )
+        has_ending = env.has_wrapper_attr("compute_terminated")
+        ending = env.get_wrapper_attr("compute_terminated") if has_ending else None
+        return cls(env.get_wrapper_attr("compute_reward"), ending)
+
+    def calibrate(self, achieved: np.ndarray, desired: np.ndarray, infos: np.ndarray) -> None:
+        """Finds out how the functions may be called, on pairs of goals both near and far."""
+        self.calibrated = True
+        if not self.reward.try_batches(achieved, desired, infos):
+            warn(
+                "compute_reward fails on a batch of goals, or gives other answers than row by "
+                "row, so it will be called row by row, which is slower. To mend that, let it take "
+                "goals with a leading batch axis, as in np.linalg.norm(a - b, axis=-1)."
+            )
+        if self._compute_terminated is None:
+            return
+        ending = GoalFunction(self._compute_terminated, "compute_terminated")
+        try:
+            asked, met = ending(achieved, desired, infos), ending(achieved, achieved, infos)
+        except (NotImplementedError, TfrlError):  # GoalEnv's own, or one with another purpose.
+            return
+        if not np.array_equal(asked, met):  # One that ignores the goal says nothing new.
+            ending.try_batches(achieved, desired, infos)
+            self.terminated = ending

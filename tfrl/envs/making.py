@@ -1,0 +1,114 @@
+"""Making an environment from its id, with help for the ids and versions that are known to fail."""
+
+import contextlib
+import dataclasses
+import importlib
+import importlib.metadata
+import io
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+from packaging.version import Version
+
+from tfrl.errors import TfrlError, did_you_mean
+
+_FIRST_BROKEN_MUJOCO = Version("3.12")
+
+
+@dataclasses.dataclass(frozen=True)
+class EnvRecipe:
+    """An id and its arguments: a factory that can be stored."""
+
+    id: str
+    args: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __call__(self) -> gym.Env[Any, Any]:
+        return make_env(self.id, **self.args)
+
+
+def make_env(id: str, **kwargs: Any) -> gym.Env[Any, Any]:
+    """Returns the environment that a Gymnasium id, or `module:Id`, stands for.
+
+    Keywords go to `gymnasium.make`. Fetch tasks also take `distance_threshold`.
+    """
+    spec = _find_spec(id)
+    entry_point = str(spec.entry_point)
+    if entry_point.startswith("gymnasium_robotics.") and (
+        ".fetch." in entry_point or ".shadow_dexterous_hand." in entry_point
+    ):
+        _check_mujoco(id)
+    # Fetch refuses this keyword, and ignores it when it is set on a wrapper.
+    threshold = kwargs.pop("distance_threshold", None) if ".fetch." in entry_point else None
+    if threshold is not None and not (isinstance(threshold, int | float) and threshold > 0):
+        raise TfrlError(f"distance_threshold must be a positive number; got {threshold!r}.")
+    try:
+        # Gymnasium's checker hides an old-style `step` behind warnings; tfrl checks that itself.
+        env = gym.make(spec.id, **{"disable_env_checker": True, **kwargs})
+    except (gym.error.DependencyNotInstalled, ImportError) as error:
+        extra = ' Install tfrl with its "box2d" extra.' if ".box2d." in entry_point else ""
+        raise TfrlError(f"{id} needs a package that is missing: {error}{extra}") from error
+    except TypeError as error:
+        raise TfrlError(
+            f"{id} could not be made with the arguments {kwargs}: {error}. Check their names, "
+            "and that the class derives from gymnasium.Env."
+        ) from error
+    if threshold is not None:
+        env.unwrapped.distance_threshold = threshold  # type: ignore[attr-defined]
+    return env
+
+
+def _find_spec(id: str) -> EnvSpec:
+    module, _, name = id.rpartition(":")
+    if module:
+        _import(module, f"Check the part of {id!r} before the colon, and Python's path.")
+    if name not in gym.registry:
+        _import("gymnasium_robotics", "Install tfrl again: it is one of its requirements.")
+    if name not in gym.registry and (name.startswith("ALE/") or "NoFrameskip" in name):
+        _import("ale_py", 'Install tfrl with its "atari" extra.')
+    spec = gym.registry.get(name)
+    if spec is not None and not _needs_mujoco_py(spec):
+        return spec
+    raise TfrlError(_why_unknown(name))
+
+
+def _import(module: str, remedy: str) -> None:
+    # Gymnasium-Robotics prints a notice about other tasks whenever it is imported.
+    noisy = module.startswith("gymnasium_robotics")
+    try:
+        with contextlib.redirect_stderr(io.StringIO()) if noisy else contextlib.nullcontext():
+            importlib.import_module(module)
+    except ImportError as error:
+        raise TfrlError(f"Could not import {module!r}: {error}. {remedy}") from error
+
+
+def _needs_mujoco_py(spec: EnvSpec) -> bool:
+    """Whether this is one of the old versions that run on the abandoned mujoco-py."""
+    entry_point = getattr(spec.entry_point, "__name__", str(spec.entry_point))
+    return any(
+        mark in entry_point
+        for mark in ("MujocoPy", "_raise_mujoco_py_error", "gymnasium_robotics.envs.mujoco.")
+    )
+
+
+def _why_unknown(id: str) -> str:
+    with contextlib.suppress(gym.error.Error):
+        namespace, name, version = parse_env_id(id)
+        latest = find_highest_version(namespace, name)
+        if latest is not None:
+            state = "is outdated" if version is not None and version < latest else "does not exist"
+            return f"The environment {id} {state}: use {get_env_id(namespace, name, latest)}."
+    usable = [name for name, spec in gym.registry.items() if not _needs_mujoco_py(spec)]
+    return (
+        f"No environment is registered as {id!r}.{did_you_mean(id, usable)} For one of your own, "
+        "write 'module:Id', where importing the module registers it."
+    )
+
+
+def _check_mujoco(id: str) -> None:
+    installed = importlib.metadata.version("mujoco")
+    if Version(installed) >= _FIRST_BROKEN_MUJOCO:
+        raise TfrlError(
+            f"MuJoCo {installed} breaks {id}, like every Fetch and Hand task in "
+            f'Gymnasium-Robotics. Run: pip install "mujoco<{_FIRST_BROKEN_MUJOCO}"'
+        )

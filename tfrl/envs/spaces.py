@@ -1,0 +1,159 @@
+"""Gymnasium spaces as flat lists of named leaves, and as JSON."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.errors import TfrlError
+
+Space = spaces.Space[Any]
+Path = tuple[str | int, ...]
+Arrays = dict[str, np.ndarray]
+
+GOAL_KEYS = ("achieved_goal", "desired_goal")
+_LEAF_KINDS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+@dataclasses.dataclass(frozen=True)
+class Leaf:
+    """One array inside a space."""
+
+    name: str
+    path: Path
+    space: Any
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(int(size) for size in self.space.shape)
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    @property
+    def is_image(self) -> bool:
+        """A uint8 Box with three or four axes, or with two that both have room for a picture."""
+        if not isinstance(self.space, spaces.Box) or self.space.dtype != np.uint8:
+            return False
+        return len(self.shape) in (3, 4) or (len(self.shape) == 2 and min(self.shape) >= 8)
+
+    @property
+    def dtype(self) -> str:
+        """The type of this leaf in signatures."""
+        if self.is_image:
+            return "uint8"
+        return "float32" if np.issubdtype(self.space.dtype, np.floating) else "int64"
+
+    def pick(self, value: Any) -> Any:
+        """This leaf's part of a value, or of a batch of values, of the whole space."""
+        for key in self.path:
+            try:
+                value = value[key]
+            except (KeyError, IndexError, TypeError):
+                got = list(value) if isinstance(value, Mapping) else type(value).__name__
+                raise TfrlError(
+                    f"The observation has no entry {key!r}; got {got}. "
+                    "Give it in the form that the observation space describes."
+                ) from None
+        return value
+
+
+def leaves(space: Space, root_name: str) -> tuple[Leaf, ...]:
+    """The arrays in `space`, sorted by key. A space that is one array is named `root_name`."""
+    found = tuple(
+        Leaf(_leaf_name(path, root_name), path, part) for path, part in _walk(space, (), root_name)
+    )
+    names = [leaf.name for leaf in found]
+    if not found:
+        raise TfrlError(f"The {root_name} space {space} is empty. Give it at least one entry.")
+    for name in names:
+        if names.count(name) > 1:
+            paths = [leaf.path for leaf in found if leaf.name == name]
+            raise TfrlError(f"The {root_name} keys {paths} are all named {name!r}. Rename one.")
+    return found
+
+
+def _leaf_name(path: Path, root_name: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_]", "_", "_".join(str(key) for key in path))
+    if name.startswith("_"):  # TensorFlow allows no such name.
+        return root_name + name
+    return name or root_name
+
+
+def _walk(space: Space, path: Path, role: str) -> Iterator[tuple[Path, Space]]:
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces, key=str):
+            yield from _walk(space[key], (*path, key), role)
+    elif isinstance(space, spaces.Tuple):
+        for position, part in enumerate(space.spaces):
+            yield from _walk(part, (*path, position), role)
+    elif isinstance(space, _LEAF_KINDS):
+        yield path, space
+    elif type(space).__module__.split(".")[0] == "gym":
+        raise TfrlError(f"The {role} space is from the old Gym package. Use gymnasium.spaces.")
+    else:
+        raise TfrlError(
+            f"tfrl cannot use {space} as an {role} space. It takes Gymnasium's Box, Discrete, "
+            "MultiDiscrete and MultiBinary, and Dicts and Tuples of them; convert others with a "
+            "wrapper. To take the spaces from an environment, use `for_env(env)`."
+        )
+
+
+def assemble(space: Space, parts: Mapping[Path, Any], path: Path = ()) -> Any:
+    """A value with the nesting of `space`, from its leaves' values by path."""
+    if isinstance(space, spaces.Dict):
+        return {key: assemble(part, parts, (*path, key)) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(assemble(part, parts, (*path, i)) for i, part in enumerate(space.spaces))
+    return parts[path]
+
+
+def is_goal_space(space: Space) -> bool:
+    return isinstance(space, spaces.Dict) and all(key in space.spaces for key in GOAL_KEYS)
+
+
+def to_config(space: Any) -> dict[str, Any]:
+    """`space` as plain data. Bounds that are the same everywhere are stored once."""
+    if isinstance(space, spaces.Dict):
+        return {"type": "Dict", "items": [[key, to_config(part)] for key, part in space.items()]}
+    if isinstance(space, spaces.Tuple):
+        return {"type": "Tuple", "items": [to_config(part) for part in space.spaces]}
+    if isinstance(space, spaces.MultiBinary):
+        return {"type": "MultiBinary", "shape": list(space.shape)}
+    dtype = str(space.dtype)
+    if isinstance(space, spaces.Discrete):
+        return {"type": "Discrete", "n": int(space.n), "start": int(space.start), "dtype": dtype}
+    if isinstance(space, spaces.MultiDiscrete):
+        nvec, start = space.nvec.tolist(), space.start.tolist()
+        return {"type": "MultiDiscrete", "nvec": nvec, "start": start, "dtype": dtype}
+    low, high = _bound_to_config(space.low), _bound_to_config(space.high)
+    return {"type": "Box", "shape": list(space.shape), "low": low, "high": high, "dtype": dtype}
+
+
+def _bound_to_config(bound: np.ndarray) -> list[Any]:
+    values = bound.ravel()
+    values = values[:1] if np.all(values == values[:1]) else values
+    return [value if np.isfinite(value) else str(value) for value in values.tolist()]
+
+
+def from_config(config: Mapping[str, Any]) -> Space:
+    match config["type"]:
+        case "Dict":
+            return spaces.Dict([(key, from_config(part)) for key, part in config["items"]])
+        case "Tuple":
+            return spaces.Tuple([from_config(part) for part in config["items"]])
+        case "MultiBinary":
+            shape = config["shape"]
+            return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
+        case "Discrete":
+            return spaces.Discrete(config["n"], start=config["start"], dtype=config["dtype"])
+        case "MultiDiscrete":
+            nvec, start = np.array(config["nvec"]), np.array(config["start"])
+            return spaces.MultiDiscrete(nvec, start=start, dtype=config["dtype"])
+    shape, dtype = tuple(config["shape"]), config["dtype"]
+    low, high = (np.resize(np.array(config[end], dtype), shape) for end in ("low", "high"))
+    return spaces.Box(low, high, shape, dtype)

@@ -1,0 +1,24 @@
+"""The error and the warning that tfrl raises on purpose."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class TfrlError(ValueError):
+    """Input that tfrl cannot use. The message names the cause and the remedy."""
+
+
+class TfrlWarning(UserWarning):
+    """Something that lets a run go on, but slows it or keeps it from learning."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, TfrlWarning, stacklevel=2)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the known word nearest to `word`, or "" if none is near."""
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""

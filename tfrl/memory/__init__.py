@@ -1,0 +1,1 @@
+"""Replay memories. No TensorFlow."""

@@ -1,0 +1,29 @@
+"""Learning from real episodes whether an environment ends when its goal is met."""
+
+import numpy as np
+
+_KEPT_GAPS = 1000
+
+
+class SuccessEndings:
+    """Works with each step's gap: how far its reward is from the reward for a goal met exactly.
+
+    An episode that terminated at a smaller gap than any at which an episode went on is taken to
+    have ended because it succeeded. Other terminations are failures, whatever the goal.
+    """
+
+    def __init__(self) -> None:
+        self._smallest_open_gap = np.inf
+        self._ending_gaps = np.empty(0)
+
+    def observe(self, gap: np.ndarray, terminated: np.ndarray) -> None:
+        self._smallest_open_gap = gap[~terminated].min(initial=self._smallest_open_gap)
+        gaps = np.union1d(self._ending_gaps, gap[terminated])
+        gaps = gaps[gaps < self._smallest_open_gap]
+        self._ending_gaps = gaps[::-2] if len(gaps) > _KEPT_GAPS else gaps
+
+    def __call__(self, gap: np.ndarray) -> np.ndarray:
+        """Whether a step with this gap would end the episode in success."""
+        if np.isinf(self._smallest_open_gap):  # Nothing to tell success from failure by.
+            return np.zeros(len(gap), bool)
+        return np.asarray(gap <= self._ending_gaps.max(initial=-1.0))

@@ -1,0 +1,205 @@
+"""Hindsight experience replay (Andrychowicz et al., 2017), relabelling as batches are drawn."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from tfrl.envs.collector import Transitions
+from tfrl.envs.goals import GoalRules, same_reward
+from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.spaces import GOAL_KEYS, Arrays
+from tfrl.errors import TfrlError, warn
+from tfrl.memory.endings import SuccessEndings
+from tfrl.memory.episodes import OpenEpisodes
+from tfrl.memory.focus import Focus
+from tfrl.memory.replay import Replay
+from tfrl.settings import Fraction, Settings, setting
+
+ACHIEVED, DESIRED = GOAL_KEYS
+_LONGEST_EPISODE = 10_000  # Longer ones are stored in pieces, so that endless tasks train too.
+_CALIBRATION_PAIRS = 200  # Of each of three kinds.
+_SHARED_INFOS = 64
+
+
+class Hindsight(Settings):
+    """The finer settings of hindsight replay. The defaults are the published method."""
+
+    strategy: Literal["future", "final", "episode"] = setting(
+        "future", "New goals come from later in the episode, from its end, or from anywhere in it."
+    )
+    relabel_fraction: Fraction = setting(0.8, "Share of each batch that gets a new goal.")
+    moved_fraction: Fraction = setting(
+        0.0, "Share of each batch drawn from episodes in which the achieved goal moved."
+    )
+    rare_fraction: Fraction = setting(
+        0.0, "Share of those that favour goals which are often desired and seldom achieved."
+    )
+    swap_met_goals: Fraction = setting(
+        0.0, "Chance that a new goal which was met before the action is swapped for a real one."
+    )
+
+
+def check_goal_layout(layout: ObservationLayout) -> None:
+    goals = [leaf for leaf in layout.leaves if leaf.path in ((ACHIEVED,), (DESIRED,))]
+    if len(goals) != 2 or goals[0].shape != goals[1].shape:
+        raise TfrlError(
+            "Hindsight replay needs a Dict observation space in which 'achieved_goal' and "
+            f"'desired_goal' are arrays of one shape; got {layout.space}. Give the environment "
+            "those entries, or pass hindsight=None."
+        )
+
+
+class HindsightReplay(Replay):
+    """Stores whole episodes, one after another, so a later step is a later row."""
+
+    def __init__(
+        self,
+        layout: ObservationLayout,
+        action_size: int,
+        capacity: int,
+        gamma: float,
+        rng: np.random.Generator,
+        settings: Hindsight,
+        rules: GoalRules,
+    ) -> None:
+        super().__init__(
+            layout,
+            action_size,
+            capacity,
+            gamma,
+            rng,
+            first=np.dtype(np.int64),  # The rows at which this row's episode starts and ends.
+            last=np.dtype(np.int64),
+            met_reward=np.dtype(np.float64),  # The reward, had the goal been what was achieved.
+            gap=np.dtype(np.float64),  # How far the real reward is from that.
+            info=np.dtype(object),
+        )
+        self.rules = rules
+        self._settings = settings
+        self._open = OpenEpisodes(min(capacity, _LONGEST_EPISODE))
+        self._endings = SuccessEndings()
+        self._focus = Focus(capacity, settings.moved_fraction, settings.rare_fraction)
+        self._shared_infos: dict[Any, Any] = {}
+        self._has_drawn = self._has_warned = False
+
+    def add(self, transitions: Transitions) -> None:
+        for episode in self._open.add(transitions):
+            self._store(episode)
+
+    def end_episodes(self) -> None:
+        for episode in self._open.close_all():
+            self._store(episode)
+
+    def inputs_seen(self, transitions: Transitions) -> Arrays:
+        real = transitions.observation
+        relabelled = real | {DESIRED: transitions.next_observation[ACHIEVED][::-1]}
+        return {name: np.concatenate([real[name], relabelled[name]]) for name in real}
+
+    def _store(self, episode: Transitions) -> None:
+        achieved, count = episode.next_observation[ACHIEVED], len(episode)
+        met_reward = self.rules.reward(achieved, achieved, episode.info)
+        gap = np.abs(met_reward - self._checked_reward(episode))
+        first, last = self._ring.added, self._ring.added + count - 1
+        self._append(
+            episode,
+            first=np.full(count, first),
+            last=np.full(count, last),
+            met_reward=met_reward,
+            gap=gap,
+            info=np.fromiter(map(self._shared, episode.info), object, count),
+        )
+        self._endings.observe(gap, episode.terminated)
+        if self._settings.moved_fraction:
+            start = episode.observation[ACHIEVED][:1]
+            moved = self.rules.reward(achieved[-1:], start, episode.info[-1:]) != met_reward[-1]
+            self._focus.add(last, bool(moved[0]), achieved, episode.observation[DESIRED][0])
+            self._focus.forget_before(self._ring.oldest)
+
+    def _shared(self, info: dict[str, Any]) -> dict[str, Any]:
+        """Equal infos of plain values are stored as one object; a dict a step would add up."""
+        if not all(isinstance(value, int | float | str | np.generic) for value in info.values()):
+            return info
+        if len(self._shared_infos) > _SHARED_INFOS:
+            self._shared_infos.clear()
+        return self._shared_infos.setdefault(tuple(info.items()), info)  # type: ignore[no-any-return]
+
+    def _checked_reward(self, episode: Transitions) -> np.ndarray:
+        """compute_reward for the real goals, which has to be what `step` returned."""
+        achieved, desired = episode.next_observation[ACHIEVED], episode.observation[DESIRED]
+        reward = self.rules.reward(achieved, desired, episode.info)
+        agrees = same_reward(reward, episode.reward)
+        if not agrees.all():  # Where the goal changes within an episode, the new one may count.
+            later = self.rules.reward(achieved, episode.next_observation[DESIRED], episode.info)
+            reward = np.where(agrees, reward, later)
+            agrees = same_reward(reward, episode.reward)
+        if not agrees.all() and not self._has_warned:
+            i = np.argmin(agrees)
+            message = (
+                f"`step` returned the reward {episode.reward[i]:g}, but compute_reward gives "
+                f"{reward[i]:g} for achieved_goal={achieved[i]} and desired_goal={desired[i]}. "
+                "Hindsight needs them to agree: let `step` call compute_reward, and let any "
+                "wrapper that changes rewards or goals override compute_reward too."
+            )
+            if not self._has_drawn:
+                raise TfrlError(message)
+            # So late, it may be one rounding error at a threshold: not worth ending a run for.
+            warn(message)
+            self._has_warned = True
+        return reward
+
+    def _calibrate(self) -> None:
+        take, rng = self._ring.take, self._rng
+        rows, others = rng.integers(self._ring.oldest, self._ring.added, (2, _CALIBRATION_PAIRS))
+        near = take(f"next/{ACHIEVED}", rng.integers(rows, take("last", rows) + 1))
+        goals = [take(f"next/{ACHIEVED}", rows), near, take(f"now/{DESIRED}", others)]
+        rows = np.tile(rows, len(goals))
+        self.rules.calibrate(
+            take(f"next/{ACHIEVED}", rows), np.concatenate(goals), take("info", rows)
+        )
+
+    def _rows(self, count: int) -> tuple[Arrays, np.ndarray, np.ndarray, np.ndarray, Arrays]:
+        if not self.rules.calibrated:
+            self._calibrate()
+        self._has_drawn = True
+        ring, rng = self._ring, self._rng
+        rows = rng.integers(ring.oldest, ring.added, count)
+        places, last = self._focus.draw(count, rng)
+        rows[places] = rng.integers(self._first_kept(last), last + 1)
+        observation, action, reward, terminated, next_observation = self._read(rows)
+
+        chosen = np.flatnonzero(rng.random(count) < self._settings.relabel_fraction)
+        rows, achieved = rows[chosen], next_observation[ACHIEVED][chosen]
+        infos, met_reward = ring.take("info", rows), ring.take("met_reward", rows)
+        goals = self._hindsight_goals(rows)
+        if self._settings.swap_met_goals:
+            tried = np.flatnonzero(rng.random(len(rows)) < self._settings.swap_met_goals)
+            before = observation[ACHIEVED][chosen[tried]]
+            met = tried[self.rules.reward(before, goals[tried], infos[tried]) == met_reward[tried]]
+            goals[met] = ring.take(f"now/{DESIRED}", rng.integers(ring.oldest, ring.added, len(met)))
+        reward[chosen] = new_reward = self.rules.reward(achieved, goals, infos)
+
+        # A termination that the real goal does not explain, such as a fall, stays under any goal.
+        ended = np.flatnonzero(terminated[chosen])
+        real_goals, real_gap = observation[DESIRED][chosen[ended]], ring.take("gap", rows[ended])
+        failed = ended[~self._ends(achieved[ended], real_goals, infos[ended], real_gap)]
+        terminated[chosen] = self._ends(achieved, goals, infos, np.abs(met_reward - new_reward))
+        terminated[chosen[failed]] = True
+        observation[DESIRED][chosen] = next_observation[DESIRED][chosen] = goals
+        return observation, action, reward, terminated, next_observation
+
+    def _first_kept(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(np.maximum(self._ring.take("first", rows), self._ring.oldest))
+
+    def _hindsight_goals(self, rows: np.ndarray) -> np.ndarray:
+        sources = self._ring.take("last", rows)
+        if self._settings.strategy != "final":
+            earliest = rows if self._settings.strategy == "future" else self._first_kept(rows)
+            sources = self._rng.integers(earliest, sources + 1)
+        return self._ring.take(f"next/{ACHIEVED}", sources)
+
+    def _ends(
+        self, achieved: np.ndarray, goals: np.ndarray, infos: np.ndarray, gap: np.ndarray
+    ) -> np.ndarray:
+        if self.rules.terminated is None:
+            return self._endings(gap)
+        return self.rules.terminated(achieved, goals, infos).astype(bool)

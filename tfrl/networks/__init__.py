@@ -1,0 +1,1 @@
+"""Torsos, heads, distributions and running statistics."""

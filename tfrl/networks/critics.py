@@ -1,0 +1,42 @@
+"""Action-value networks, and moving a target network towards its source."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfrl.networks.torsos import head
+
+
+class Critics(keras.layers.Layer):
+    """N critics with Q outputs each: features [B, F], action [B, A] -> [B, N, Q]."""
+
+    def __init__(self, torsos: Sequence[keras.layers.Layer], outputs: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.torsos = list(torsos)
+        self.heads = [head(outputs) for _ in torsos]
+
+    def build(self, features_shape: Any) -> None:
+        """The parts build themselves on the first call."""
+
+    def call(
+        self, features: tf.Tensor, action: tf.Tensor, training: bool = False, count: Any = None
+    ) -> tf.Tensor:
+        """With `count`, only the first so many critics are asked."""
+        joined = tf.concat([features, action], axis=1)
+        values = []
+        for torso, output in list(zip(self.torsos, self.heads, strict=True))[:count]:
+            takes_two = isinstance(torso, keras.Function) and len(torso.inputs) == 2
+            hidden = torso([features, action] if takes_two else joined, training=training)
+            values.append(output(hidden))
+        return tf.stack(values, axis=1)
+
+
+def move_towards(target: keras.layers.Layer, source: keras.layers.Layer, rate: float) -> None:
+    """Polyak averaging of all weights, moving statistics included. A rate of 1 copies them."""
+    for old, new in zip(target.weights, source.weights, strict=True):
+        if rate == 1 or not keras.backend.is_float_dtype(old.dtype):
+            old.assign(new)
+        else:
+            old.assign(old + rate * (new - old))

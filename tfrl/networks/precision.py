@@ -1,0 +1,32 @@
+"""bfloat16 matrix products, for the code that is traced inside `bfloat16_products`.
+
+Weights and every tensor between layers stay float32, so nothing in bfloat16 is stored or served.
+"""
+
+import contextlib
+import contextvars
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_enabled = contextvars.ContextVar("bfloat16_products", default=False)
+
+
+@contextlib.contextmanager
+def bfloat16_products(enabled: bool) -> Iterator[None]:
+    token = _enabled.set(enabled)
+    try:
+        yield
+    finally:
+        _enabled.reset(token)
+
+
+class HiddenDense(keras.layers.Dense):
+    """A Dense layer, without activation, that follows `bfloat16_products`."""
+
+    def call(self, inputs: tf.Tensor, training: Any = None) -> tf.Tensor:
+        dtype = tf.bfloat16 if _enabled.get() else tf.float32
+        product = tf.matmul(tf.cast(inputs, dtype), tf.cast(self.kernel, dtype))
+        return tf.cast(product, tf.float32) + self.bias

@@ -1,0 +1,90 @@
+"""The default torsos, and copying and seeding any Keras network."""
+
+import contextlib
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfrl.errors import TfrlError
+from tfrl.networks.precision import HiddenDense
+
+_NORMALIZATIONS = {
+    "layer": keras.layers.LayerNormalization,
+    "batch": keras.layers.BatchNormalization,
+}
+
+
+class Stack(keras.layers.Layer):
+    """Layers applied in turn."""
+
+    def __init__(self, steps: Sequence[keras.layers.Layer], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.steps = list(steps)
+
+    def build(self, input_shape: Any) -> None:
+        """The steps build themselves on the first call."""
+
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        for step in self.steps:
+            inputs = step(inputs, training=training)
+        return inputs
+
+
+def mlp(units: Sequence[int], activation: str, normalization: str | None) -> Stack:
+    steps: list[keras.layers.Layer] = []
+    for size in units:
+        steps.append(HiddenDense(size))
+        if normalization:
+            steps.append(_NORMALIZATIONS[normalization](epsilon=1e-5))
+        steps.append(keras.layers.Activation(activation))
+    return Stack(steps)
+
+
+def cnn(height: int, width: int) -> Stack:
+    """The convolutions of Mnih et al. (2015) where the image has room for them, else smaller."""
+    if min(height, width) >= 36:
+        plan, padding = [(32, 8, 4), (64, 4, 2), (64, 3, 1)], "valid"
+    else:
+        plan, padding = [(16, 3, 2), (32, 3, 2)], "same"
+    convolutions = [keras.layers.Conv2D(*shape, padding, activation="relu") for shape in plan]
+    # Bounded features, as in DrQ, keep the actor's inputs steady while the critic trains them.
+    bottleneck = [keras.layers.Dense(64), keras.layers.LayerNormalization(epsilon=1e-5)]
+    return Stack(
+        [*convolutions, keras.layers.Flatten(), *bottleneck, keras.layers.Activation("tanh")]
+    )
+
+
+def head(size: int) -> keras.layers.Dense:
+    """A linear output that starts near zero."""
+    return keras.layers.Dense(size, kernel_initializer=keras.initializers.RandomUniform(-0.01, 0.01))
+
+
+def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:
+    """A network of the same form, with new initial weights."""
+    known = {}
+    for layer in network._flatten_layers():
+        known[keras.saving.get_registered_name(type(layer))] = type(layer)
+    try:
+        config = keras.saving.serialize_keras_object(network)
+        # Nothing here comes from a file, so the caller's own Lambda layers are safe to copy.
+        return keras.saving.deserialize_keras_object(config, known, safe_mode=False)
+    except Exception as error:
+        raise TfrlError(
+            f"The network {network.name!r} could not be copied from its config, which target "
+            "networks need. Give its custom layers a `get_config` that returns their "
+            f"constructor's arguments. Keras said: {str(error).splitlines()[0]}"
+        ) from error
+
+
+@contextlib.contextmanager
+def seeded_initializers(seed: int) -> Iterator[None]:
+    """Keras seeds its initializers from Python's `random`, whose state is put back afterwards."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)

@@ -1,0 +1,1 @@
+"""Pure tensor maths. Losses are unreduced, and shapes are checked while tracing."""

@@ -1,0 +1,1 @@
+"""From observation to action: encoding, normalising, exploring, scaling."""

@@ -1,0 +1,55 @@
+"""Tuned settings for known tasks, and defaults for each kind of space. The data is in YAML."""
+
+import dataclasses
+import functools
+import importlib.resources
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+from gymnasium.envs.registration import EnvSpec
+
+from tfrl.envs.groups import EnvGroup
+from tfrl.envs.spaces import is_goal_space, leaves
+from tfrl.settings import merge
+
+
+@functools.cache
+def table() -> dict[str, Any]:
+    text = importlib.resources.files(__name__).joinpath("presets.yaml").read_text(encoding="utf-8")
+    return dict(yaml.safe_load(text))
+
+
+@dataclasses.dataclass(frozen=True)
+class Preset:
+    """Layers of settings, each laid over the one before."""
+
+    layers: tuple[Mapping[str, Any], ...]
+
+    def _merged(self, *sections: str) -> dict[str, Any]:
+        parts = (layer.get(section, {}) for layer in self.layers for section in sections)
+        return functools.reduce(merge, parts, {})
+
+    @property
+    def run(self) -> dict[str, Any]:
+        """Defaults for `tfrl train`: the agent, the steps, and how to validate."""
+        return self._merged("run")
+
+    def hyperparameters(self, algorithm: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        overrides = dict(overrides)
+        if isinstance(overrides.get("hindsight"), str):  # Keeps the preset's finer settings.
+            overrides["hindsight"] = {"strategy": overrides["hindsight"]}
+        return merge(self._merged("all", algorithm), overrides)
+
+
+def find(envs: EnvGroup) -> Preset:
+    defaults, space = table()["defaults"], envs.observation_space
+    layers = [defaults["any"]]
+    if is_goal_space(space):
+        layers.append(defaults["goals"])
+    if any(leaf.is_image for leaf in leaves(space, "observation")):
+        return Preset((*layers, defaults["images"]))  # A task's own preset is for its vectors.
+    spec = getattr(envs.example(), "spec", None)
+    if isinstance(spec, EnvSpec) and spec.namespace is None:
+        layers.append(table()["tasks"].get(spec.name, {}))
+    return Preset(tuple(layers))

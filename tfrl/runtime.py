@@ -1,0 +1,61 @@
+"""Loading TensorFlow without its start-up noise, and what this processor can do."""
+
+import contextlib
+import functools
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfrl.errors import TfrlError
+
+
+@contextlib.contextmanager
+def _held_stderr() -> Iterator[None]:
+    """Holds back what C++ code writes to standard error, and shows it only after a failure."""
+    try:
+        original = os.dup(2)
+    except OSError:  # The process has no standard error.
+        yield
+        return
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(original, held.read())
+            raise
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+
+
+@functools.cache
+def load_tensorflow() -> None:
+    """Imports TensorFlow and Keras; quietly, unless `TF_CPP_MIN_LOG_LEVEL` asks otherwise."""
+    quiet = "tensorflow" not in sys.modules and "TF_CPP_MIN_LOG_LEVEL" not in os.environ
+    if quiet:
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    with _held_stderr() if quiet else contextlib.nullcontext():
+        import keras
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()  # Probing for CUDA is the noisy part.
+    if keras.backend.backend() != "tensorflow":
+        raise TfrlError(
+            f"Keras is using its {keras.backend.backend()} backend, and tfrl needs TensorFlow's. "
+            "Set KERAS_BACKEND=tensorflow before importing Keras."
+        )
+
+
+@functools.cache
+def has_fast_bfloat16() -> bool:
+    """Whether the processor multiplies bfloat16 in hardware. False where that cannot be read."""
+    try:
+        flags = Path("/proc/cpuinfo").read_text().split()
+    except OSError:
+        return False
+    return "avx512_bf16" in flags or "amx_bf16" in flags

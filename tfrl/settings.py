@@ -1,0 +1,108 @@
+"""Checked, frozen groups of settings, and the errors that bad values get."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, get_args
+
+import numpy as np
+import pydantic
+
+from tfrl.errors import TfrlError, did_you_mean
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _sizes(value: Any) -> Any:
+    return (value,) if isinstance(value, int | float) else value
+
+
+_Float = Annotated[float, pydantic.BeforeValidator(_number), pydantic.Field(allow_inf_nan=False)]
+_Int = Annotated[int, pydantic.BeforeValidator(_number)]
+
+Real = _Float
+Positive = Annotated[_Float, pydantic.Field(gt=0)]
+NonNegative = Annotated[_Float, pydantic.Field(ge=0)]
+Fraction = Annotated[_Float, pydantic.Field(ge=0, le=1)]
+Rate = Annotated[_Float, pydantic.Field(gt=0, le=1)]
+Count = Annotated[_Int, pydantic.Field(ge=1)]
+Natural = Annotated[_Int, pydantic.Field(ge=0)]
+Sizes = Annotated[tuple[Count, ...], pydantic.BeforeValidator(_sizes)]
+
+
+def setting(default: Any, description: str) -> Any:
+    return pydantic.Field(default, description=description)
+
+
+class Settings(pydantic.BaseModel):
+    """Keyword-only values that are checked once and cannot change afterwards."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def describe(cls, name: str) -> str:
+        """A field's description; one that only changes a default inherits it."""
+        fields = (vars(kind).get("__pydantic_fields__", {}).get(name) for kind in cls.__mro__)
+        return next((field.description for field in fields if field and field.description), "")
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**{name: _plain(value) for name, value in values.items()})
+        except pydantic.ValidationError as error:
+            raise TfrlError(self._explain(error.errors(), values)) from None
+
+    @classmethod
+    def _explain(cls, problems: list[Any], values: Mapping[str, Any]) -> str:
+        by_name: dict[str, list[str]] = {}
+        for problem in problems:
+            cause = problem.get("ctx", {}).get("error")
+            if isinstance(cause, TfrlError):  # From a nested group or a rule between fields.
+                return str(cause)
+            text = str(cause or problem["msg"]).removeprefix("Input ")
+            by_name.setdefault(str(problem["loc"][0]), []).append(text)
+        lines = []
+        for name, texts in by_name.items():
+            if name in cls.model_fields:
+                rule = ", or ".join(dict.fromkeys(texts))
+                meaning = cls.describe(name)
+                lines.append(f"{name}={values.get(name)!r} is not valid: it {rule}. ({meaning})")
+            else:
+                known = ", ".join(sorted(cls.model_fields))
+                hint = did_you_mean(name, cls._names())
+                lines.append(f"Unknown setting {name!r}.{hint} The known ones are: {known}.")
+        return "\n".join(lines)
+
+    @classmethod
+    def _names(cls) -> list[str]:
+        """Every field, with those of nested groups as `group.field`."""
+        names = list(cls.model_fields)
+        for name, field in cls.model_fields.items():
+            for kind in (field.annotation, *get_args(field.annotation)):
+                if isinstance(kind, type) and issubclass(kind, Settings):
+                    names += [f"{name}.{inner}" for inner in kind.model_fields]
+        return names
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it; where both hold a mapping, those are merged too."""
+    merged = dict(base)
+    for name, value in changes.items():
+        old = merged.get(name)
+        both = isinstance(old, Mapping) and isinstance(value, Mapping)
+        merged[name] = merge(merged[name], value) if both else value
+    return merged
+
+
+def whole_number(name: str, value: Any, minimum: int) -> int:
+    """`value` as an int; whole floats such as 1e5 are taken."""
+    value = _plain(value)
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not is_number or value % 1 != 0 or value < minimum:
+        raise TfrlError(f"{name} must be a whole number of at least {minimum}; got {value!r}.")
+    return int(value)

@@ -1,0 +1,1 @@
+"""The fit loop, evaluation, and what they report."""

@@ -1,0 +1,51 @@
+"""An agent's optimizers, seen by Keras's callbacks as one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from tfrl.errors import TfrlError
+
+Optimizer = keras.optimizers.Optimizer
+
+
+class OptimizerGroup:
+    """What `agent.optimizer` is. Keras's callbacks work through `optimizers`, one by one."""
+
+    built = True
+
+    def __init__(self, optimizers: Sequence[Optimizer]) -> None:
+        self.optimizers = list(optimizers)
+
+    @property
+    def iterations(self) -> Any:
+        return self.optimizers[0].iterations
+
+    @property
+    def variables(self) -> list[Any]:
+        return [variable for optimizer in self.optimizers for variable in optimizer.variables]
+
+    @property
+    def learning_rate(self) -> Any:
+        """The first optimizer's rate. Setting it sets the rate of all."""
+        return self.optimizers[0].learning_rate
+
+    @learning_rate.setter
+    def learning_rate(self, value: Any) -> None:
+        for optimizer in self.optimizers:
+            optimizer.learning_rate = value
+
+
+def get_optimizer(identifier: Any, name: str, *, copy: bool) -> Optimizer:
+    """An unbuilt optimizer called `name`, from a Keras optimizer or its name."""
+    try:
+        optimizer = keras.optimizers.get(identifier)
+    except (ValueError, TypeError):
+        raise TfrlError(
+            f"Expected a Keras 3 optimizer, or a name such as 'adam'; got {identifier!r}."
+        ) from None
+    if copy or optimizer.built:
+        optimizer = type(optimizer).from_config(optimizer.get_config())
+    optimizer.name = name
+    return optimizer

@@ -1,0 +1,84 @@
+"""The progress bar, and the line that closes each epoch."""
+
+import collections
+import math
+import sys
+from typing import Any
+
+import keras
+from tqdm import tqdm
+
+from tfrl.errors import TfrlError
+
+_BAR = "{desc} {percentage:3.0f}%|{bar}| {rate_noinv_fmt}, {remaining} left{postfix}"
+_RECENT_ROUNDS = 10
+
+
+def progress_callbacks(verbose: Any) -> list[keras.callbacks.Callback]:
+    """As in Keras: 0 is silent, 1 has a bar, 2 has a line an epoch; "auto" suits the output."""
+    if verbose not in ("auto", 0, 1, 2):
+        raise TfrlError(f'verbose must be "auto", 0, 1 or 2; got {verbose!r}.')
+    if verbose == "auto":
+        verbose = 1 if sys.stdout.isatty() or "ipykernel" in sys.modules else 2
+    return [Progress(show_bar=verbose == 1)] if verbose else []
+
+
+class Progress(keras.callbacks.Callback):
+    def __init__(self, show_bar: bool) -> None:
+        super().__init__()
+        self._show_bar = show_bar
+        self._recent: collections.deque[dict[str, float]] = collections.deque([], _RECENT_ROUNDS)
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._bar: Any = None
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        if self._bar is None:
+            self._first_step = self.model.env_steps
+            self._bar = tqdm(
+                total=self.params["total_steps"],
+                unit=" steps",
+                bar_format=_BAR,
+                file=sys.stdout,
+                leave=False,
+                dynamic_ncols=True,
+                mininterval=0.25,
+                smoothing=0,  # The whole run's speed, validation included, predicts its end best.
+                delay=0 if self._show_bar else math.inf,
+            )
+        self._epoch = f"Epoch {epoch + 1}/{self.params['epochs']}"
+        self._bar.set_description_str(self._epoch, refresh=False)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if "episode_return" in logs:
+            self._recent.append(logs)
+            keys = [key for key in ("episode_return", "success_rate") if key in self._recent[0]]
+            means = {k: sum(one[k] for one in self._recent) / len(self._recent) for k in keys}
+            self._bar.set_postfix_str(f"training {_scores(means, '')}", refresh=False)
+        self._bar.update(min(logs["env_steps"] - self._first_step, self._bar.total) - self._bar.n)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        bar = self._bar
+        left = bar.format_dict["elapsed"] * (bar.total - bar.n) / max(bar.n, 1)
+        parts = [
+            f"{self._epoch}: {logs['env_steps']:,.0f} steps",
+            f"{logs['steps_per_second']:,.0f} steps/s, {tqdm.format_interval(left)} left",
+            f"training {_scores(logs, '')}",
+        ]
+        if "val_episode_return" in logs:
+            parts.append(f"validation {_scores(logs, 'val_')}")
+        if self._show_bar:
+            bar.clear()
+        print(" | ".join(parts), flush=True)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _scores(logs: dict[str, float], prefix: str) -> str:
+    if math.isnan(logs[f"{prefix}episode_return"]):
+        return "has no finished episode"
+    text = f"return {logs[f'{prefix}episode_return']:.4g}"
+    success = logs.get(f"{prefix}success_rate")
+    return text if success is None else f"{text}, success {success:.2f}"
