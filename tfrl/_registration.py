@@ -25,6 +25,8 @@ class _Deferred:
 def register_when_keras_loads() -> None:
     def register(keras: Any) -> None:
         for name in AGENTS:
-            keras.utils.get_custom_objects().setdefault(f"tfrl>{name}", type(name, (_Deferred,), {}))
+            keras.utils.get_custom_objects().setdefault(
+                f"tfrl>{name}", type(name, (_Deferred,), {})
+            )
 
     wrapt.register_post_import_hook(register, "keras")

@@ -51,6 +51,24 @@ def load_tensorflow() -> None:
         )
 
 
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def use_one_thread_per_op() -> None:
+    """Small products take longer when split over threads. A choice already made is left alone."""
+    import tensorflow as tf
+
+    threading = tf.config.threading
+    if (
+        not threading.get_intra_op_parallelism_threads()
+        and "TF_NUM_INTRAOP_THREADS" not in os.environ
+    ):
+        with contextlib.suppress(RuntimeError):  # TensorFlow has started, and its pool is fixed.
+            threading.set_intra_op_parallelism_threads(1)
+
+
 @functools.cache
 def has_fast_bfloat16() -> bool:
     """Whether the processor multiplies bfloat16 in hardware. False where that cannot be read."""

@@ -20,6 +20,8 @@ def _number(value: Any) -> Any:
 
 
 def _sizes(value: Any) -> Any:
+    if isinstance(value, str):  # As typed: 256,256
+        return [part.strip() for part in value.split(",")]
     return (value,) if isinstance(value, int | float) else value
 
 
@@ -74,12 +76,12 @@ class Settings(pydantic.BaseModel):
                 lines.append(f"{name}={values.get(name)!r} is not valid: it {rule}. ({meaning})")
             else:
                 known = ", ".join(sorted(cls.model_fields))
-                hint = did_you_mean(name, cls._names())
+                hint = did_you_mean(name, cls.names())
                 lines.append(f"Unknown setting {name!r}.{hint} The known ones are: {known}.")
         return "\n".join(lines)
 
     @classmethod
-    def _names(cls) -> list[str]:
+    def names(cls) -> list[str]:
         """Every field, with those of nested groups as `group.field`."""
         names = list(cls.model_fields)
         for name, field in cls.model_fields.items():

@@ -245,7 +245,7 @@ class ActorCritic(Agent):
 
     def observe(self, observation: Arrays) -> None:
         """Adds new observations to the running statistics."""
-        if self.policy.encoder.normalizer is not None:
+        if self.policy.encoder.normalizer is not None and len(next(iter(observation.values()))):
             self.calls.update_statistics(observation)
 
     def prepare_updates(self, batches: Batch) -> Callable[[], Logs]:

@@ -139,7 +139,7 @@ class Agent(AgentModel):
         old = self._session
         if old and source and old.source == source:
             return old
-        envs = open_envs(env, count)
+        envs = open_envs(env, count, self.hyperparameters.threaded_envs)
         with contextlib.ExitStack() as on_error:
             on_error.callback(envs.close)
             if num_envs is not None and envs.size != num_envs:
@@ -173,8 +173,11 @@ class Agent(AgentModel):
             envs = self._evaluation_envs(env, episodes, stack)
             return self._score(envs, episodes, evaluation.episode_seed(seed))
 
-    def _evaluation_envs(self, env: EnvLike, episodes: int, stack: contextlib.ExitStack) -> EnvGroup:
-        envs = open_envs(env, min(episodes, evaluation.EVALUATION_ENVS))
+    def _evaluation_envs(
+        self, env: EnvLike, episodes: int, stack: contextlib.ExitStack
+    ) -> EnvGroup:
+        count = min(episodes, evaluation.EVALUATION_ENVS)
+        envs = open_envs(env, count, self.hyperparameters.threaded_envs)
         stack.callback(envs.close)
         self.policy.observations.check(envs.observation_space)
         self.policy.actions.check(envs.action_space)

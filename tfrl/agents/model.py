@@ -17,13 +17,14 @@ from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
 from tfrl.memory.replay import Batch
 from tfrl.networks.torsos import seeded_initializers
-from tfrl.runtime import has_fast_bfloat16
+from tfrl.runtime import has_fast_bfloat16, use_one_thread_per_op
 from tfrl.settings import Fraction, NonNegative, Positive, Settings, Sizes, setting, whole_number
 from tfrl.training.optimizers import Optimizer, OptimizerGroup, get_optimizer
 from tfrl.training.updates import FusedSteps, Logs
 
 FORMAT_VERSION = 1
 _COUNTERS = ("env_steps", "updates")
+_WIDEST_FOR_ONE_THREAD = 256
 _NARROWEST_FOR_BFLOAT16 = 128  # Below this, converting costs more than the products save.
 
 
@@ -57,10 +58,14 @@ class AgentModel(keras.Model):
         name: str | None = None,
         **hyperparameters: Any,
     ) -> None:
-        super().__init__(name=name or type(self).__name__.lower(), dtype="float32", autocast=False)
         networks = {key: hyperparameters.pop(key, None) for key in self.network_names}
         _check_networks(networks)
-        self.hyperparameters: Any = self.Hyperparameters(**hyperparameters)
+        settings = self.Hyperparameters(**hyperparameters)
+        has_images = any(leaf.is_image for leaf in spaces.leaves(observation_space, "observation"))
+        if max(settings.hidden_units, default=0) <= _WIDEST_FOR_ONE_THREAD and not has_images:
+            use_one_thread_per_op()
+        super().__init__(name=name or type(self).__name__.lower(), dtype="float32", autocast=False)
+        self.hyperparameters: Any = settings
         self.seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
         # Keras leaves a namespace alone, so what is in one stays out of `weights`: restoring the
         # best weights must not rewind the counters.

@@ -75,7 +75,9 @@ class SAC(ActorCritic):
 
     def value(self, observation: Tensors) -> tf.Tensor:
         """Averages over fixed draws, so that an observation always gets the same value."""
-        draws = np.random.default_rng(0).normal(size=(_VALUE_SAMPLES // 2, self.policy.actions.size))
+        draws = np.random.default_rng(0).normal(
+            size=(_VALUE_SAMPLES // 2, self.policy.actions.size)
+        )
         draws = np.concatenate([draws, -draws]) / np.sqrt(np.mean(draws**2, axis=0))
         features = self.policy.encoder(observation)
         distribution = self.policy.distribution(features)
@@ -84,7 +86,9 @@ class SAC(ActorCritic):
         action = tf.reshape(tf.tanh(before_tanh), [-1, self.policy.actions.size])  # [S * B, A]
         values = self.expected(self.critics(tf.tile(features, [_VALUE_SAMPLES, 1]), action))
         bonus = -self.alpha() * distribution.log_prob(before_tanh)  # [S, B]
-        return self.rewards.to_return(tf.reduce_mean(tf.reshape(values, tf.shape(bonus)) + bonus, 0))
+        return self.rewards.to_return(
+            tf.reduce_mean(tf.reshape(values, tf.shape(bonus)) + bonus, 0)
+        )
 
     def build_extras(self) -> None:
         if self.hyperparameters.temperature is None:

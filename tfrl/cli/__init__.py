@@ -1,0 +1,78 @@
+"""The `tfrl` command. A command's module is imported only when it runs, so help is instant."""
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tfrl import __version__
+from tfrl._registration import AGENTS
+from tfrl.errors import TfrlError, TfrlWarning
+
+_NOISY_PACKAGES = {"tensorflow", "keras", "tf_keras", "gymnasium", "gymnasium_robotics", "pygame"}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("tfrl", description="Train, score and export policies.")
+    parser.add_argument("--version", action="version", version=f"tfrl {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, text: str) -> Any:
+        subparser = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        subparser.set_defaults(module=module)
+        return subparser.add_argument
+
+    pairs: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
+    add = command("train", "train", "Train an agent, and export its best policy.")
+    add("env", nargs="?", metavar="ENV", help="a Gymnasium id, or module:Id")
+    add("--agent", metavar="NAME", help=f"{', '.join(AGENTS).lower()} (default: suits ENV)")
+    add("--steps", metavar="N", help="environment steps in all (default: the preset's)")
+    add("--seed", metavar="S", help="default: 0")
+    add("--out", type=Path, metavar="DIR", help="the run directory (default: a new one in runs/)")
+    add("--config", type=Path, metavar="FILE", help="settings in YAML or JSON")
+    add("--set", **pairs, help="one setting; `tfrl list AGENT` shows them")
+    add("--env-arg", **pairs, help="an argument for the environment")
+
+    add = command("evaluate", "evaluate", "Score a policy on fresh episodes.")
+    add("path", type=Path, metavar="PATH", help="a run directory, a .keras file or a SavedModel")
+    add("--env", metavar="ID", help="default: the one it was trained on, with its arguments")
+    add("--env-arg", **pairs, help="an argument for the environment")
+    add("--episodes", default="100", metavar="N", help="default: 100")
+    add("--seed", default="0", metavar="S", help="default: 0")
+    add("--json", action="store_true", help="print one JSON object")
+
+    add = command("export", "export", "Write a policy as the next version of a SavedModel.")
+    add("path", type=Path, metavar="PATH", help="a run directory (its best policy) or .keras file")
+    add("--to", type=Path, metavar="DIR", help="the folder of versions (default: savedmodel/)")
+
+    add = command("list", "listing", "List the agents and presets, or one agent's settings.")
+    add("agent", nargs="?", metavar="AGENT")
+    return parser
+
+
+def _show_warning(message: Any, category: type, filename: str, *_: Any, **__: Any) -> None:
+    if issubclass(category, TfrlWarning) or not _NOISY_PACKAGES & set(Path(filename).parts):
+        print(f"tfrl: warning: {message}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    sys.path.append(os.getcwd())  # For module:Id. Last, so that it hides no installed package.
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            importlib.import_module(f"tfrl.cli.{arguments.module}").run(arguments)
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (TfrlError, OSError) as error:
+        print(f"tfrl: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, TfrlError) else 1
+    except KeyboardInterrupt:
+        print("tfrl: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import inspect
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -14,6 +15,7 @@ from tfrl.envs.layout import ActionLayout, ObservationLayout
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
+from tfrl.runtime import usable_cores
 
 Env = gym.Env[Any, Any]
 EnvLike = str | Callable[[], Any] | Env | VectorEnv[Any, Any, Any]
@@ -68,7 +70,7 @@ def as_recipe(env: EnvLike) -> EnvRecipe | None:
     return env if isinstance(env, EnvRecipe) else None
 
 
-def open_envs(env: EnvLike, count: int) -> EnvGroup:
+def open_envs(env: EnvLike, count: int, threaded: bool = False) -> EnvGroup:
     """`count` environments from an id or a factory; an instance is taken as it is."""
     factory = as_recipe(env) or env
     if is_live(env) or not callable(factory):
@@ -81,15 +83,15 @@ def open_envs(env: EnvLike, count: int) -> EnvGroup:
                 "The factory returned the same environment twice. Let it make a new one each "
                 "time it is called, or pass the environment itself."
             )
-    return _group(made, owned=True)
+    return _group(made, owned=True, threads=min(count, usable_cores()) if threaded else 1)
 
 
-def _group(envs: list[Any], owned: bool) -> EnvGroup:
+def _group(envs: list[Any], owned: bool, threads: int = 1) -> EnvGroup:
     first = envs[0]
     if isinstance(first, VectorEnv):
         return VectorGroup(first, owned)
     if isinstance(first, gym.Env):
-        return LocalGroup(envs, owned)
+        return LocalGroup(envs, owned, threads)
     if hasattr(first, "step") and hasattr(first, "reset"):
         raise TfrlError(_OLD_GYM.format(f"{type(first).__name__} is no gymnasium.Env"))
     raise TfrlError(
@@ -99,10 +101,12 @@ def _group(envs: list[Any], owned: bool) -> EnvGroup:
 
 
 class LocalGroup:
-    """Plain environments, stepped in turn. Each episode is reset with a seed of its own."""
+    """Plain environments, in turn or in threads. Each episode is reset with a seed of its own."""
 
-    def __init__(self, envs: Sequence[Env], owned: bool) -> None:
+    def __init__(self, envs: Sequence[Env], owned: bool, threads: int) -> None:
         self._envs, self._owned = envs, owned
+        self._helpers = threads - 1  # The caller's thread works too.
+        self._pool = ThreadPoolExecutor(threads, "tfrl-envs")
         self.size = len(envs)
         try:
             self.observation_space = envs[0].observation_space
@@ -138,7 +142,19 @@ class LocalGroup:
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
         rows, singles = np.flatnonzero(active), self._actions.split(actions)
-        results = [self._step(row, singles[row]) for row in rows]
+        results: list[Any] = [None] * len(rows)
+        queue = iter(list(enumerate(rows)))
+
+        def work() -> None:
+            for place, row in queue:
+                results[place] = self._step(row, singles[row])
+
+        helpers = [self._pool.submit(work) for _ in range(self._helpers)]
+        try:
+            work()
+        finally:
+            for helper in helpers:
+                helper.result()
         raw, rewards, terminations, truncations, infos = zip(*results, strict=True)
         reached = self._observations.stack(raw)
         terminated, truncated = _column(terminations, bool), _column(truncations, bool)
@@ -154,6 +170,7 @@ class LocalGroup:
         return self._envs[0]
 
     def close(self) -> None:
+        self._pool.shutdown(wait=False)
         if self._owned:
             for env in self._envs:
                 env.close()

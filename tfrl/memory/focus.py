@@ -10,6 +10,27 @@ _LARGEST_GOAL = 256  # Distance between raw pixels means little, and costs much.
 _PRIOR_EPISODES = 3  # Keeps one lucky episode from filling a landmark's whole share.
 
 
+class GoalRegion:
+    """The box that holds every desired goal and every start, widened by `margin` times its size."""
+
+    def __init__(self, margin: float | None) -> None:
+        self._margin = margin
+        self._low: np.ndarray | float = np.inf
+        self._high: np.ndarray | float = -np.inf
+
+    def include(self, goals: np.ndarray) -> None:
+        if self._margin is not None:
+            self._low = np.minimum(self._low, goals.min(0), dtype=np.float64)
+            self._high = np.maximum(self._high, goals.max(0), dtype=np.float64)
+
+    def contains(self, goals: np.ndarray) -> np.ndarray:
+        if self._margin is None:
+            return np.ones(len(goals), bool)
+        room = self._margin * np.max(self._high - self._low)
+        inside = (goals >= self._low - room) & (goals <= self._high + room)
+        return np.asarray(inside.reshape(len(goals), -1).all(1))
+
+
 class Focus:
     """Knows the episodes in which the achieved goal moved, and which desired goals they neared.
 

@@ -11,9 +11,9 @@ from tfrl.envs.spaces import GOAL_KEYS, Arrays
 from tfrl.errors import TfrlError, warn
 from tfrl.memory.endings import SuccessEndings
 from tfrl.memory.episodes import OpenEpisodes
-from tfrl.memory.focus import Focus
+from tfrl.memory.focus import Focus, GoalRegion
 from tfrl.memory.replay import Replay
-from tfrl.settings import Fraction, Settings, setting
+from tfrl.settings import Fraction, NonNegative, Settings, setting
 
 ACHIEVED, DESIRED = GOAL_KEYS
 _LONGEST_EPISODE = 10_000  # Longer ones are stored in pieces, so that endless tasks train too.
@@ -33,6 +33,9 @@ class Hindsight(Settings):
     )
     rare_fraction: Fraction = setting(
         0.0, "Share of those that favour goals which are often desired and seldom achieved."
+    )
+    region_margin: NonNegative | None = setting(
+        None, "Cut those episodes where the achieved goal strays this far from the goals' box."
     )
     swap_met_goals: Fraction = setting(
         0.0, "Chance that a new goal which was met before the action is swapped for a real one."
@@ -79,10 +82,12 @@ class HindsightReplay(Replay):
         self._open = OpenEpisodes(min(capacity, _LONGEST_EPISODE))
         self._endings = SuccessEndings()
         self._focus = Focus(capacity, settings.moved_fraction, settings.rare_fraction)
+        self._region = GoalRegion(settings.region_margin)
         self._shared_infos: dict[Any, Any] = {}
         self._has_drawn = self._has_warned = False
 
     def add(self, transitions: Transitions) -> None:
+        self._region.include(transitions.observation[DESIRED])
         for episode in self._open.add(transitions):
             self._store(episode)
 
@@ -91,6 +96,7 @@ class HindsightReplay(Replay):
             self._store(episode)
 
     def inputs_seen(self, transitions: Transitions) -> Arrays:
+        transitions = transitions[self._region.contains(transitions.observation[ACHIEVED])]
         real = transitions.observation
         relabelled = real | {DESIRED: transitions.next_observation[ACHIEVED][::-1]}
         return {name: np.concatenate([real[name], relabelled[name]]) for name in real}
@@ -109,10 +115,13 @@ class HindsightReplay(Replay):
             info=np.fromiter(map(self._shared, episode.info), object, count),
         )
         self._endings.observe(gap, episode.terminated)
+        start = episode.observation[ACHIEVED][:1]
+        self._region.include(start)
         if self._settings.moved_fraction:
-            start = episode.observation[ACHIEVED][:1]
             moved = self.rules.reward(achieved[-1:], start, episode.info[-1:]) != met_reward[-1]
-            self._focus.add(last, bool(moved[0]), achieved, episode.observation[DESIRED][0])
+            kept = max(1, int(self._region.contains(achieved).cumprod().sum()))
+            desired = episode.observation[DESIRED][0]
+            self._focus.add(first + kept - 1, bool(moved[0]), achieved[:kept], desired)
             self._focus.forget_before(self._ring.oldest)
 
     def _shared(self, info: dict[str, Any]) -> dict[str, Any]:
@@ -163,19 +172,23 @@ class HindsightReplay(Replay):
         self._has_drawn = True
         ring, rng = self._ring, self._rng
         rows = rng.integers(ring.oldest, ring.added, count)
-        places, last = self._focus.draw(count, rng)
-        rows[places] = rng.integers(self._first_kept(last), last + 1)
+        last = ring.take("last", rows)
+        places, focus_last = self._focus.draw(count, rng)
+        rows[places] = rng.integers(self._first_kept(focus_last), focus_last + 1)
+        last[places] = focus_last
         observation, action, reward, terminated, next_observation = self._read(rows)
 
         chosen = np.flatnonzero(rng.random(count) < self._settings.relabel_fraction)
         rows, achieved = rows[chosen], next_observation[ACHIEVED][chosen]
         infos, met_reward = ring.take("info", rows), ring.take("met_reward", rows)
-        goals = self._hindsight_goals(rows)
+        goals = self._hindsight_goals(rows, last[chosen])
         if self._settings.swap_met_goals:
             tried = np.flatnonzero(rng.random(len(rows)) < self._settings.swap_met_goals)
             before = observation[ACHIEVED][chosen[tried]]
             met = tried[self.rules.reward(before, goals[tried], infos[tried]) == met_reward[tried]]
-            goals[met] = ring.take(f"now/{DESIRED}", rng.integers(ring.oldest, ring.added, len(met)))
+            goals[met] = ring.take(
+                f"now/{DESIRED}", rng.integers(ring.oldest, ring.added, len(met))
+            )
         reward[chosen] = new_reward = self.rules.reward(achieved, goals, infos)
 
         # A termination that the real goal does not explain, such as a fall, stays under any goal.
@@ -190,11 +203,11 @@ class HindsightReplay(Replay):
     def _first_kept(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(np.maximum(self._ring.take("first", rows), self._ring.oldest))
 
-    def _hindsight_goals(self, rows: np.ndarray) -> np.ndarray:
-        sources = self._ring.take("last", rows)
+    def _hindsight_goals(self, rows: np.ndarray, last: np.ndarray) -> np.ndarray:
+        sources = last
         if self._settings.strategy != "final":
             earliest = rows if self._settings.strategy == "future" else self._first_kept(rows)
-            sources = self._rng.integers(earliest, sources + 1)
+            sources = self._rng.integers(earliest, last + 1)
         return self._ring.take(f"next/{ACHIEVED}", sources)
 
     def _ends(

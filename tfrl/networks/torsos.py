@@ -59,7 +59,9 @@ def cnn(height: int, width: int) -> Stack:
 
 def head(size: int) -> keras.layers.Dense:
     """A linear output that starts near zero."""
-    return keras.layers.Dense(size, kernel_initializer=keras.initializers.RandomUniform(-0.01, 0.01))
+    return keras.layers.Dense(
+        size, kernel_initializer=keras.initializers.RandomUniform(-0.01, 0.01)
+    )
 
 
 def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:

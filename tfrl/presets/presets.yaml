@@ -51,9 +51,12 @@ tasks:
     run: {steps: 300000, steps_per_epoch: 20000}
     all: &fetch
       observation_min_std: 0.01
-      num_envs: 8
-      collect_steps: 400
-      warmup_steps: 2000
+      num_envs: 16
+      threaded_envs: true
+      collect_steps: 800
+      warmup_steps: 2400
+      weight_decay: 0.1
+      hindsight: {region_margin: 0.2}
   FetchPickAndPlace:
     run: {steps: 500000, steps_per_epoch: 25000}
     all: *fetch

@@ -19,20 +19,11 @@ FORMAT_VERSION = 1
 METADATA = Path("assets.extra", "tfrl.json")
 
 
-def is_saved_model(path: Path) -> bool:
-    return (path / "saved_model.pb").is_file()
-
-
-def versions(folder: Path) -> list[int]:
-    """The numbers of the version folders in `folder`, in rising order."""
-    names = [child.name for child in folder.iterdir()] if folder.is_dir() else []
-    return sorted(int(name) for name in names if name.isdecimal())
-
-
 def export_policy(policy: Policy, filepath: PathLike, agent: str, env: EnvRecipe | None) -> None:
     """Replaces a SavedModel at `filepath`, and nothing else. The folder appears whole."""
     path = Path(filepath).resolve()
-    if path.exists() and not is_saved_model(path) and (path.is_file() or any(path.iterdir())):
+    is_saved_model = (path / "saved_model.pb").is_file()
+    if path.exists() and not is_saved_model and (path.is_file() or any(path.iterdir())):
         raise TfrlError(
             f"{path} exists and is no SavedModel, so it is left alone. Export to a new folder, "
             f"such as {Path(filepath, '1')}."

@@ -94,7 +94,9 @@ def _mean(logs: Sequence[Logs]) -> Logs:
 
 def _prepare_monitors(callbacks: Sequence[Any], validates: bool) -> None:
     """Refuses a `val_` key that will never be logged, and tells Keras which scores should rise."""
-    could_add_keys = any(not type(one).__module__.startswith(("keras", "tfrl")) for one in callbacks)
+    could_add_keys = any(
+        not type(one).__module__.startswith(("keras", "tfrl")) for one in callbacks
+    )
     available = [f"val_{key}" for key in _SCORES] if validates else []
     for callback in callbacks:
         monitor = getattr(callback, "monitor", None)

@@ -27,7 +27,7 @@ class Progress(keras.callbacks.Callback):
     def __init__(self, show_bar: bool) -> None:
         super().__init__()
         self._show_bar = show_bar
-        self._recent: collections.deque[dict[str, float]] = collections.deque([], _RECENT_ROUNDS)
+        self._recent: collections.deque[dict[str, float]] = collections.deque(maxlen=_RECENT_ROUNDS)
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._bar: Any = None

@@ -18,6 +18,9 @@ _BYTES_PER_CALL = 2**26
 
 class ReplaySettings(ExplorationSettings):
     num_envs: Count = setting(1, "Environments that `fit` makes and steps together.")
+    threaded_envs: bool = setting(
+        False, "Step them in threads: for simulators that release the GIL and share no state."
+    )
     collect_steps: Count = setting(1, "Environment steps between rounds of updates.")
     updates_per_step: Positive = setting(1.0, "Updates for each environment step.")
     batch_size: Count = setting(256, "Transitions in each update.")

@@ -1,0 +1,30 @@
+"""`tfrl list`."""
+
+import argparse
+import importlib
+import json
+
+from tfrl import presets
+from tfrl._registration import AGENTS
+from tfrl.cli.values import agent_name
+from tfrl.memory.hindsight import Hindsight
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.agent:
+        _list_settings(agent_name(arguments.agent))
+        return
+    print("Agents (`tfrl list AGENT` shows an agent's settings):")
+    for name, text in AGENTS.items():
+        print(f"  {name.lower():<6}{text}")
+    print("\nPresets (any other environment gets defaults that suit its spaces):")
+    for name, preset in presets.table()["tasks"].items():
+        print(f"  {name:<20}{preset['run']['steps']:>8,} steps")
+
+
+def _list_settings(name: str) -> None:
+    settings = getattr(importlib.import_module("tfrl.agents"), name).Hyperparameters
+    print(f"Settings of {name}, with the constructor's defaults. Presets change some of them.")
+    for prefix, group in (("", settings), ("hindsight.", Hindsight)):
+        for key, field in sorted(group.model_fields.items()):
+            print(f"  {prefix}{key} = {json.dumps(field.default)}\n      {group.describe(key)}")
