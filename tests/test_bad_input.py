@@ -1,0 +1,187 @@
+"""Bad input is refused early, with its cause and a remedy."""
+
+import importlib.metadata
+
+import gymnasium as gym
+import keras
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import tfrl
+from probes import SMALL, UNIT, Aim, Counter, Point
+from tfrl import TfrlError, presets
+from tfrl.agents import DDPG, SAC, TQC
+
+
+@pytest.mark.parametrize(
+    ("id", "message"),
+    [
+        ("FetchPush-v1", "outdated: use FetchPush-v4"),
+        ("FetchPickAndPlace-v2", "outdated: use FetchPickAndPlace-v4"),
+        ("HalfCheetah-v2", "outdated: use HalfCheetah-v5"),
+        ("Pendulum-v0", "outdated: use Pendulum-v1"),
+        ("FetchPush", "use FetchPush-v4"),
+        ("FetchPush-v9", "does not exist: use FetchPush-v4"),
+        ("fetchpsuh-v4", "Did you mean 'FetchPush-v4'"),
+        ("not an id", "No environment is registered"),
+        ("no_such_module:Task-v0", "Could not import 'no_such_module'"),
+    ],
+)
+def test_ids(id, message):
+    with pytest.raises(TfrlError, match=message):
+        tfrl.make_env(id)
+
+
+@pytest.mark.parametrize("id", ["FetchPush-v4", "HandReach-v3"])
+def test_a_mujoco_that_breaks_the_robots(id, monkeypatch):
+    monkeypatch.setattr(importlib.metadata, "version", lambda name: "3.12.0")
+    with pytest.raises(TfrlError, match=r'pip install "mujoco<3\.12"'):
+        tfrl.make_env(id)
+
+
+def test_distance_threshold_reaches_the_reward_of_fetch():
+    goals = np.zeros(3), np.array([0.03, 0, 0]), {}
+    for arguments, reward in [({}, 0), ({"distance_threshold": 0.02}, -1)]:
+        assert (
+            tfrl.make_env("FetchReach-v4", **arguments).unwrapped.compute_reward(*goals) == reward
+        )
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"gama": 0.9}, "Unknown setting 'gama'. Did you mean 'gamma'"),
+        ({"gamma": 1.5}, "gamma=1.5 is not valid.*less than or equal to 1.*Discount"),
+        ({"gamma": True}, "should be a number"),
+        ({"learning_rate": float("nan")}, "finite"),
+        ({"batch_size": 2.5}, "batch_size=2.5"),
+        ({"hidden_units": [64, 0]}, "hidden_units"),
+        ({"hindsight": "futur"}, "'future', 'final' or 'episode'"),
+        ({"hindsight": {"stratgy": "final"}}, "Did you mean 'strategy'"),
+        ({"relabel_fraction": 0.5}, "Did you mean 'hindsight.relabel_fraction'"),
+        ({"hindsight": "future"}, "needs a Dict observation space"),
+        ({"gamma": 1, "clip_targets": True}, "gamma below 1"),
+        ({"num_quantiles": 2}, "would leave no target"),
+        ({"seed": -1}, "seed must be a whole number"),
+        ({"encoder": len}, "must be a Keras 3 layer"),
+    ],
+)
+def test_hyperparameters(settings, message):
+    with pytest.raises(TfrlError, match=message):
+        TQC(UNIT, UNIT, **settings)
+
+
+def test_numbers_as_people_write_them():
+    agent = DDPG(UNIT, UNIT, buffer_size=1e4, batch_size=np.int64(8), hidden_units=np.array([4]))
+    assert (agent.hyperparameters.buffer_size, agent.hyperparameters.hidden_units) == (10_000, (4,))
+
+
+def test_a_network_of_the_wrong_width():
+    with pytest.raises(TfrlError, match=r"\[B, F \+ 1\]"):
+        DDPG(
+            UNIT, UNIT, critic_network=keras.Sequential([keras.Input((9,)), keras.layers.Dense(1)])
+        )
+
+
+@pytest.mark.parametrize(
+    ("observations", "actions", "message"),
+    [
+        (UNIT, spaces.Discrete(3, start=-1), "need continuous actions"),
+        (UNIT, spaces.Box(-np.inf, np.inf, (1,)), "infinite bounds"),
+        (UNIT, spaces.Box(0, np.inf, (1,)), "infinite bounds"),
+        (spaces.Text(5), UNIT, "cannot use Text"),
+        (spaces.Dict({"a b": UNIT, "a_b": UNIT}), UNIT, "Rename one"),
+        ("Pendulum-v1", UNIT, "for_env"),
+    ],
+)
+def test_spaces(observations, actions, message):
+    with pytest.raises(TfrlError, match=message):
+        SAC(observations, actions)
+
+
+class NotGymnasium:
+    reset = step = None
+
+
+class NoSeed(Counter):
+    def reset(self):
+        return self.state
+
+
+class NoInfo(Counter):
+    def reset(self, **_):
+        return self.state
+
+
+class FourValues(Counter):
+    def step(self, action):
+        return self.state, 0.0, False, {}
+
+
+class NoReward(gym.Env):
+    observation_space, action_space = Point().observation_space, Point().action_space
+    reset = Point().reset
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        NotGymnasium(),
+        NotGymnasium,
+        NoSeed,
+        NoInfo,
+        FourValues,
+        gym.wrappers.TimeLimit(FourValues(), 5),
+    ],
+)
+def test_old_gym_environments(env):
+    with pytest.raises(TfrlError, match=r"old Gym interface.*Port it"):
+        DDPG.for_env(Counter, **SMALL).fit(env, verbose=0)
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments", "message"),
+    [
+        (Aim, {}, "was built for the observation space"),
+        (lambda: Point(unit=2), {}, "was built for the action space"),
+        (Point, {"validation_env": Aim}, "was built for"),
+        (NoReward, {}, "compute_reward"),
+        (42, {}, "Expected a Gymnasium id"),
+        (Point, {"steps_per_epoch": 0}, "at least 1"),
+        (Point, {"verbose": "yes"}, "verbose must be"),
+        (Point(), {"num_envs": 4}, "Leave num_envs out"),
+        (lambda one=Point(): one, {"num_envs": 2}, "same environment twice"),  # noqa: B008
+    ],
+)
+def test_fit(env, arguments, message):
+    agent = DDPG.for_env(Point, **SMALL)
+    with pytest.raises(TfrlError, match=message):
+        agent.fit(env, **{"verbose": 0} | arguments)
+    assert agent.env_steps == 0
+
+
+def test_observations():
+    agent, observation = DDPG.for_env(Point, **SMALL), Point().reset()[0]
+    with pytest.raises(TfrlError, match="no entry 'desired_goal'"):
+        agent.act({"observation": [0, 0], "achieved_goal": [0, 0]})
+    with pytest.raises(TfrlError, match=r"shape \(2,\).*got \(3,\)"):
+        agent.act(observation | {"observation": [0, 0, 0]})
+    with pytest.raises(TfrlError, match="`act` takes one observation"):
+        agent.predict(observation)
+
+
+def test_every_preset_is_valid_for_every_agent(agent_class):
+    defaults, tasks = presets.table()["defaults"], presets.table()["tasks"]
+    for entry in [*defaults.values(), *tasks.values()]:
+        assert set(entry) <= {"run", "all", *map(str.lower, tfrl.agents.__all__)}
+        preset = presets.Preset((defaults["any"], defaults["goals"], entry))
+        settings = agent_class.Hyperparameters(**preset.hyperparameters(agent_class.algorithm, {}))
+        assert settings.hindsight.strategy == "future"
+
+
+def test_keywords_override_a_preset_and_leave_the_rest_of_it():
+    settings = DDPG.for_env("FetchPush-v4", gamma=0.5, hindsight="final").hyperparameters
+    assert (settings.gamma, settings.hindsight.strategy) == (0.5, "final")
+    assert settings.num_envs > 1
+    assert settings.hindsight.moved_fraction > 0
