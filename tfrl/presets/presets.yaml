@@ -48,7 +48,7 @@ tasks:
     run: {steps: 10000, steps_per_epoch: 2000}
     all: {observation_min_std: 0.01, num_envs: 2}
   FetchPush:
-    run: {steps: 300000, steps_per_epoch: 20000}
+    run: {steps: 150000, steps_per_epoch: 25000}
     all: &fetch
       observation_min_std: 0.01
       num_envs: 16
@@ -58,5 +58,5 @@ tasks:
       weight_decay: 0.1
       hindsight: {region_margin: 0.2}
   FetchPickAndPlace:
-    run: {steps: 500000, steps_per_epoch: 25000}
+    run: {steps: 300000, steps_per_epoch: 25000}
     all: *fetch

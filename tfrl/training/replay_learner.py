@@ -1,7 +1,6 @@
 """When an off-policy agent acts at random, and when and how much it learns."""
 
 import math
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -84,8 +83,10 @@ class ReplayLearner:
         if self._remembered > self._settings.warmup_steps and len(self.memory):
             self._owed += len(transitions) * self._settings.updates_per_step
 
-    def updates_due(self) -> Iterator[Callable[[], Logs]]:
+    def update(self) -> list[Logs]:
+        logs = []
         while self._owed + 1e-6 >= self._per_call:
             self._owed -= self._per_call
             batches: Batch = self.memory.draw(self._per_call, self._settings.batch_size)
-            yield self._agent.prepare_updates(batches)
+            logs.append(self._agent.prepare_updates(batches)())
+        return logs

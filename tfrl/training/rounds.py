@@ -1,7 +1,6 @@
 """One round of training: collect, remember, update. It never asks which agent it has."""
 
 import concurrent.futures
-from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -22,8 +21,8 @@ class Learner(Protocol):
     def remember(self, transitions: Transitions) -> None:
         """Takes one round of experience. Never called while an update runs."""
 
-    def updates_due(self) -> Iterator[Callable[[], Logs]]:
-        """The updates that are owed, each ready to be run on any thread."""
+    def update(self) -> list[Logs]:
+        """Runs the updates that are owed, on any thread."""
 
 
 class Rounds:
@@ -41,22 +40,18 @@ class Rounds:
 
     def play(self, until_step: int, worker: concurrent.futures.Executor) -> list[Logs]:
         """Plays to the end of the round or to `until_step`. No update is running on return."""
-        learner, logs, running = self.learner, [], None
-        for update in learner.updates_due():
-            if running:
-                logs.append(running.result())
-            running = worker.submit(update)
+        learner = self.learner
+        running = worker.submit(learner.update) if learner.overlap else None
         while self._partial_steps < learner.round_steps and learner.env_steps < until_step:
             transitions = self.collector.step(learner.explore(self.collector))
             self._partial.append(transitions)
             self._partial_steps += len(transitions)
             learner.env_steps += len(transitions)
-        if running:
-            logs.append(running.result())
+        logs = running.result() if running else []
         if self._partial_steps >= learner.round_steps:
             self.hand_over()
         if not learner.overlap or learner.env_steps >= until_step:
-            logs += [update() for update in learner.updates_due()]
+            logs += learner.update()
         return logs
 
     def hand_over(self) -> None:

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: install demo test lint
+
+install: $(READY)
+
+$(READY): setup.cfg constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tfrl needs Python 3.11 or later. Run: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[all,dev]'
+	@touch $@
+
+# Each demo gets a directory of its own, as a run is never overwritten.
+demo: RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
+demo: $(READY)
+	$(BIN)/tfrl train FetchReach-v4 --out $(RUN)
+	$(BIN)/tfrl evaluate $(RUN)/savedmodel/1
+
+test: $(READY)
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
