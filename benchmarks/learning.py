@@ -1,7 +1,7 @@
 """Trains with `tfrl train`, scores the exported SavedModel on fresh episodes, and prints a table.
 
     python benchmarks/learning.py robots
-    python benchmarks/learning.py classic --jobs 2 --only CartPole-v1 ppo
+    python benchmarks/learning.py classic --only CartPole-v1 ppo
 
 Each finished run is a row of benchmarks/results/SUITE.csv. A run that has a row is skipped, so the
 command can be stopped and started again. To repeat the committed results, give another --results.
@@ -11,21 +11,23 @@ import argparse
 import concurrent.futures
 import contextlib
 import csv
+import io
 import json
+import multiprocessing
 import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from tfrl import cli
+
 SEEDS = (0, 1, 2)
-COLUMNS = ("env", "agent", "steps", "seed", "score", "seconds", "peak_gb", "jobs")
-TFRL = (sys.executable, "-m", "tfrl")
+COLUMNS = ("env", "agent", "steps", "seed", "score", "seconds", "peak_gb")
 
 
 class Row(NamedTuple):
@@ -39,6 +41,7 @@ class Suite(NamedTuple):
     score: str
     episodes: int
     rows: list[Row]
+    is_timed: bool = False
 
 
 def rows(env: str, agents: str, steps: int, target: float) -> list[Row]:
@@ -54,8 +57,21 @@ SUITES = {
             *rows("FetchPush-v4", "default", 150_000, 0.9),
             *rows("FetchPickAndPlace-v4", "default", 300_000, 0.9),
         ],
+        is_timed=True,
     ),
     "pendulum": Suite("episode_return", 200, rows("Pendulum-v1", "ddpg td3 sac tqc", 20_000, -200)),
+    "classic": Suite(
+        "episode_return",
+        100,
+        [
+            *rows("CartPole-v1", "dqn c51 qrdqn rainbow ppo trpo", 50_000, 475),
+            *rows("CartPole-v1", "nstepdqn quota reinforce vpg a2c a3c optioncritic", 100_000, 475),
+            *rows("Acrobot-v1", "dqn ppo", 100_000, -90),
+            *rows("MountainCar-v0", "dqn", 100_000, -115),
+            *rows("Pendulum-v1", "ppo trpo", 100_000, -200),
+            *rows("LunarLander-v3", "ppo", 500_000, 200),
+        ],
+    ),
 }
 
 
@@ -70,19 +86,29 @@ def measure(command: list[str]) -> tuple[float, float]:
             time.sleep(0.2)
     if process.returncode:
         raise SystemExit(f"Failed with status {process.returncode}: {' '.join(command)}")
-    return time.perf_counter() - started, peak / 1e9
+    return round(time.perf_counter() - started), round(peak / 1e9, 2)
 
 
-def run(suite: Suite, row: Row, seed: int, keep: Path | None) -> tuple[float, float, float]:
+def tfrl_here(*arguments: str) -> str:
+    """What the command prints. Running it in this process saves loading TensorFlow again."""
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        if cli.main(arguments):
+            raise SystemExit(f"Failed: tfrl {' '.join(arguments)}")
+    return output.getvalue()
+
+
+def run(suite: Suite, row: Row, seed: int, keep: Path | None) -> tuple[object, ...]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = str(Path(keep or scratch, f"{row.env}-{row.agent}-{seed}"))
         agent = [] if row.agent == "default" else ["--agent", row.agent]
-        flags = ["--steps", str(row.steps), "--seed", str(seed), "--out", folder]
-        seconds, peak = measure([*TFRL, "train", row.env, *agent, *flags])
-        scores = subprocess.check_output(
-            [*TFRL, "evaluate", folder, "--episodes", str(suite.episodes), "--json"]
-        )
-    return round(json.loads(scores)[suite.score], 3), round(seconds), round(peak, 2)
+        train = ["train", row.env, *agent, "--steps", str(row.steps), "--seed", str(seed)]
+        costs: tuple[object, ...] = ("", "")
+        if suite.is_timed:
+            costs = measure([sys.executable, "-m", "tfrl", *train, "--out", folder])
+        else:
+            tfrl_here(*train, "--out", folder)
+        scores = tfrl_here("evaluate", folder, "--episodes", str(suite.episodes), "--json")
+    return *row[:3], seed, round(json.loads(scores)[suite.score], 3), *costs
 
 
 def finished(results: Path, row: Row) -> dict[int, dict[str, str]]:
@@ -93,33 +119,32 @@ def finished(results: Path, row: Row) -> dict[int, dict[str, str]]:
 
 
 def table(suite: Suite, results: Path) -> str:
-    lines = [
-        "| Task | Agent | Steps | Target | Seeds 0, 1, 2 | Median | Most minutes | Most GB |",
-        "|---|---|---|---|---|---|---|---|",
-    ]
-    digits = 3 if suite.score == "success_rate" else 0
+    head = ["Task", "Agent", "Steps", "Target", "Seeds 0, 1, 2"]
+    head += ["Minutes", "Peak GB"] if suite.is_timed else ["Median"]
+    lines, digits = [head, ["---"] * len(head)], 3 if suite.score == "success_rate" else 0
     for row in suite.rows:
         runs = [result for _, result in sorted(finished(results, row).items())]
         if not runs:
             continue
         scores = [float(one["score"]) for one in runs]
-        is_timed = all(one["jobs"] == "1" for one in runs)
-        cells = [
-            *(row.env, row.agent, f"{row.steps:,}", f"{row.target:g}"),
-            ", ".join(f"{score:.{digits}f}" for score in scores),
-            f"{statistics.median(scores):.{digits}f}",
-            f"{max(float(one['seconds']) for one in runs) / 60:.1f}" if is_timed else "not timed",
-            f"{max(float(one['peak_gb']) for one in runs):.2f}",
-        ]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+        cells = [row.env, row.agent, f"{row.steps:,}", f"{row.target:g}"]
+        cells.append(", ".join(f"{score:.{digits}f}" for score in scores))
+        if suite.is_timed:
+            cells.append(", ".join(f"{float(one['seconds']) / 60:.1f}" for one in runs))
+            cells.append(f"{max(float(one['peak_gb']) for one in runs):.1f}")
+        else:
+            cells.append(f"{statistics.median(scores):.{digits}f}")
+        lines.append(cells)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", choices=SUITES)
     parser.add_argument("--only", nargs="+", default=[], help="a task, an agent, or both")
-    parser.add_argument("--jobs", type=int, default=1, help="runs at once; times count only for 1")
+    parser.add_argument(
+        "--jobs", type=int, default=2, help="runs at once, in a suite without times"
+    )
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results")
     parser.add_argument("--keep", type=Path, help="keep the run directories here")
     arguments = parser.parse_args()
@@ -127,18 +152,15 @@ def main() -> None:
     if not results.exists():
         results.parent.mkdir(parents=True, exist_ok=True)
         results.write_text(",".join(COLUMNS) + "\n")
-    writing = threading.Lock()
-
-    def record(row: Row, seed: int) -> None:
-        values = (*row[:3], seed, *run(suite, row, seed, arguments.keep), arguments.jobs)
-        with writing, results.open("a") as file:
-            for output in (file, sys.stderr):
-                print(*values, sep=",", file=output, flush=True)
-
     chosen = [row for row in suite.rows if set(arguments.only) <= {row.env, row.agent}]
     due = [(row, seed) for row in chosen for seed in SEEDS if seed not in finished(results, row)]
-    with concurrent.futures.ThreadPoolExecutor(arguments.jobs) as pool:
-        list(pool.map(lambda job: record(*job), due))
+    jobs, spawn = 1 if suite.is_timed else arguments.jobs, multiprocessing.get_context("spawn")
+    with concurrent.futures.ProcessPoolExecutor(jobs, spawn, max_tasks_per_child=10) as pool:
+        futures = [pool.submit(run, suite, *job, arguments.keep) for job in due]
+        for future in concurrent.futures.as_completed(futures):
+            with results.open("a") as file:
+                for output in (file, sys.stderr):
+                    print(*future.result(), sep=",", file=output, flush=True)
     print(table(suite, results))
 
 

@@ -1,15 +1,18 @@
 """Tiny environments whose right answers are known, and helpers that several tests use."""
 
 import contextlib
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from tfrl.envs.actions import ActionLayout
 from tfrl.envs.collector import Collector, Transitions
-from tfrl.envs.groups import open_envs
-from tfrl.envs.layout import ActionLayout, ObservationLayout
+from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.opening import open_envs
 
+ROOT = Path(__file__).parents[1]
 UNIT = spaces.Box(-1, 1, (1,))
 SMALL = {"hidden_units": (16,), "batch_size": 16, "warmup_steps": 20, "collect_steps": 10}
 
@@ -128,16 +131,87 @@ def layouts(envs):
     return ObservationLayout(envs.observation_space), ActionLayout(envs.action_space)
 
 
-def collect(env, steps, count=1):
+def collect(env, steps, count=1, mode="serial"):
     """Transitions from random actions, and the episodes that ended."""
     rng = np.random.default_rng(0)
-    with contextlib.closing(open_envs(env, count)) as envs:
+    with contextlib.closing(open_envs(env, count, mode)) as envs:
         observations, actions = layouts(envs)
         collector = Collector(envs, observations, actions, [0])
-        shape = (envs.size, actions.size)
-        pieces = [collector.step(rng.uniform(-1, 1, shape)) for _ in range(steps)]
+        pieces = [collector.step(actions.random(envs.size, rng)) for _ in range(steps)]
     return Transitions.join(pieces), collector.take_episodes()
 
 
 def same_weights(a, b):
     return all(map(np.array_equal, a.get_weights(), b.get_weights()))
+
+
+def image(*shape):
+    return spaces.Box(0, 255, shape, np.uint8)
+
+
+class Quiz(gym.Env):
+    """Episodes of one step, from four states.
+
+    State 0 pays 1 and terminates. State 1 pays 1 and is truncated in state 1. States 2 and 3
+    terminate, and pay 1 for the action -1 and 1, or with a Box for -0.5 and 0.5.
+    """
+
+    observation_space = spaces.Discrete(4)
+
+    def __init__(self, is_discrete):
+        self.action_space = spaces.Discrete(3, start=-1) if is_discrete else UNIT
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = self.np_random.integers(4)
+        return self.state, {}
+
+    def step(self, action):
+        side = 2 * self.state - 5
+        reward = action == side if action.shape == () else 1 - (action[0] - side / 2) ** 2
+        return self.state, 1.0 if self.state < 2 else reward, self.state != 1, self.state == 1, {}
+
+
+class Side(gym.Env):
+    """One step, which pays 1 for naming the side of the image on which a dot is."""
+
+    def __init__(self, observation_space, action_space):
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.is_right = bool(self.np_random.integers(2))
+        dots = np.zeros((8, 10))
+        dots[self.np_random.integers(8), 7 if self.is_right else 2] = 255
+        self.image = dots.astype(np.uint8).reshape(self.observation_space.shape)
+        return self.image, {}
+
+    def step(self, action):
+        if action.shape:
+            return self.image, 1 - 2 * (action[0] + 0.5 - self.is_right) ** 2, True, False, {}
+        return self.image, float(action == self.is_right), True, False, {}
+
+
+class Bits(gym.Env):
+    """The bit-flipping task of the hindsight paper: a goal is one of 2 ** count."""
+
+    def __init__(self, count=10):
+        bits = spaces.MultiBinary(count)
+        self.observation_space = spaces.Dict(achieved_goal=bits, desired_goal=bits)
+        self.action_space = spaces.Discrete(count)
+
+    def compute_reward(self, achieved, desired, info):
+        return np.all(achieved == desired, axis=-1) - 1.0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.bits, self.goal = self.np_random.integers(2, size=(2, self.action_space.n))
+        self.time = 0
+        return {"achieved_goal": self.bits, "desired_goal": self.goal}, {}
+
+    def step(self, action):
+        self.bits[action] ^= 1
+        self.time += 1
+        reward = self.compute_reward(self.bits, self.goal, {})
+        seen = {"achieved_goal": self.bits, "desired_goal": self.goal}
+        return seen, reward, reward == 0, self.time == len(self.bits), {"is_success": reward == 0}

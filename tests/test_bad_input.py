@@ -7,11 +7,13 @@ import keras
 import numpy as np
 import pytest
 from gymnasium import spaces
+from probes import SMALL, UNIT, Aim, Bits, Counter, Point, Sampler
 
 import tfrl
-from probes import SMALL, UNIT, Aim, Counter, Point
 from tfrl import TfrlError, presets
-from tfrl.agents import DDPG, SAC, TQC
+from tfrl._registration import AGENTS
+from tfrl.agents import DDPG, QUOTA, SAC, TQC, Rainbow
+from tfrl.envs.opening import open_envs
 
 
 @pytest.mark.parametrize(
@@ -87,7 +89,11 @@ def test_a_network_of_the_wrong_width():
 @pytest.mark.parametrize(
     ("observations", "actions", "message"),
     [
-        (UNIT, spaces.Discrete(3, start=-1), "need continuous actions"),
+        (
+            UNIT,
+            spaces.Discrete(3, start=-1),
+            "needs a bounded Box.*These agents can serve it: DQN, C51.*PPO",
+        ),
         (UNIT, spaces.Box(-np.inf, np.inf, (1,)), "infinite bounds"),
         (UNIT, spaces.Box(0, np.inf, (1,)), "infinite bounds"),
         (spaces.Text(5), UNIT, "cannot use Text"),
@@ -169,15 +175,65 @@ def test_observations():
         agent.act(observation | {"observation": [0, 0, 0]})
     with pytest.raises(TfrlError, match="`act` takes one observation"):
         agent.predict(observation)
+    with pytest.raises(TfrlError, match="'observation' holds NaN"):
+        agent.act(observation | {"observation": [0, np.nan]})
+    with pytest.raises(TfrlError, match=r"initial_state\(1\)"):
+        agent.step([observation], {"option": [0]})
 
 
-def test_every_preset_is_valid_for_every_agent(agent_class):
+def test_every_preset_is_valid(agent_class):
     defaults, tasks = presets.table()["defaults"], presets.table()["tasks"]
+    sections = {s for name in AGENTS for s in getattr(tfrl.agents, name).preset_sections()}
     for entry in [*defaults.values(), *tasks.values()]:
-        assert set(entry) <= {"run", "all", *map(str.lower, tfrl.agents.__all__)}
+        assert set(entry) <= {"run", *sections}
         preset = presets.Preset((defaults["any"], defaults["goals"], entry))
-        settings = agent_class.Hyperparameters(**preset.hyperparameters(agent_class.algorithm, {}))
-        assert settings.hindsight.strategy == "future"
+        values = preset.hyperparameters(agent_class.preset_sections(), {})
+        assert agent_class.Hyperparameters(**values).relative_goal
+
+
+@pytest.mark.parametrize(
+    ("env", "agent"),
+    [
+        (Aim, "sac"),
+        (Point, "ddpg"),
+        (Bits, "dqn"),
+        ("CartPole-v1", "ppo"),
+        ("ALE/Pong-v5", "dqn"),
+        (lambda: Sampler(UNIT, spaces.Box(-np.inf, np.inf, (1,))), "ppo"),
+    ],
+)
+def test_the_default_agent_suits_the_spaces(env, agent):
+    assert presets.find(open_envs(env, 1)).run["agent"] == agent
+
+
+@pytest.mark.parametrize("actions", [UNIT, spaces.MultiDiscrete([2, 3]), spaces.MultiBinary(2)])
+def test_an_agent_that_cannot_serve_a_space_says_which_can(actions):
+    with pytest.raises(TfrlError, match="Rainbow needs a Discrete action space") as caught:
+        Rainbow(UNIT, actions)
+    assert "PPO" in str(caught.value)
+    assert ("SAC" in str(caught.value)) == (actions is UNIT)
+
+
+@pytest.mark.parametrize(
+    ("agent_class", "settings", "message"),
+    [
+        (Rainbow, {"epsilon": 2}, "epsilon=2 is not valid.*less than or equal to 1"),
+        (Rainbow, {"epsilon": {"start": 2, "end": 0, "steps": 9}}, "between 0 and 1"),
+        (Rainbow, {"epsilon": {"start": 1, "end": 0}}, "needs 'steps'"),
+        (Rainbow, {"value_range": [5, 5]}, "lowest, highest"),
+        (Rainbow, {"value_range": None, "gamma": 1}, "gamma below 1"),
+        (QUOTA, {"num_options": 3}, "multiple of"),
+        (QUOTA, {"hindsight": "future"}, "Unknown setting 'hindsight'"),
+    ],
+)
+def test_settings_of_the_value_based_agents(agent_class, settings, message):
+    with pytest.raises(TfrlError, match=message):
+        agent_class(UNIT, spaces.Discrete(2), **settings)
+
+
+def test_an_optimizer_for_a_network_that_the_agent_lacks():
+    with pytest.raises(TfrlError, match="no actor_optimizer"):
+        Rainbow(UNIT, spaces.Discrete(2), hidden_units=()).compile(actor_optimizer="sgd")
 
 
 def test_keywords_override_a_preset_and_leave_the_rest_of_it():

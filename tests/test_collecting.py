@@ -4,24 +4,54 @@ import functools
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from probes import Counter, Point, Sampler, collect, layouts
 
-from probes import Counter, Point, collect, layouts
 from tfrl import TfrlWarning
-from tfrl.envs.collector import Collector
 from tfrl.envs.goals import GoalRules
-from tfrl.envs.groups import open_envs
-from tfrl.policies.exploration import Exploration, ExplorationSettings
+from tfrl.envs.opening import open_envs
+from tfrl.policies.exploration import ContinuousExploration, ExplorationSettings
+from tfrl.serving.interface import Acts
 from tfrl.training import evaluation
 
 UNEVEN = [functools.partial(Counter, 3, False), functools.partial(Counter, 5, True)]
 
 
-def score(env, episodes, count=1, seed=0):
+class Still(Acts):
+    """Always takes the middle action. Its state counts the steps of the episode."""
+
+    def __init__(self, envs):
+        self.layouts, self.counts = layouts(envs), []
+
+    def initial_state(self, n=1):
+        return {"count": np.zeros(n)}
+
+    def _layouts(self):
+        return self.layouts
+
+    def _respond(self, observation, state, deterministic):
+        self.counts.append(state["count"][0])
+        actions = self.layouts[1].scale(np.zeros((len(state["count"]), self.layouts[1].size)))
+        return actions, {"count": state["count"] + 1}
+
+
+def score(env, episodes, count=1, seed=0, epsilon=0):
     with contextlib.closing(open_envs(env, count)) as envs:
-        observations, actions = layouts(envs)
-        still = actions.scale(np.zeros((envs.size, actions.size)))
-        return evaluation.evaluate(lambda _: still, envs, observations, actions, episodes, [seed])
+        return evaluation.evaluate(Still(envs), envs, episodes, [seed], epsilon)
+
+
+def test_evaluation_carries_the_state_and_restarts_it_with_the_episode():
+    envs = open_envs(Counter(3), 1)
+    policy = Still(envs)
+    evaluation.evaluate(policy, envs, 2, [0])
+    assert policy.counts == [0, 1, 2, 0, 1, 2]
+
+
+def test_evaluation_epsilon_is_seeded_and_has_its_share():
+    envs = [Sampler(action_space=spaces.Discrete(2)) for _ in range(2)]
+    assert score(envs[0], 200, epsilon=0.5) == score(envs[1], 200, epsilon=0.5)
+    assert np.mean(envs[0].actions) == pytest.approx(0.25, abs=0.04)
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)
@@ -55,16 +85,6 @@ def test_goal_functions_are_found_behind_subprocesses():
         assert rules.reward(np.zeros((1, 2)), np.ones((1, 2)), np.array([{}])) == [-1]
 
 
-def test_threads_change_nothing():
-    def play(threaded):
-        with contextlib.closing(open_envs(Point, 4, threaded)) as envs:
-            collector = Collector(envs, *layouts(envs), [0])
-            actions = np.random.default_rng(0).uniform(-1, 1, (50, 4, 2))
-            return [collector.step(one).next_observation["observation"] for one in actions]
-
-    np.testing.assert_array_equal(play(True), play(False))
-
-
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_short_episodes_are_not_over_counted(mode):
     env = SyncVectorEnv([lambda: Counter(1), lambda: Counter(9)], autoreset_mode=mode)
@@ -95,7 +115,9 @@ def test_an_endless_episode_does_not_hang_evaluation(monkeypatch):
 
 
 def explore(steps=400, starts=False, **settings):
-    exploration = Exploration(ExplorationSettings(**settings), (100, 4), np.random.default_rng(0))
+    exploration = ContinuousExploration(
+        ExplorationSettings(**settings), (100, 4), np.random.default_rng(0)
+    )
     flags = [np.full(100, starts or step == 0) for step in range(steps)]
     return np.array([exploration(np.zeros((100, 4)), flag) for flag in flags])
 

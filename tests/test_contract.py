@@ -2,10 +2,6 @@
 
 import gc
 import json
-import subprocess
-import sys
-import zipfile
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -14,81 +10,15 @@ import pytest
 import tensorflow as tf
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
+from helpers import briefly_trained, known, serves, small
+from probes import UNIT, Aim, Sampler, image, same_weights
 
-import tfrl
-from probes import SMALL, UNIT, Aim, Point, Sampler, same_weights
 from tfrl import TfrlError
-from tfrl.agents import DDPG, SAC, TD3
+from tfrl.agents import DDPG, DQN, PPO, QUOTA, REINFORCE, SAC, TD3, OptionCritic
 from tfrl.envs.spaces import from_config, to_config
 from tfrl.serving.saved_policy import SavedPolicy
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*at their bounds")
-STORED = Path(__file__).parent / "stored"
-
-
-def briefly_trained(agent_class, env, steps=60, **settings):
-    agent = agent_class.for_env(env, **{"seed": 0, **SMALL, **settings})
-    agent.compile(jit_compile=False)
-    agent.fit(env, steps=steps, validation_episodes=0, verbose=0)
-    return agent
-
-
-def check_round_trip(agent, folder):
-    """The live, the reloaded and the exported policy agree, and stay inside the action space."""
-    space = agent.observation_space
-    space.seed(1)
-    raw = [space.sample() for _ in range(5)]
-    agent.save(folder / "agent.keras")
-    agent.export(folder / "1")
-    loaded, served = keras.saving.load_model(folder / "agent.keras"), SavedPolicy(folder / "1")
-    assert same_weights(agent, loaded)
-    assert (loaded.observation_space, loaded.action_space) == (space, agent.action_space)
-    live, batch = agent.predict(raw), concatenate(space, raw, create_empty_array(space, 5))
-    outputs = served(served.observations.stack(raw))
-    for leaf in served.actions.leaves:
-        for other in (loaded.predict(raw), agent.predict(batch), agent(batch)):
-            np.testing.assert_allclose(leaf.pick(other), leaf.pick(live), atol=1e-5)
-        np.testing.assert_allclose(outputs[leaf.name], leaf.pick(live), atol=1e-5)
-        np.testing.assert_allclose(leaf.pick(agent.act(raw[2])), leaf.pick(live)[2], atol=1e-5)
-    assert agent.action_space.contains(agent.act(raw[0]))
-    assert agent.action_space.contains(agent.act(raw[0], deterministic=False))
-    np.testing.assert_allclose(loaded.predict_value(raw), agent.predict_value(raw), atol=1e-5)
-    assert agent.predict_value(raw[:1]) == pytest.approx(agent.predict_value(raw)[:1], abs=1e-4)
-    return loaded, tf.saved_model.load(folder / "1")
-
-
-def test_everything_is_saved_and_the_export_agrees(agent_class, tmp_path):
-    agent = briefly_trained(agent_class, lambda: Point(origin=3), precision="bfloat16")
-    loaded, export = check_round_trip(agent, tmp_path)
-    assert isinstance(loaded, agent_class)
-    assert (loaded.env_steps, loaded.updates, loaded.hyperparameters) == (
-        60,
-        20,
-        agent.hyperparameters,
-    )
-    for ours, theirs in zip(agent.optimizer.variables, loaded.optimizer.variables, strict=True):
-        np.testing.assert_array_equal(ours, theirs)
-    inputs = export.signatures["serving_default"].structured_input_signature[1]
-    assert inputs == {
-        key: tf.TensorSpec((None, 2), tf.float32, key) for key in agent.observation_space
-    }
-    assert ("sample" in export.signatures) == issubclass(agent_class, SAC)
-    graph = (tmp_path / "1" / "saved_model.pb").read_bytes()
-    assert not any(word in graph for word in (b"Xla", b"PyFunc", b"critic"))
-    assert {variable.dtype for variable in export._all_variables} == {tf.float32}
-
-
-def test_the_same_seed_gives_the_same_run_and_another_seed_another(agent_class):
-    envs = [Sampler() for _ in range(3)]
-    runs = [briefly_trained(agent_class, env, seed=i // 2) for i, env in enumerate(envs)]
-    np.testing.assert_array_equal(envs[0].actions, envs[1].actions)
-    assert envs[0].actions[0] != envs[2].actions[0]
-    assert same_weights(runs[0], runs[1])
-    assert not same_weights(runs[0], runs[2])
-
-
-def image(*shape):
-    return spaces.Box(0, 255, shape, np.uint8)
 
 
 NESTED = spaces.Dict(
@@ -98,26 +28,105 @@ NESTED = spaces.Dict(
         "task": spaces.Dict(dials=spaces.MultiDiscrete([2, 4], start=[1, -2])),
     }
 )
+RICHEST_ACTIONS = {
+    "bounded Box": spaces.Dict(arm=Aim.action_space, gear=spaces.Box(-2, 5, (1,), np.int32)),
+    "Discrete": spaces.Discrete(3, start=-1),
+    "any": spaces.Dict(
+        arm=Aim.action_space,
+        gear=spaces.Discrete(3, start=-1),
+        rest=spaces.Tuple([spaces.MultiDiscrete([2, 3], start=[5, -1]), spaces.MultiBinary(2)]),
+    ),
+}
+
+
+def check_round_trip(agent, folder):
+    """The live, the reloaded and the exported policy agree, and stay inside the action space."""
+    space = agent.observation_space
+    space.seed(1)
+    raw = [space.sample() for _ in range(5)]
+    agent.save(folder / "agent.keras")
+    path = agent.publish(folder)  # Compares the actions in the C++ runtime.
+    loaded, served = keras.saving.load_model(folder / "agent.keras"), SavedPolicy(path)
+    assert same_weights(agent, loaded)
+    assert (loaded.observation_space, loaded.action_space) == (space, agent.action_space)
+    live, batch = agent.predict(raw), concatenate(space, raw, create_empty_array(space, 5))
+    for leaf in agent.policy.actions.leaves:
+        for other in (loaded.predict(raw), agent.predict(batch), agent(batch), served.predict(raw)):
+            np.testing.assert_allclose(leaf.pick(other), leaf.pick(live), atol=1e-5)
+        np.testing.assert_allclose(leaf.pick(agent.act(raw[2])), leaf.pick(live)[2], atol=1e-5)
+    assert agent.action_space.contains(agent.act(raw[0]))
+    assert agent.action_space.contains(agent.act(raw[0], deterministic=False))
+    if not isinstance(agent, REINFORCE):
+        values = agent.predict_value(raw)
+        np.testing.assert_allclose(loaded.predict_value(raw), values, atol=1e-5)
+        assert agent.predict_value(raw[:1]) == pytest.approx(values[:1], abs=1e-4)
+    return loaded, served._model
+
+
+def test_fit_seed_save_load_and_export(agent_class, tmp_path):
+    observations = spaces.Dict(camera=image(2, 5, 6), **NESTED)
+    envs = [Sampler(observations, RICHEST_ACTIONS[serves(agent_class)]) for _ in range(2)]
+    settings = known(agent_class, {"precision": "bfloat16", "async_workers": 1, "cg_steps": 2})
+    agent, twin = (briefly_trained(agent_class, env, **settings) for env in envs)
+    np.testing.assert_equal(envs[0].actions, envs[1].actions)
+    assert same_weights(agent, twin)
+    assert np.isfinite([agent.history.history[key] for key in agent.log_keys]).all()
+    first, other = (small(envs[0], agent_class, seed=seed, **settings) for seed in (0, 1))
+    assert not same_weights(first.policy, other.policy)
+    assert not np.array_equal(*(x.policy.encoder.cnns[0].get_weights()[0] for x in (first, agent)))
+
+    loaded, export = check_round_trip(agent, tmp_path)
+    assert type(loaded) is agent_class
+    assert (loaded.env_steps, loaded.hyperparameters) == (60, agent.hyperparameters)
+    assert loaded.updates == agent.updates > 0
+    for ours, theirs in zip(agent.optimizer.variables, loaded.optimizer.variables, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+    inputs = export.signatures["serving_default"].structured_input_signature[1]
+    has_state = agent_class in (QUOTA, OptionCritic)
+    assert {name: (spec.dtype.name, *spec.shape) for name, spec in inputs.items()} == {
+        "Arm_pose_0": ("float32", None, 2, 3),
+        "Arm_pose_1": ("int64", None, 3),
+        "camera": ("uint8", None, 2, 5, 6),
+        "mode": ("int64", None),
+        "task_dials": ("int64", None, 2),
+        **({"state_option": ("int64", None)} if has_state else {}),
+    }
+    is_stochastic = serves(agent_class) == "any" or issubclass(agent_class, SAC | QUOTA)
+    assert ("sample" in export.signatures) == is_stochastic
+    assert {variable.dtype for variable in export._all_variables} == {tf.float32}
+    sizes = [
+        sum(np.prod(v.shape) for v in x) for x in (export._all_variables, agent.policy.weights)
+    ]
+    assert sizes[0] <= sizes[1]
+
+
+@pytest.mark.parametrize("agent_class", [SAC, DQN, PPO])
+def test_another_seed_takes_other_actions(agent_class):
+    envs = [Sampler(UNIT, RICHEST_ACTIONS[serves(agent_class)]) for _ in range(2)]
+    for seed, env in enumerate(envs):
+        briefly_trained(agent_class, env, steps=9, seed=seed)
+    assert str(envs[0].actions) != str(envs[1].actions)
 
 
 @pytest.mark.parametrize(
-    ("observations", "actions", "inputs", "outputs"),
+    ("agent_class", "observations", "actions", "inputs", "outputs"),
     [
-        (spaces.Box(0, 9, (2,), int), spaces.Box(-0.1, 0.1, (2, 2), np.float64), None, None),
-        (spaces.Discrete(3, start=-1), spaces.Box(-2, 5, (3,), np.int32), None, None),
-        (spaces.Box(0, 1, ()), spaces.Box(0, 1, ()), None, None),
-        (image(4, 40, 50), UNIT, None, None),
+        (DDPG, spaces.Box(0, 9, (2,), int), spaces.Box(-0.1, 0.1, (2, 2), np.float64), None, None),
+        (DDPG, spaces.Box(0, 1, ()), spaces.Box(0, 1, ()), None, None),
+        (DQN, image(4, 40, 50), spaces.Discrete(3, start=-1), None, None),
+        (PPO, spaces.Discrete(3, start=-1), spaces.MultiDiscrete([[2, 3], [4, 2]]), None, None),
+        (PPO, spaces.Box(0, 1, (16, 20, 3)), spaces.MultiBinary([2, 3]), None, None),
         (
-            NESTED,
-            spaces.Dict(arm=UNIT, hand=spaces.Tuple([spaces.Box(3, 4, (2,))])),
-            {"Arm_pose_0", "Arm_pose_1", "mode", "task_dials"},
-            {"action_arm", "action_hand_0"},
+            PPO,
+            spaces.Tuple([UNIT, spaces.Dict({"if": UNIT})]),
+            spaces.Tuple([spaces.Box(0, np.inf, (2,)), spaces.Discrete(2)]),
+            {"observation_0", "observation_1_if"},
+            {"action_0", "action_1"},
         ),
-        (spaces.Tuple([UNIT, image(9, 9)]), UNIT, {"0", "1"}, None),
     ],
 )
-def test_spaces(observations, actions, inputs, outputs, tmp_path):
-    agent = briefly_trained(DDPG, Sampler(observations, actions))
+def test_spaces(agent_class, observations, actions, inputs, outputs, tmp_path):
+    agent = briefly_trained(agent_class, Sampler(observations, actions))
     signature = check_round_trip(agent, tmp_path)[1].signatures["serving_default"]
     assert set(signature.structured_input_signature[1]) == (inputs or {"observation"})
     assert set(signature.structured_outputs) == (outputs or {"action"})
@@ -174,68 +183,15 @@ def test_own_networks_are_trained_copied_and_saved(tmp_path):
         check_round_trip(agent, tmp_path)
 
 
-def python(code, *arguments):
-    result = subprocess.run(
-        [sys.executable, "-c", code, *arguments], capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout.splitlines()[-1]
-
-
-def test_an_export_runs_without_tfrl_and_does_not_replay_its_samples(tmp_path):
-    tf.random.set_seed(1)
-    agent = SAC(UNIT, UNIT, hidden_units=(4,))
-    agent.export(tmp_path / "1")
-    tf.random.set_seed(None)
-    code = """
-import sys, tensorflow as tf
-model = tf.saved_model.load(sys.argv[1])
-assert not {"tfrl", "tensorflow_probability"} & set(sys.modules)
-names, x = ("serving_default", "sample"), tf.ones((1, 1))
-print([float(model.signatures[name](observation=x)["action"][0, 0]) for name in names])
-"""
-    first, second = (json.loads(python(code, tmp_path / "1")) for _ in range(2))
-    assert first[0] == second[0] == pytest.approx(agent.act([1.0])[0], abs=1e-5)
-    assert first[1] != second[1]
-
-
-@pytest.mark.parametrize("imports", ["keras, tfrl", "tfrl, keras", "tfrl, tensorflow, keras"])
-def test_importing_tfrl_is_enough_for_load_model(imports):
-    code = f"import sys, {imports}; print(type(keras.saving.load_model(sys.argv[1])).__name__)"
-    assert python(code, STORED / "ddpg-1.keras") == "DDPG"
-
-
-@pytest.mark.parametrize("name", [f"{name.lower()}-1" for name in tfrl.agents.__all__])
-def test_stored_agents_open_whole(name):
-    expected = json.loads((STORED / "expected.json").read_text())
-    agent = keras.saving.load_model(STORED / f"{name}.keras")
-    np.testing.assert_allclose(
-        agent.act(expected["observation"]), expected[name]["action"], atol=1e-5
-    )
-    assert agent.predict_value([expected["observation"]]) == pytest.approx(
-        expected[name]["value"], abs=1e-4
-    )
-    assert (agent.env_steps, agent.updates, int(agent.optimizer.iterations)) == (100, 40, 40)
-
-
-def test_a_stored_export_opens():
-    expected = json.loads((STORED / "expected.json").read_text())
-    policy = SavedPolicy(STORED / "export-1")
-    action = policy(policy.observations.stack([expected["observation"]]))["action"][0]
-    np.testing.assert_allclose(action, expected["ddpg-1"]["action"], atol=1e-5)
-
-
-def test_a_file_from_a_newer_version_is_refused(tmp_path):
-    with (
-        zipfile.ZipFile(STORED / "ddpg-1.keras") as old,
-        zipfile.ZipFile(tmp_path / "new.keras", "w") as new,
-    ):
-        for name in old.namelist():
-            new.writestr(
-                name, old.read(name).replace(b'"format_version": 1', b'"format_version": 9')
-            )
-    with pytest.raises(TfrlError, match=r"format version 9.*Upgrade"):
-        keras.saving.load_model(tmp_path / "new.keras")
+@pytest.mark.parametrize("agent_class", [SAC, DQN, PPO])
+@pytest.mark.parametrize("trainable", [True, False])
+def test_an_own_image_encoder_is_trained_or_left_frozen(agent_class, trainable):
+    layers = [keras.layers.Conv2D(2, 3), keras.layers.BatchNormalization()]
+    encoder = keras.Sequential([keras.Input((5, 6, 2)), *layers], trainable=trainable)
+    before = encoder.get_weights()
+    env = Sampler(image(2, 5, 6), RICHEST_ACTIONS[serves(agent_class)])
+    briefly_trained(agent_class, env, encoder=encoder)
+    assert all(map(np.array_equal, before, encoder.get_weights())) != trainable
 
 
 def test_saving_and_exporting_destroy_nothing_else(tmp_path):

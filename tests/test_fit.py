@@ -1,35 +1,22 @@
-"""The loop: counting, carrying on, validating, reporting, and Keras's own callbacks."""
+"""The loop: counting, carrying on, validating and reporting."""
 
-import csv
 import functools
 
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from gymnasium.vector import SyncVectorEnv
+from helpers import fit, small
 from keras import callbacks
+from probes import Counter, Point, Sampler, same_weights
 
-from probes import SMALL, Aim, Counter, Point, Sampler, same_weights
-from tfrl import TfrlError
-from tfrl.agents import DDPG, SAC
+from tfrl.agents import SAC
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*at their bounds")
 
 
-def small(env=Aim, agent_class=DDPG, **settings):
-    agent = agent_class.for_env(env, **{"seed": 0, **SMALL, **settings})
-    agent.compile(jit_compile=False)
-    return agent
-
-
-def fit(agent, env=Aim, **arguments):
-    defaults = {"steps_per_epoch": 30, "validation_episodes": 2, "verbose": 0}
-    return agent.fit(env, **defaults | arguments).history
-
-
 @pytest.mark.parametrize("overlap", [False, True])
-@pytest.mark.parametrize("ratio", [0.05, 0.25, 2])
+@pytest.mark.parametrize("ratio", [0.05, 0.2, 2])
 def test_steps_and_updates_are_exact(overlap, ratio):
     history = fit(small(overlap=overlap, updates_per_step=ratio), epochs=3, steps_per_epoch=60)
     assert history["env_steps"] == [60, 120, 180]
@@ -53,7 +40,7 @@ def test_epochs_validation_and_calls_do_not_change_the_outcome(overlap):
     split.act(Point().reset()[0], deterministic=False)
     fit(split, Point, epochs=3, steps_per_epoch=25)
     assert same_weights(whole, split)
-    assert split._steps.function.experimental_get_tracing_count() == 1
+    assert len(split._steps.graphs) == 1
 
 
 def test_with_overlap_the_policy_that_collects_lags_by_one_round():
@@ -159,91 +146,3 @@ def test_compile_takes_optimizers_and_a_saved_agent_keeps_them(tmp_path):
     loaded = keras.saving.load_model(tmp_path / "agent.keras").optimizer.optimizers
     kinds = [(type(one).__name__, int(one.iterations)) for one in loaded]
     assert kinds == [("RMSprop", 10), ("SGD", 10), ("RMSprop", 10)]
-
-
-def test_early_stopping_restores_the_best_weights_but_not_the_counters():
-    agent, weights = small(Counter), []  # The return is 3 in every epoch.
-    watch = callbacks.LambdaCallback(on_epoch_end=lambda *_: weights.append(agent.get_weights()))
-    stop = callbacks.EarlyStopping("val_episode_return", patience=2, restore_best_weights=True)
-    assert fit(agent, Counter, epochs=9, callbacks=[watch, stop])["env_steps"] == [30, 60, 90]
-    assert all(map(np.array_equal, weights[0], agent.get_weights()))
-    assert (agent.env_steps, agent.updates) == (90, 70)
-
-
-def test_model_checkpoint_is_not_stuck_on_the_nan_of_a_warm_up_epoch(tmp_path):
-    agent = small()
-    checkpoints = [
-        callbacks.ModelCheckpoint(tmp_path / "best.keras", "loss", save_best_only=True),
-        callbacks.ModelCheckpoint(tmp_path / "{epoch}.weights.h5", save_weights_only=True),
-    ]
-    history = fit(agent, epochs=4, steps_per_epoch=20, callbacks=checkpoints)
-    best = keras.saving.load_model(tmp_path / "best.keras")
-    assert np.isnan(history["loss"][0])
-    assert best.env_steps == history["env_steps"][np.nanargmin(history["loss"])]
-    agent.load_weights(tmp_path / f"{best.env_steps // 20}.weights.h5")
-    assert same_weights(agent, best)
-    agent.load_weights(tmp_path / "1.weights.h5")
-    assert agent.env_steps == 80
-
-
-def test_tensorboard(tmp_path):
-    board = callbacks.TensorBoard(tmp_path, histogram_freq=1)
-    history = fit(small(), epochs=2, callbacks=[board])
-    for folder, key in [("train", "episode_return"), ("validation", "val_episode_return")]:
-        (file,) = (tmp_path / folder).glob("events.*")
-        events = tf.compat.v1.train.summary_iterator(str(file))
-        values = [v for e in events for v in e.summary.value if v.tag == "epoch_episode_return"]
-        assert [tf.make_ndarray(v.tensor) for v in values] == pytest.approx(history[key])
-
-
-def test_csv_logger_has_the_loss_although_the_first_epoch_had_none(tmp_path):
-    history = fit(
-        small(), epochs=2, steps_per_epoch=20, callbacks=[callbacks.CSVLogger(tmp_path / "log.csv")]
-    )
-    rows = list(csv.DictReader((tmp_path / "log.csv").read_text().splitlines()))
-    assert set(rows[0]) == {"epoch", *history}
-    assert float(rows[1]["loss"]) == history["loss"][1]
-
-
-def test_learning_rate_scheduler_reaches_the_compiled_update():
-    agent, weights = small(normalize_observations=False), []
-    agent.compile(jit_compile=True)
-    watch = callbacks.LambdaCallback(on_epoch_end=lambda *_: weights.append(agent.act([0.5])))
-    schedule = callbacks.LearningRateScheduler(lambda epoch: [0.01, 0.0, 0.01][epoch])
-    fit(agent, epochs=3, callbacks=[schedule, watch])
-    assert np.array_equal(weights[0], weights[1])
-    assert not np.array_equal(weights[1], weights[2])
-
-
-def test_reduce_lr_on_plateau_lowers_every_rate():
-    agent = small(Counter, SAC, learning_rate=0.01)
-    reduce = callbacks.ReduceLROnPlateau("val_episode_return", factor=0.5, patience=1)
-    fit(agent, Counter, epochs=3, callbacks=[reduce])
-    rates = [float(one.learning_rate) for one in agent.optimizer.optimizers]
-    assert rates == pytest.approx([0.0025] * 3)
-
-
-def test_terminate_on_nan():
-    env = Counter(reward=np.nan)
-    agent = small(env, overlap=False, clip_targets=True)
-    agent.compile(jit_compile=True)
-    history = fit(agent, env, epochs=3, steps_per_epoch=100, callbacks=[callbacks.TerminateOnNaN()])
-    assert history["env_steps"] == [30]
-
-
-def test_backup_and_restore_carries_on_from_its_epoch(tmp_path):
-    def crash(epoch, logs):
-        if epoch == 2:
-            raise KeyboardInterrupt
-
-    backup = functools.partial(callbacks.BackupAndRestore, str(tmp_path / "backup"))
-    with pytest.raises(KeyboardInterrupt):
-        fit(small(), epochs=4, callbacks=[backup(), callbacks.LambdaCallback(on_epoch_begin=crash)])
-    assert fit(small(), epochs=4, callbacks=[backup()])["env_steps"] == [90, 120]
-
-
-def test_a_monitor_that_is_never_logged_is_refused():
-    with pytest.raises(TfrlError, match=r"'val_loss'.*val_episode_return"):
-        fit(small(), callbacks=[callbacks.EarlyStopping()])
-    with pytest.raises(TfrlError, match="does not validate"):
-        fit(small(), Aim(), callbacks=[callbacks.EarlyStopping("val_episode_return")])

@@ -6,10 +6,11 @@ import keras
 import numpy as np
 import pytest
 from gymnasium import spaces
+from helpers import known, serves
+from probes import UNIT, Aim, Bits, Constant, Point, Quiz, Sampler, Side, image
 
-from probes import UNIT, Aim, Constant, Point, Sampler
 from tfrl import TfrlWarning
-from tfrl.agents import DDPG, SAC, TD3, TQC
+from tfrl.agents import DDPG, DQN, PPO, REINFORCE, SAC, TD3, TQC, Rainbow
 
 QUICK = {
     "seed": 0,
@@ -27,12 +28,35 @@ def trained(agent, env, steps):
     return agent
 
 
-@pytest.mark.parametrize(("terminates", "value"), [(True, 1), (False, 1 / (1 - 0.8))])
-def test_critics_learn_the_true_value(agent_class, terminates, value):
-    extra = {"temperature": 0, "scale_rewards": True} if issubclass(agent_class, SAC) else {}
-    env = Constant(terminates)
-    agent = trained(agent_class.for_env(env, gamma=0.8, **QUICK, **extra), env, 1200)
-    assert agent.predict_value([[0.0]]) == pytest.approx([value], rel=0.05)
+def test_values_under_both_endings_and_best_actions_after_a_reload(agent_class, tmp_path):
+    env = functools.partial(Quiz, is_discrete=serves(agent_class) != "bounded Box")
+    extra = {"gamma": 0.5, "temperature": 0.01, "target_period": 1, "update_epochs": 4}
+    agent = agent_class.for_env(env, **known(agent_class, QUICK | extra))
+    agent.save(tmp_path / "agent.keras")
+    agent = keras.saving.load_model(tmp_path / "agent.keras")
+    trained(agent, env, 1500 if "buffer_size" in agent.Hyperparameters.model_fields else 8000)
+    best = [-1, 1] if env().action_space.shape == () else [-0.5, 0.5]
+    assert agent.predict([2, 3]).ravel() == pytest.approx(best, abs=0.15)
+    if agent_class is not REINFORCE:
+        assert agent.predict_value([0, 1]) == pytest.approx([1, 2], abs=0.12)
+
+
+def test_each_kind_of_action_is_learned():
+    actions = spaces.Dict(
+        a=spaces.Box(0, 2, (1,)), b=spaces.MultiDiscrete([3, 2]), c=spaces.MultiBinary(2)
+    )
+
+    class Combination(Sampler):
+        def step(self, action):
+            reward = (
+                -abs(action["a"][0] - 1.5) + sum(action["b"] == [1, 0]) + sum(action["c"] == [0, 1])
+            )
+            return self.observation_space.sample(), reward, True, False, {}
+
+    env = functools.partial(Combination, UNIT, actions)
+    action = trained(PPO.for_env(env, seed=0), env, 5000).act([0.0])
+    assert action["a"] == pytest.approx([1.5], abs=0.15)
+    assert (action["b"].tolist(), action["c"].tolist()) == ([1, 0], [0, 1])
 
 
 def test_the_value_of_sac_holds_its_entropy_bonus():
@@ -47,8 +71,8 @@ def check_aim(agent):
     assert np.abs((agent.predict(x) - ([0.5, -1] + x * [0.3, 2])) / [0.5, 4]).max() < 0.15
 
 
-def test_actors_find_the_best_action_also_after_many_saves(agent_class, tmp_path):
-    agent = agent_class.for_env(Aim, **QUICK)
+def test_an_agent_still_learns_after_many_saves(tmp_path):
+    agent = SAC.for_env(Aim, **QUICK, prioritized=True, n_step=3)
     with pytest.raises(AssertionError):
         check_aim(agent)
     for _ in range(3):
@@ -57,9 +81,7 @@ def test_actors_find_the_best_action_also_after_many_saves(agent_class, tmp_path
     check_aim(trained(agent, Aim, 2000))
 
 
-@pytest.mark.parametrize(
-    "settings", [{"normalization": "layer"}, {"normalization": "batch"}, {"precision": "bfloat16"}]
-)
+@pytest.mark.parametrize("settings", [{"normalization": "layer"}, {"normalization": "batch"}])
 def test_options_still_learn(settings):
     check_aim(trained(TD3.for_env(Aim, **QUICK, **settings), Aim, 3000))
 
@@ -67,7 +89,6 @@ def test_options_still_learn(settings):
 @pytest.mark.parametrize(
     ("agent_class", "task"),
     [
-        (DDPG, {}),
         (DDPG, {"unit": 1e-4, "rewards": (0, 1e-3), "shape": (1, 2)}),
         (DDPG, {"unit": 1e3, "origin": 1e5, "rewards": (500, 600)}),
         (DDPG, {"rewards": (0, 1), "ends": True}),
@@ -83,30 +104,30 @@ def test_hindsight_needs_no_tuning(agent_class, task):
     assert agent.evaluate(env, episodes=50, seed=0)["success_rate"] >= 0.9
 
 
-@pytest.mark.filterwarnings("ignore:.*at their bounds")
-def test_without_hindsight_the_same_steps_are_too_few():
-    agent = trained(DDPG.for_env(Point, seed=0, hindsight=None), Point, 3000)
-    assert agent.evaluate(Point, episodes=50, seed=0)["success_rate"] < 0.7
+@pytest.mark.parametrize(
+    ("agent_class", "settings", "learns"),
+    [(DQN, {}, True), (Rainbow, {}, True), (DQN, {"hindsight": None}, False)],
+)
+def test_bits_are_flipped_with_hindsight_and_not_without(agent_class, settings, learns):
+    agent = trained(agent_class.for_env(Bits, seed=0, **settings), Bits, 5000)
+    success = agent.evaluate(Bits, episodes=50, seed=0)["success_rate"]
+    assert success >= 0.8 if learns else success < 0.3
 
 
-def test_a_cnn_is_trained_with_the_agent():
-    class Side(Aim):
-        observation_space, action_space = spaces.Box(0, 255, (1, 8, 10), np.uint8), UNIT
-
-        def reset(self, *, seed=None, options=None):
-            self.side = np.sign(super().reset(seed=seed)[0][0])
-            self.image = np.zeros((1, 8, 10), np.uint8)
-            self.image[0, self.np_random.integers(8), 2 if self.side < 0 else 7] = 255
-            return self.image, {}
-
-        def step(self, action):
-            return self.image, -(float(action[0] - self.side / 2) ** 2), True, False, {}
-
-    agent = DDPG.for_env(Side, **QUICK | {"learning_rate": 1e-3}, updates_per_step=1)
-    before = agent.policy.encoder.get_weights()[0]
-    # The best that a blind policy can get is -0.25.
-    assert trained(agent, Side, 800).evaluate(Side, seed=0)["episode_return"] > -0.05
-    assert not np.allclose(before, agent.policy.encoder.get_weights()[0])
+@pytest.mark.parametrize(
+    ("agent_class", "shape", "actions", "steps"),
+    [
+        (DDPG, (1, 8, 10), UNIT, 800),
+        (SAC, (8, 10, 1), UNIT, 800),
+        (DQN, (8, 10), spaces.Discrete(2), 800),
+        (PPO, (8, 10, 1), spaces.Discrete(2), 1500),
+    ],
+)
+def test_a_cnn_learns_a_pixel_task(agent_class, shape, actions, steps):
+    env = functools.partial(Side, image(*shape), actions)
+    settings = QUICK | {"learning_rate": 1e-3, "updates_per_step": 1, "collect_steps": 100}
+    agent = trained(agent_class.for_env(env, **known(agent_class, settings)), env, steps)
+    assert agent.evaluate(env, seed=0)["episode_return"] > 0.9  # A blind policy gets 0.5.
 
 
 def test_saturated_actions_are_logged_and_warned_of_once():

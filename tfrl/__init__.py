@@ -7,22 +7,40 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tfrl import _registration
-from tfrl.errors import TfrlError, TfrlWarning
+from tfrl.errors import ServingError, TfrlError, TfrlWarning
 
 if TYPE_CHECKING:
-    from tfrl import agents
+    from tfrl import agents, callbacks
     from tfrl.envs.making import make_env
     from tfrl.memory.hindsight import Hindsight
+    from tfrl.serving.client import Client
+    from tfrl.settings import Linear
 
 __version__ = "0.1.0"
-__all__ = ["Hindsight", "TfrlError", "TfrlWarning", "__version__", "agents", "make_env"]
+__all__ = [
+    "Client",
+    "Hindsight",
+    "Linear",
+    "ServingError",
+    "TfrlError",
+    "TfrlWarning",
+    "__version__",
+    "agents",
+    "callbacks",
+    "make_env",
+]
 
-_HOMES = {"make_env": "tfrl.envs.making", "Hindsight": "tfrl.memory.hindsight"}
+_HOMES = {
+    "Client": "tfrl.serving.client",
+    "Hindsight": "tfrl.memory.hindsight",
+    "Linear": "tfrl.settings",
+    "make_env": "tfrl.envs.making",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "agents":
-        return importlib.import_module("tfrl.agents")
+    if name in ("agents", "callbacks"):
+        return importlib.import_module(f"tfrl.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'tfrl' has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""The error and the warning that tfrl raises on purpose."""
+"""The errors and the warning that tfrl raises on purpose."""
 
 import difflib
 import warnings
@@ -7,6 +7,10 @@ from collections.abc import Iterable
 
 class TfrlError(ValueError):
     """Input that tfrl cannot use. The message names the cause and the remedy."""
+
+
+class ServingError(TfrlError):
+    """A model server could not be reached in time, or refused a request."""
 
 
 class TfrlWarning(UserWarning):

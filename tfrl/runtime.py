@@ -2,13 +2,20 @@
 
 import contextlib
 import functools
+import importlib.metadata
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from tfrl.errors import TfrlError
+
+_PACKAGES = (
+    *("tfrl", "tensorflow", "keras", "tensorflow-probability", "numpy"),
+    *("gymnasium", "gymnasium-robotics", "mujoco", "ale-py"),
+)
 
 
 @contextlib.contextmanager
@@ -49,6 +56,15 @@ def load_tensorflow() -> None:
             f"Keras is using its {keras.backend.backend()} backend, and tfrl needs TensorFlow's. "
             "Set KERAS_BACKEND=tensorflow before importing Keras."
         )
+
+
+def versions() -> dict[str, str]:
+    """The versions that a result depends on."""
+    found = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[package] = importlib.metadata.version(package)
+    return found
 
 
 def usable_cores() -> int:

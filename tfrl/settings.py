@@ -1,5 +1,6 @@
 """Checked, frozen groups of settings, and the errors that bad values get."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, get_args
 
@@ -70,7 +71,9 @@ class Settings(pydantic.BaseModel):
             by_name.setdefault(str(problem["loc"][0]), []).append(text)
         lines = []
         for name, texts in by_name.items():
-            if name in cls.model_fields:
+            if name in cls.model_fields and name not in values:
+                lines.append(f"{cls.__name__} needs {name!r}. ({cls.describe(name)})")
+            elif name in cls.model_fields:
                 rule = ", or ".join(dict.fromkeys(texts))
                 meaning = cls.describe(name)
                 lines.append(f"{name}={values.get(name)!r} is not valid: it {rule}. ({meaning})")
@@ -89,6 +92,44 @@ class Settings(pydantic.BaseModel):
                 if isinstance(kind, type) and issubclass(kind, Settings):
                     names += [f"{name}.{inner}" for inner in kind.model_fields]
         return names
+
+
+class Linear(Settings):
+    """A value that moves from `start` to `end` over the agent's first `steps` environment steps."""
+
+    start: NonNegative = setting(..., "The value at step 0.")
+    end: NonNegative = setting(..., "The value from `steps` on.")
+    steps: Count = setting(..., "Environment steps, counted over all calls of `fit`.")
+
+
+def _number_or_schedule(number: Any, most: float) -> Any:
+    """The type of a setting that may follow a schedule."""
+    adapter = pydantic.TypeAdapter(number)
+
+    def validate(value: Any) -> Any:
+        if not isinstance(value, Linear | Mapping):
+            try:
+                return adapter.validate_python(value)
+            except pydantic.ValidationError as error:
+                problem = error.errors()[0]["msg"].removeprefix("Input ")
+                raise ValueError(problem.removeprefix("Value error, ")) from None
+        schedule = value if isinstance(value, Linear) else Linear(**value)
+        if max(schedule.start, schedule.end) > most:
+            raise ValueError(f"should stay between 0 and {most:g}")
+        return schedule
+
+    return pydantic.BeforeValidator(validate)
+
+
+ScheduledPositive = Annotated[float | Linear, _number_or_schedule(Positive, math.inf)]
+ScheduledNonNegative = Annotated[float | Linear, _number_or_schedule(NonNegative, math.inf)]
+ScheduledFraction = Annotated[float | Linear, _number_or_schedule(Fraction, 1)]
+
+
+def value_at(schedule: float | Linear, step: int) -> float:
+    if not isinstance(schedule, Linear):
+        return schedule
+    return schedule.start + (schedule.end - schedule.start) * min(step / schedule.steps, 1.0)
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

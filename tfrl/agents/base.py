@@ -1,73 +1,48 @@
-"""What users call on every agent: `for_env`, `fit`, `evaluate`, `act`, `predict`, `export`."""
+"""What users call on every agent: `for_env`, `fit`, `evaluate`, `export`, `publish`."""
 
 import contextlib
-import dataclasses
 import functools
 import math
-import weakref
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from tfrl import presets
-from tfrl.agents.model import AgentModel
-from tfrl.envs.collector import Collector
-from tfrl.envs.groups import EnvGroup, EnvLike, as_recipe, is_live, open_envs
+from tfrl.agents.parts import AgentParts
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.groups import EnvGroup
+from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.opening import EnvLike, as_recipe, is_live, open_envs
 from tfrl.envs.spaces import Arrays, assemble, is_goal_space
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike
-from tfrl.policies.acting import PolicyCalls, traced
-from tfrl.policies.continuous import Policy
-from tfrl.policies.encoding import Tensors
+from tfrl.policies.acting import traced
+from tfrl.policies.encoding import input_specs
 from tfrl.serving.export import export_policy
+from tfrl.serving.interface import Acts
+from tfrl.serving.publish import publish
 from tfrl.settings import whole_number
 from tfrl.training import evaluation
 from tfrl.training.loop import Loop
 from tfrl.training.progress import progress_callbacks
-from tfrl.training.rounds import Learner, Rounds
-from tfrl.training.updates import Logs
-
-# Independent random streams under the agent's seed.
-_TRAINING_ENVS, _VALIDATION_ENVS, _ACTING, LEARNING = range(1, 5)
+from tfrl.training.session import Session
+from tfrl.training.streams import TRAINING_ENVS, VALIDATION_ENVS
 
 
-@dataclasses.dataclass
-class _Session:
-    """Training environments that outlast a call of `fit`, so that the next one carries on."""
-
-    source: Any  # What they were made from; None if they cannot be continued.
-    rounds: Rounds
-    close: Callable[[], Any]
-
-
-class Agent(AgentModel):
-    """Subclasses also give `policy`, `learner_for` and `value`."""
-
-    algorithm: ClassVar[str]  # The name in presets and on the command line.
-    policy: Policy
-    _session: _Session | None = None
-
-    def learner_for(self, envs: EnvGroup) -> Learner:
-        """The agent's side of the training loop, made ready for these environments."""
-        raise NotImplementedError
-
-    def value(self, observation: Tensors) -> tf.Tensor:
-        """The discounted return [B] that the agent expects, in the environment's units."""
-        raise NotImplementedError
-
-    def diagnose(self, logs: Logs) -> None:
-        """Warns of what an epoch's logs show to be going wrong."""
+class Agent(Acts, AgentParts):
+    _session: Session | None = None
 
     @classmethod
     def for_env(cls, env: EnvLike, **overrides: Any) -> Self:
         """An agent with the spaces of `env`, and its preset or defaults that suit those spaces."""
         with contextlib.closing(open_envs(env, 1)) as envs:
-            preset = presets.find(envs).hyperparameters(cls.algorithm, overrides)
-        agent = cls(envs.observation_space, envs.action_space, **preset)
-        agent.given.env = as_recipe(env)
+            preset = presets.find(envs).hyperparameters(cls.preset_sections(), overrides)
+            agent = cls(envs.observation_space, envs.action_space, **preset)
+            agent.provenance.note_env(as_recipe(env), envs.example())
         return agent
 
     def fit(
@@ -91,7 +66,7 @@ class Agent(AgentModel):
             epochs: The epoch to stop at. By default one is run, or as many as `steps` needs.
             steps_per_epoch: Environment steps in an epoch, in total over all environments.
             steps: Stop after this many environment steps, even within an epoch.
-            num_envs: Environments to make. By default, the hyperparameter of that name.
+            num_envs: Environments to make, per worker. By default, the hyperparameter of that name.
             validation_env: Where to validate after each epoch. By default, new copies of `env`,
                 or nowhere if `env` is an instance.
             validation_episodes: By default 50 for goal environments, else 10. 0 turns it off.
@@ -112,52 +87,25 @@ class Agent(AgentModel):
         if validation_env is None and not is_live(env):
             validation_env = env
 
-        session, validate = self._open_session(env, num_envs), None
+        session = self._session = Session.open(self, env, num_envs, TRAINING_ENVS, self._session)
+        example, validate = session.workers[0].collector.group.example(), None
+        self.provenance.note_env(as_recipe(env), example)
         with contextlib.ExitStack() as stack:
             if validation_env is not None and episodes:
                 envs = self._evaluation_envs(validation_env, episodes, stack)
-                if envs.example() is session.rounds.collector.group.example() is not None:
+                if envs.example() is example is not None:
                     raise TfrlError(
                         "Validation needs an environment of its own, and got the training one. "
                         "Let the factory make a new one each time, or pass validation_episodes=0."
                     )
-                validate = functools.partial(
-                    self._score, envs, episodes, (self.seed, _VALIDATION_ENVS)
-                )
+                validate = functools.partial(self._validate, envs, episodes)
+            params["validates"] = validate is not None
             loop = Loop(self, session.rounds, validate, callbacks, params)
             # An exception can leave the environments in mid-step, not fit to be continued.
             source, session.source = session.source, None
             loop.run(int(initial_epoch))
             session.source = source
         return self.history
-
-    def _open_session(self, env: EnvLike, num_envs: int | None) -> _Session:
-        count = self.hyperparameters.num_envs
-        count = count if num_envs is None else whole_number("num_envs", num_envs, 1)
-        # The caller may step its own instance between two calls, so that one is always reset.
-        source = None if is_live(env) else (as_recipe(env) or env, count)
-        old = self._session
-        if old and source and old.source == source:
-            return old
-        envs = open_envs(env, count, self.hyperparameters.threaded_envs)
-        with contextlib.ExitStack() as on_error:
-            on_error.callback(envs.close)
-            if num_envs is not None and envs.size != num_envs:
-                raise TfrlError(
-                    f"num_envs={num_envs}, but `env` is {envs.size} ready-made. Leave num_envs "
-                    "out, or pass an id or a function that makes one environment."
-                )
-            seed = (self.seed, _TRAINING_ENVS, self.env_steps)
-            collector = Collector(envs, self.policy.observations, self.policy.actions, seed)
-            if old:
-                self._session = None
-                old.rounds.hand_over()
-                old.close()
-            rounds = Rounds(self.learner_for(envs), collector)
-            on_error.pop_all()
-        self._session = _Session(source, rounds, weakref.finalize(rounds, envs.close))
-        self.given.env = as_recipe(env)
-        return self._session
 
     def evaluate(
         self, env: EnvLike, *, episodes: int = 100, seed: int | None = None
@@ -177,50 +125,43 @@ class Agent(AgentModel):
         self, env: EnvLike, episodes: int, stack: contextlib.ExitStack
     ) -> EnvGroup:
         count = min(episodes, evaluation.EVALUATION_ENVS)
-        envs = open_envs(env, count, self.hyperparameters.threaded_envs)
+        envs = open_envs(env, count, self.hyperparameters.vectorization)
         stack.callback(envs.close)
         self.policy.observations.check(envs.observation_space)
         self.policy.actions.check(envs.action_space)
         return envs
 
     def _score(self, envs: EnvGroup, episodes: int, seed: Sequence[int]) -> dict[str, float]:
-        layouts = (self.policy.observations, self.policy.actions)
-        return evaluation.evaluate(self._actions, envs, *layouts, episodes, seed)
+        epsilon = getattr(self.hyperparameters, "evaluation_epsilon", 0.0)
+        return evaluation.evaluate(self, envs, episodes, seed, epsilon)
 
-    @functools.cached_property
-    def calls(self) -> PolicyCalls:
-        return PolicyCalls(self.policy, np.random.default_rng([self.seed, _ACTING]))
+    def _validate(self, envs: EnvGroup, episodes: int) -> dict[str, float]:
+        scores = self._score(envs, episodes, (self.seed, VALIDATION_ENVS))
+        method = {"validation_episodes": episodes, "env_steps": self.env_steps}
+        self.provenance.note_score(self.policy.get_weights(), scores | method)
+        return scores
 
-    def _unit_actions(self, observation: Arrays, deterministic: bool = True) -> np.ndarray:
-        return self.calls.exploit(observation) if deterministic else self.calls.explore(observation)
-
-    def _actions(self, observation: Arrays, deterministic: bool = True) -> Arrays:
-        return self.policy.actions.scale(self._unit_actions(observation, deterministic))
-
-    def act(self, observation: Any, *, deterministic: bool = True) -> Any:
-        """The action for one raw observation, in the form that the environment takes."""
-        arrays = self.policy.observations.stack([observation])
-        return self.policy.actions.split(self._actions(arrays, deterministic))[0]
-
-    def predict(self, observations: Any, *, deterministic: bool = True) -> Any:
-        """The actions for a list of raw observations, or a batch as a VectorEnv gives it."""
-        arrays = self.policy.observations.batch(observations)
-        return self.policy.actions.batch(self._actions(arrays, deterministic))
-
-    def initial_state(self, n: int = 1) -> dict[str, np.ndarray]:
+    def initial_state(self, n: int = 1) -> Arrays:
         """The policy's state at the start of `n` episodes: empty for a policy without one."""
-        return {}
+        return self.policy.initial_state(n)
 
-    def step(
-        self, observations: Any, state: dict[str, np.ndarray], *, deterministic: bool = True
-    ) -> tuple[Any, dict[str, np.ndarray]]:
-        """`predict` with explicit state: returns the actions and the next state."""
-        return self.predict(observations, deterministic=deterministic), state
+    def _layouts(self) -> tuple[ObservationLayout, ActionLayout]:
+        return self.policy.observations, self.policy.actions
+
+    def _respond(
+        self, observation: Arrays, state: Arrays, deterministic: bool
+    ) -> tuple[Arrays, Arrays]:
+        if deterministic:
+            actions, state = self.calls.exploit(observation, state)
+        else:
+            actions, state = self.calls.explore(observation, state)
+            actions = self.perturb(actions, self.calls.rng)
+        return self.policy.actions.scale(actions), state
 
     def predict_value(self, observations: Any) -> np.ndarray:
         """The discounted return [B] expected from each observation, in the reward's units."""
         if "_value" not in vars(self):
-            self._value = traced(self.value, self.policy.observations)
+            self._value = traced(self.value, input_specs(self.policy.observations, None))
         return np.array(self._value(self.policy.observations.batch(observations)))
 
     def call(self, observations: Any) -> Any:
@@ -233,7 +174,20 @@ class Agent(AgentModel):
 
     def export(self, filepath: PathLike) -> None:
         """Writes the policy alone as a SavedModel: raw observations in, actions out."""
-        export_policy(self.policy, filepath, agent=self.algorithm, env=self.given.env)
+        export_policy(self.policy, filepath, self._export_notes())
+
+    def publish(self, directory: PathLike) -> Path:
+        """Exports as the next version in `directory`, for TF Serving, and returns its path.
+
+        It is first run as the server would run it, and must give this agent's actions.
+        """
+        return publish(self.policy, Path(directory), self._export_notes())[0]
+
+    def _export_notes(self) -> dict[str, Any]:
+        notes = self.provenance.to_config(self.policy.get_weights())
+        notes["score"] = next(iter(notes.pop("scores").values()), None)
+        epsilon = getattr(self.hyperparameters, "evaluation_epsilon", 0.0)
+        return {"agent": type(self).__name__.lower(), **notes, "evaluation_epsilon": epsilon}
 
 
 def _plan(epochs: Any, steps_per_epoch: Any, steps: Any, initial_epoch: Any) -> dict[str, Any]:

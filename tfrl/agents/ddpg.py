@@ -6,13 +6,15 @@ import keras
 import tensorflow as tf
 
 from tfrl.agents.actor_critic import ActorCritic, ActorCriticSettings
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.layout import ObservationLayout
 from tfrl.memory.replay import Batch
 from tfrl.policies.encoding import Tensors
-from tfrl.settings import Count, NonNegative, Positive, Rate, Sizes
+from tfrl.settings import Count, NonNegative, Rate, ScheduledPositive, Sizes
 
 
 class DDPGSettings(ActorCriticSettings):
-    learning_rate: Positive = 1e-3
+    learning_rate: ScheduledPositive = 1e-3
     hidden_units: Sizes = (400, 300)
     batch_size: Count = 64
     tau: Rate = 0.001
@@ -24,7 +26,7 @@ class DDPGSettings(ActorCriticSettings):
 class DDPG(ActorCritic):
     """A deterministic actor that climbs one critic. `tfrl list ddpg` shows its hyperparameters."""
 
-    algorithm = "ddpg"
+    preset_section = "ddpg"
     Hyperparameters: ClassVar[type[ActorCriticSettings]] = DDPGSettings
 
     def targets(self, batch: Batch, next_features: tf.Tensor) -> tf.Tensor:
@@ -39,7 +41,7 @@ class DDPG(ActorCritic):
             action = self.policy.best_action(features, training=True)
             value = self.critics(features, action, count=1)
             loss = -tf.reduce_mean(value) + self.action_cost(action)
-        self.descend("actor", tape, loss)
+        self.descend(tape, loss, "actor")
         return self.actor_logs(loss, action)
 
     def value(self, observation: Tensors) -> tf.Tensor:
@@ -50,8 +52,9 @@ class DDPG(ActorCritic):
     def critic_shape(self) -> tuple[int, int]:
         return 1, 1
 
-    def build_extras(self) -> None:
-        self.target_actor = self.make_actor(self.policy.actions, name="target_actor")
+    def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
+        super().make_networks(observations, actions)
+        self.target_actor = self.make_actor(actions, "target_actor", copy=True)
 
     def target_pairs(self) -> list[tuple[Any, Any]]:
         return [*super().target_pairs(), (self.target_actor, self.policy.actor)]

@@ -1,7 +1,7 @@
 """The Keras model underneath every agent: configuration, optimizers, counters and files."""
 
-import dataclasses
 import secrets
+import threading
 import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,14 +12,25 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.envs import spaces
-from tfrl.envs.making import EnvRecipe
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
-from tfrl.memory.replay import Batch
+from tfrl.networks.precision import float32_layers
 from tfrl.networks.torsos import seeded_initializers
 from tfrl.runtime import has_fast_bfloat16, use_one_thread_per_op
-from tfrl.settings import Fraction, NonNegative, Positive, Settings, Sizes, setting, whole_number
+from tfrl.settings import (
+    Fraction,
+    NonNegative,
+    Positive,
+    ScheduledPositive,
+    Settings,
+    Sizes,
+    setting,
+    value_at,
+    whole_number,
+)
 from tfrl.training.optimizers import Optimizer, OptimizerGroup, get_optimizer
+from tfrl.training.provenance import Provenance
+from tfrl.training.schedules import Schedules
 from tfrl.training.updates import FusedSteps, Logs
 
 FORMAT_VERSION = 1
@@ -27,14 +38,17 @@ _COUNTERS = ("env_steps", "updates")
 _WIDEST_FOR_ONE_THREAD = 256
 _NARROWEST_FOR_BFLOAT16 = 128  # Below this, converting costs more than the products save.
 
+Activation = Literal["relu", "tanh", "elu", "gelu", "silu", "leaky_relu"]
+
 
 class ModelSettings(Settings):
     gamma: Fraction = setting(0.99, "Discount factor.")
-    learning_rate: Positive = setting(3e-4, "Adam's learning rate, for every network.")
-    hidden_units: Sizes = setting((256, 256), "Widths of the hidden layers, such as [256, 256].")
-    activation: Literal["relu", "tanh", "elu", "gelu", "silu", "leaky_relu"] = setting(
-        "relu", "Activation of the hidden layers."
+    learning_rate: ScheduledPositive = setting(3e-4, "Learning rate, for every network.")
+    optimizer: Literal["adam", "rmsprop"] = setting(
+        "adam", "Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other."
     )
+    hidden_units: Sizes = setting((256, 256), "Widths of the hidden layers, such as [256, 256].")
+    activation: Activation = setting("relu", "Activation of the hidden layers.")
     weight_decay: NonNegative = setting(0.0, "Decoupled weight decay on kernels, as in AdamW.")
     max_grad_norm: Positive | None = setting(None, "Limit on the norm of each network's gradient.")
     precision: Literal["auto", "float32", "bfloat16"] = setting(
@@ -47,7 +61,7 @@ class AgentModel(keras.Model):
 
     Hyperparameters: ClassVar[type[ModelSettings]] = ModelSettings
     network_names: ClassVar[tuple[str, ...]] = ()  # Keywords that take the user's own networks.
-    log_keys: ClassVar[tuple[str, ...]] = ("loss",)  # What `train_step` returns.
+    log_keys: ClassVar[tuple[str, ...]] = ("loss",)  # What `train_step` returns, as scalars.
 
     def __init__(
         self,
@@ -69,15 +83,25 @@ class AgentModel(keras.Model):
         self.seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
         # Keras leaves a namespace alone, so what is in one stays out of `weights`: restoring the
         # best weights must not rewind the counters.
-        self.counters = types.SimpleNamespace(env_steps=0, updates=tf.Variable(0, dtype=tf.int64))
-        self.given = types.SimpleNamespace(
-            observation_space=observation_space, action_space=action_space, env=None, **networks
+        self.counters = types.SimpleNamespace(
+            env_steps=0, updates=tf.Variable(0, dtype=tf.int64), lock=threading.Lock()
         )
-        with seeded_initializers(self.seed):
+        self.schedules = Schedules(settings)
+        self.given = types.SimpleNamespace(
+            observation_space=observation_space, action_space=action_space, **networks
+        )
+        self.provenance = Provenance()
+        with seeded_initializers(self.seed), float32_layers():
             self.build_networks()
         self.built = True
         self._optimizers: dict[str, Optimizer] = {}
-        self.compile(keras.optimizers.Adam(self.hyperparameters.learning_rate))
+        self.compile(self.default_optimizer(value_at(settings.learning_rate, 0)))
+        self.schedules.followers = set(self._optimizers)
+
+    def default_optimizer(self, learning_rate: float) -> Optimizer:
+        if self.hyperparameters.optimizer == "rmsprop":
+            return keras.optimizers.RMSprop(learning_rate, rho=0.99, epsilon=1e-5)
+        return keras.optimizers.Adam(learning_rate)
 
     def build_networks(self) -> None:
         """Creates every network and its weights."""
@@ -105,6 +129,15 @@ class AgentModel(keras.Model):
         """Train steps that this agent has taken."""
         return int(self.counters.updates.numpy())
 
+    def count_steps(self, steps: int) -> None:
+        with self.counters.lock:
+            self.counters.env_steps += steps
+
+    def advance_schedules(self) -> None:
+        """Brings scheduled settings up to `env_steps`."""
+        with self.counters.lock:
+            self.schedules.advance(self.env_steps, self._optimizers)
+
     def compile(
         self,
         optimizer: Any = None,
@@ -114,14 +147,18 @@ class AgentModel(keras.Model):
         jit_compile: bool | Literal["auto"] = "auto",
         run_eagerly: bool = False,
     ) -> None:
-        """Optional: a new agent is compiled already, with Adam.
+        """Optional: a new agent is compiled already, as its hyperparameters say.
 
         `optimizer` is copied for each network; the other two are used as they are, and take its
-        place. An optimizer that is not replaced keeps its state.
+        place. An optimizer that is not replaced keeps its state; one that is keeps its own rate.
         """
         if jit_compile not in ("auto", True, False):
             raise TfrlError(f'jit_compile must be "auto", True or False; got {jit_compile!r}.')
         own = {"actor": actor_optimizer, "critic": critic_optimizer}
+        for name in own.keys() - self.trained_variables().keys():
+            if own[name] is not None:
+                agent = type(self).__name__
+                raise TfrlError(f"{agent} has no {name}_optimizer. Pass `optimizer` instead.")
         optimizers = {}
         for name in self.trained_variables():
             if own.get(name) is not None:
@@ -129,6 +166,7 @@ class AgentModel(keras.Model):
                 optimizers[name] = get_optimizer(own[name], name, copy=shared)
             elif optimizer is not None:
                 optimizers[name] = get_optimizer(optimizer, name, copy=True)
+        self.schedules.followers -= set(optimizers)
         self._compile(optimizers, jit_compile, run_eagerly)
 
     def _compile(
@@ -176,17 +214,30 @@ class AgentModel(keras.Model):
         pays = is_wide and on_cpu and self._jit_compile and has_fast_bfloat16()
         return "bfloat16" if pays else "float32"
 
-    def prepare_updates(self, batches: Batch) -> Callable[[], Logs]:
-        """A call that takes one train step on each of the stacked batches."""
-        return self._steps.prepare(batches)
+    def train_on_batches(self, batches: Any) -> tuple[Logs, np.ndarray]:
+        """A train step on each of the stacked batches: their mean logs, and their `errors`."""
+        return self._steps(batches)
 
-    def descend(self, name: str, tape: tf.GradientTape, loss: tf.Tensor) -> None:
-        """One step of the optimizer `name` down `loss`. Every gradient passes through here."""
-        variables = self.trained_variables()[name]
-        gradients = tape.gradient(loss, variables)
-        if self.hyperparameters.max_grad_norm is not None:
-            gradients, _ = tf.clip_by_global_norm(gradients, self.hyperparameters.max_grad_norm)
-        self._optimizers[name].apply(gradients, variables)
+    def descend(self, tape: tf.GradientTape, loss: tf.Tensor, *names: str) -> None:
+        """One step down `loss` for each optimizer named. Every gradient passes through here."""
+        groups, limit = self.trained_variables(), self.hyperparameters.max_grad_norm
+        zero = tf.UnconnectedGradients.ZERO
+        all_gradients = tape.gradient(loss, [groups[name] for name in names], None, zero)
+        for name, gradients in zip(names, all_gradients, strict=True):
+            if limit is not None:
+                gradients, _ = tf.clip_by_global_norm(gradients, limit)
+            self._optimizers[name].apply(gradients, groups[name])
+
+    def every(self, period: int, update: Callable[[], Any]) -> None:
+        """Within a train step, calls `update` at each `period`-th one."""
+
+        def run() -> None:
+            update()
+
+        if period == 1:
+            run()
+        else:
+            tf.cond(self.counters.updates % period == 0, run, lambda: None)
 
     def step_seed(self, stream: int) -> tf.Tensor:
         """A stateless seed that depends only on the agent's seed and the number of updates."""
@@ -200,7 +251,7 @@ class AgentModel(keras.Model):
             "name": self.name,
             "observation_space": spaces.to_config(self.observation_space),
             "action_space": spaces.to_config(self.action_space),
-            "env": self.given.env and dataclasses.asdict(self.given.env),
+            "provenance": self.provenance.to_config(self.policy.get_weights()),
             "seed": self.seed,
             **self.hyperparameters.model_dump(mode="json"),
             **{key: serialize(getattr(self.given, key)) for key in self.network_names},
@@ -214,20 +265,22 @@ class AgentModel(keras.Model):
             config[key] = spaces.from_config(config[key])
         for key in cls.network_names:
             config[key] = keras.saving.deserialize_keras_object(config.get(key), custom_objects)
-        env = config.pop("env")
+        provenance = Provenance.from_config(config.pop("provenance"))
         agent = cls(**config)
-        agent.given.env = env and EnvRecipe(**env)
+        agent.provenance = provenance
         return agent
 
     def get_compile_config(self) -> dict[str, Any]:
         return {
             "optimizers": keras.saving.serialize_keras_object(dict(self._optimizers)),
+            "scheduled": sorted(self.schedules.followers),
             "jit_compile": self.given.jit_compile,
             "run_eagerly": self.run_eagerly,
         }
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         optimizers = keras.saving.deserialize_keras_object(config["optimizers"])
+        self.schedules.followers = set(config["scheduled"])
         self._compile(optimizers, config["jit_compile"], config["run_eagerly"])
 
     def save_own_variables(self, store: Any) -> None:
@@ -261,5 +314,7 @@ def _check_networks(networks: Mapping[str, Any]) -> None:
     for key, network in given.items():
         if not isinstance(network, keras.layers.Layer):
             raise TfrlError(f"{key} must be a Keras 3 layer or model; got {network!r}.")
+        if not network.trainable:  # Given to a constructor, it does not reach the inner layers.
+            network.trainable = False
     if len({id(network) for network in given.values()}) < len(given):
         raise TfrlError(f"{' and '.join(given)} must be separate networks. Make one for each.")

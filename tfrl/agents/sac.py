@@ -8,6 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.agents.actor_critic import ActorCritic, ActorCriticSettings
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.layout import ObservationLayout
 from tfrl.memory.replay import Batch
 from tfrl.policies.continuous import GaussianPolicy
 from tfrl.policies.encoding import Tensors
@@ -30,7 +32,7 @@ class SACSettings(ActorCriticSettings):
 class SAC(ActorCritic):
     """A stochastic actor, rewarded for entropy too. `tfrl list sac` shows its hyperparameters."""
 
-    algorithm = "sac"
+    preset_section = "sac"
     Hyperparameters: ClassVar[type[SACSettings]] = SACSettings
     log_keys = (*ActorCritic.log_keys, "entropy", "temperature")
     policy_class = GaussianPolicy
@@ -48,7 +50,7 @@ class SAC(ActorCritic):
             action, log_prob = distribution.sample(self.step_seed(1))
             value = self.expected(self.critics(features, action))
             loss = tf.reduce_mean(alpha * log_prob - value) + self.action_cost(action)
-        self.descend("actor", tape, loss)
+        self.descend(tape, loss, "actor")
 
         entropy = -tf.reduce_mean(log_prob)
         if self.hyperparameters.temperature is None:
@@ -56,7 +58,7 @@ class SAC(ActorCritic):
             target = -self.policy.actions.size if target is None else target
             with tf.GradientTape() as tape:
                 temperature_loss = self.log_temperature * (entropy - target)
-            self.descend("temperature", tape, temperature_loss)
+            self.descend(tape, temperature_loss, "temperature")
         logs = {"entropy": entropy, "temperature": alpha * self.rewards.scale}
         return self.actor_logs(loss, action) | logs
 
@@ -90,7 +92,8 @@ class SAC(ActorCritic):
             tf.reduce_mean(tf.reshape(values, tf.shape(bonus)) + bonus, 0)
         )
 
-    def build_extras(self) -> None:
+    def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
+        super().make_networks(observations, actions)
         if self.hyperparameters.temperature is None:
             start = keras.initializers.Constant(math.log(self.hyperparameters.initial_temperature))
             self.log_temperature = self.add_weight((), start, name="log_temperature")

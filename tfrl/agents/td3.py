@@ -8,11 +8,11 @@ import tensorflow as tf
 
 from tfrl.agents.actor_critic import ActorCriticSettings
 from tfrl.agents.ddpg import DDPG
-from tfrl.settings import Count, NonNegative, Positive, Sizes, setting
+from tfrl.settings import Count, NonNegative, ScheduledPositive, Sizes, setting
 
 
 class TD3Settings(ActorCriticSettings):
-    learning_rate: Positive = 1e-3
+    learning_rate: ScheduledPositive = 1e-3
     hidden_units: Sizes = (400, 300)
     batch_size: Count = 100
     policy_delay: Count = 2
@@ -25,7 +25,7 @@ class TD3Settings(ActorCriticSettings):
 class TD3(DDPG):
     """Twin delayed DDPG. `tfrl list td3` shows its hyperparameters."""
 
-    algorithm = "td3"
+    preset_section = "td3"
     Hyperparameters = TD3Settings
 
     def target_action(self, features: tf.Tensor) -> tf.Tensor:

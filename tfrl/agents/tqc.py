@@ -36,7 +36,7 @@ class TQCSettings(SACSettings):
 class TQC(SAC):
     """Truncated quantile critics. `tfrl list tqc` shows its hyperparameters."""
 
-    algorithm = "tqc"
+    preset_section = "tqc"
     Hyperparameters = TQCSettings
 
     def cautious(self, values: tf.Tensor) -> tf.Tensor:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from tfrl import __version__
-from tfrl._registration import AGENTS
 from tfrl.errors import TfrlError, TfrlWarning
 
 _NOISY_PACKAGES = {"tensorflow", "keras", "tf_keras", "gymnasium", "gymnasium_robotics", "pygame"}
@@ -29,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     pairs: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
     add = command("train", "train", "Train an agent, and export its best policy.")
     add("env", nargs="?", metavar="ENV", help="a Gymnasium id, or module:Id")
-    add("--agent", metavar="NAME", help=f"{', '.join(AGENTS).lower()} (default: suits ENV)")
+    add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: suits ENV)")
     add("--steps", metavar="N", help="environment steps in all (default: the preset's)")
     add("--seed", metavar="S", help="default: 0")
     add("--out", type=Path, metavar="DIR", help="the run directory (default: a new one in runs/)")
@@ -38,14 +37,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--env-arg", **pairs, help="an argument for the environment")
 
     add = command("evaluate", "evaluate", "Score a policy on fresh episodes.")
-    add("path", type=Path, metavar="PATH", help="a run directory, a .keras file or a SavedModel")
+    add("path", metavar="PATH", help="a run, a .keras file, a SavedModel, or a served model's URL")
     add("--env", metavar="ID", help="default: the one it was trained on, with its arguments")
     add("--env-arg", **pairs, help="an argument for the environment")
     add("--episodes", default="100", metavar="N", help="default: 100")
     add("--seed", default="0", metavar="S", help="default: 0")
     add("--json", action="store_true", help="print one JSON object")
 
-    add = command("export", "export", "Write a policy as the next version of a SavedModel.")
+    add = command(
+        "export", "export", "Check a policy, and publish it as the next version to serve."
+    )
     add("path", type=Path, metavar="PATH", help="a run directory (its best policy) or .keras file")
     add("--to", type=Path, metavar="DIR", help="the folder of versions (default: savedmodel/)")
 

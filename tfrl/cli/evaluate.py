@@ -3,36 +3,36 @@
 import argparse
 import contextlib
 import json
+import shlex
+from pathlib import Path
+from typing import Any
 
 from tfrl.cli import runs
 from tfrl.cli.values import parse_pairs, parse_value
-from tfrl.envs.groups import open_envs
 from tfrl.envs.making import EnvRecipe
+from tfrl.envs.opening import open_envs
 from tfrl.errors import TfrlError
 from tfrl.runtime import load_tensorflow
+from tfrl.serving.client import Client
+from tfrl.serving.exported import ExportedPolicy
 from tfrl.settings import merge, whole_number
+from tfrl.training import evaluation
 
 
 def run(arguments: argparse.Namespace) -> None:
     episodes = whole_number("--episodes", parse_value(arguments.episodes), 1)
     seed = whole_number("--seed", parse_value(arguments.seed), 0)
-    saved_model = runs.find_saved_model(arguments.path)
-    path = saved_model or runs.find_agent(arguments.path)
-    load_tensorflow()
-    from tfrl.serving.saved_policy import SavedPolicy
-    from tfrl.training import evaluation
-
-    if saved_model:
-        policy = SavedPolicy(saved_model)
-        env = _choose_env(arguments, policy.env)
-        with contextlib.closing(open_envs(env, min(episodes, evaluation.EVALUATION_ENVS))) as envs:
-            layouts = (policy.observations, policy.actions)
-            root = evaluation.episode_seed(seed)
-            scores = evaluation.evaluate(policy, envs, *layouts, episodes, root)
-    else:
-        agent = runs.load_agent(path)
-        env = _choose_env(arguments, agent.given.env)
-        scores = agent.evaluate(env, episodes=episodes, seed=seed)
+    with contextlib.ExitStack() as stack:
+        path, policy = _open(arguments.path, stack)
+        if isinstance(policy, ExportedPolicy):
+            env = _choose_env(arguments, policy._env)
+            envs = open_envs(env, min(episodes, evaluation.EVALUATION_ENVS))
+            stack.callback(envs.close)
+            root, epsilon = evaluation.episode_seed(seed), policy.metadata["evaluation_epsilon"]
+            scores = evaluation.evaluate(policy, envs, episodes, root, epsilon)
+        else:
+            env = _choose_env(arguments, policy.provenance.env)
+            scores = policy.evaluate(env, episodes=episodes, seed=seed)
 
     if arguments.json:
         print(json.dumps(scores))
@@ -42,11 +42,30 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"  {key:<20}{value:.3f}")
 
 
+def _open(text: str, stack: contextlib.ExitStack) -> tuple[Path | str, Any]:
+    """Where exactly the policy that `text` stands for was found, and the policy."""
+    if "://" in text:
+        return text, stack.enter_context(Client(text))
+    saved_model = runs.find_saved_model(Path(text))
+    if saved_model is None:
+        path = runs.find_agent(Path(text))
+        return path, runs.load_agent(path)
+    load_tensorflow()
+    from tfrl.serving.saved_policy import SavedPolicy
+
+    return saved_model, SavedPolicy(saved_model)
+
+
 def _choose_env(arguments: argparse.Namespace, stored: EnvRecipe | None) -> EnvRecipe:
     env = EnvRecipe(arguments.env) if arguments.env else stored
     if env is None:
         raise TfrlError(
             f"{arguments.path} was not trained on an environment id, so it names none. "
             "Say which to use with --env ID."
+        )
+    if env is stored and ":" in env.id and "://" in arguments.path:
+        raise TfrlError(
+            f"The server names the environment {env.id!r}, and making it would import that "
+            f"module. If you trust it, pass --env {shlex.quote(env.id)}."
         )
     return EnvRecipe(env.id, merge(env.args, parse_pairs(arguments.env_arg, "--env-arg")))

@@ -3,15 +3,18 @@
 import argparse
 
 from tfrl.cli import runs
-from tfrl.errors import TfrlError
+from tfrl.serving.versions import check_folder
 
 
 def run(arguments: argparse.Namespace) -> None:
     source = runs.find_agent(arguments.path)
     folder = arguments.to or source.parent / runs.SAVEDMODEL
-    if folder.is_file() or (folder / "saved_model.pb").exists():
-        raise TfrlError(f"{folder} is no folder of versions. Give --to the folder above 1/, 2/...")
+    check_folder(folder)
     agent = runs.load_agent(source)
-    target = runs.next_version(folder)
-    agent.export(target)
-    print(f"Exported {source} to {target}")
+    from tfrl.serving.publish import commands, publish
+
+    target, runtime = publish(agent.policy, folder, agent._export_notes())
+    print(f"Published {source} as {target}.\nIt gave the agent's actions in {runtime}.")
+    purposes = ("Serve it", "Ask it for an action", "Score it")
+    for purpose, line in zip(purposes, commands(folder), strict=True):
+        print(f"\n{purpose}:\n  {line}")

@@ -15,8 +15,8 @@ def run(arguments: argparse.Namespace) -> None:
         _list_settings(agent_name(arguments.agent))
         return
     print("Agents (`tfrl list AGENT` shows an agent's settings):")
-    for name, text in AGENTS.items():
-        print(f"  {name.lower():<6}{text}")
+    for name, entry in AGENTS.items():
+        print(f"  {name.lower():<14}{entry.actions + ' actions':<21}{entry.summary}")
     print("\nPresets (any other environment gets defaults that suit its spaces):")
     for name, preset in presets.table()["tasks"].items():
         print(f"  {name:<20}{preset['run']['steps']:>8,} steps")
@@ -25,6 +25,10 @@ def run(arguments: argparse.Namespace) -> None:
 def _list_settings(name: str) -> None:
     settings = getattr(importlib.import_module("tfrl.agents"), name).Hyperparameters
     print(f"Settings of {name}, with the constructor's defaults. Presets change some of them.")
-    for prefix, group in (("", settings), ("hindsight.", Hindsight)):
-        for key, field in sorted(group.model_fields.items()):
-            print(f"  {prefix}{key} = {json.dumps(field.default)}\n      {group.describe(key)}")
+    groups = {
+        "": settings,
+        "hindsight.": Hindsight if "hindsight" in settings.model_fields else None,
+    }
+    for prefix, group in groups.items():
+        for key, value in sorted(group().model_dump(mode="json").items()) if group else ():
+            print(f"  {prefix}{key} = {json.dumps(value)}\n      {group.describe(key)}")

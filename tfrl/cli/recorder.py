@@ -11,6 +11,7 @@ import keras
 from tfrl.cli import runs
 from tfrl.errors import TfrlError
 from tfrl.files import scratch_beside
+from tfrl.training.evaluation import merit
 
 
 class Recorder(keras.callbacks.Callback):
@@ -34,7 +35,7 @@ class Recorder(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs["seconds"] = time.perf_counter() - self._started
         self.model.save(self._folder / runs.LATEST)
-        score = (logs.get("val_success_rate", 0.0), logs.get("val_episode_return", 0.0))
+        score = merit(logs)
         if score >= self._best_score:
             with scratch_beside(self._folder / runs.BEST) as scratch:
                 shutil.copyfile(self._folder / runs.LATEST, scratch)

@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from tfrl.errors import TfrlError
+from tfrl.serving.versions import versions
 
 FORMAT_VERSION = 1
 CONFIG, PROGRESS, TENSORBOARD = "config.yaml", "progress.csv", "tensorboard"
@@ -56,16 +57,6 @@ def new_run(folder: Path, config: dict[str, Any]) -> Iterator[None]:
                 with contextlib.suppress(OSError):
                     folder.rmdir()
         raise
-
-
-def versions(folder: Path) -> list[int]:
-    """The numbers of the version folders in `folder`, in rising order."""
-    names = [child.name for child in folder.iterdir()] if folder.is_dir() else []
-    return sorted(int(name) for name in names if name.isdecimal())
-
-
-def next_version(folder: Path) -> Path:
-    return folder / str(max(versions(folder), default=0) + 1)
 
 
 def find_saved_model(path: Path) -> Path | None:

@@ -3,26 +3,22 @@
 import argparse
 import contextlib
 import importlib
-import importlib.metadata
-import platform
 import shlex
 from pathlib import Path
 from typing import Any
 
-from tfrl import __version__, presets
+from tfrl import presets
 from tfrl.cli import runs
 from tfrl.cli.values import agent_name, parse_pairs, parse_value, read_config
-from tfrl.envs.groups import open_envs
 from tfrl.envs.making import EnvRecipe
+from tfrl.envs.opening import open_envs
 from tfrl.errors import TfrlError, did_you_mean
 from tfrl.files import check_format
+from tfrl.runtime import versions
+from tfrl.serving.versions import next_version
 from tfrl.settings import merge, whole_number
 
 _RUN_NUMBERS = {"seed": 0, "steps": 1, "steps_per_epoch": 1, "validation_episodes": 0}  # Minima.
-_PACKAGES = (
-    *("tensorflow", "keras", "tensorflow-probability", "numpy"),
-    *("gymnasium", "gymnasium-robotics", "mujoco"),
-)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -48,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         envs.observation_space,
         envs.action_space,
         seed=plan["seed"],
-        **preset.hyperparameters(name.lower(), settings),
+        **preset.hyperparameters(agent_class.preset_sections(), settings),
     )
     folder = arguments.out or runs.default_folder(env.id, name.lower(), plan["seed"])
     config = {
@@ -58,7 +54,8 @@ def run(arguments: argparse.Namespace) -> None:
         "agent": name.lower(),
         **plan,
         **agent.hyperparameters.model_dump(mode="json"),
-        "made_with": _made_with(agent),
+        # A record for readers. It is ignored when the file is read as a config.
+        "made_with": versions() | {"precision": agent.update_precision, "xla": agent.jit_compile},
     }
     with runs.new_run(folder, config):
         print(f"Training {name} on {env.id} for {plan['steps']:,} steps, into {folder}", flush=True)
@@ -83,15 +80,6 @@ def _given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     return settings | {"env_args": merge(env_args, parse_pairs(arguments.env_arg, "--env-arg"))}
 
 
-def _made_with(agent: Any) -> dict[str, Any]:
-    """A record for readers. It is ignored when the file is read as a config."""
-    versions = {"tfrl": __version__, "python": platform.python_version()}
-    for package in _PACKAGES:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[package] = importlib.metadata.version(package)
-    return versions | {"precision": agent.update_precision, "xla": agent.jit_compile}
-
-
 def _train(agent: Any, env: EnvRecipe, plan: dict[str, int], folder: Path) -> None:
     import keras
 
@@ -113,7 +101,7 @@ def _train(agent: Any, env: EnvRecipe, plan: dict[str, int], folder: Path) -> No
     finally:  # An interrupted or failed run still exports the best that it had.
         if recorder.best_weights:
             agent.set_weights(recorder.best_weights)
-            target = runs.next_version(folder / runs.SAVEDMODEL)
+            target = next_version(folder / runs.SAVEDMODEL)
             agent.export(target)
             print(f"Exported the best policy, from step {recorder.best_logs['env_steps']:,.0f}, to")
             print(f"{target}. To score it: tfrl evaluate {shlex.quote(str(folder))}")

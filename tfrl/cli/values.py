@@ -24,19 +24,17 @@ class _Loader(yaml.SafeLoader):
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
+    def construct_decimal(self, node: Any) -> int:
+        """YAML 1.1 reads 010 as eight, which nobody who types a seed or a size means."""
+        return int(node.value) if node.value.isdecimal() else self.construct_yaml_int(node)
+
 
 for _tag, _pattern, _first in [
     ("float", r"[-+]?(\d[\d_]*\.?\d*|\.\d+)[eE][-+]?\d+$", "-+0123456789."),
     ("null", "None$", "N"),
 ]:
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), list(_first))  # type: ignore[no-untyped-call]
-# YAML 1.1 reads 010 as eight, which nobody who types a seed or a size means.
-_Loader.add_constructor(
-    "tag:yaml.org,2002:int",
-    lambda loader, node: (
-        int(node.value) if node.value.isdecimal() else loader.construct_yaml_int(node)
-    ),
-)
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), list(_first))
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 
 
 def _load(text: str | bytes, source: str) -> Any:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.envs.groups import EnvGroup, Info, Outcome
-from tfrl.envs.layout import ActionLayout, ObservationLayout
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.groups import EnvGroup, EpisodeSeeds, Info, Outcome
+from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
 
 _SUCCESS_KEYS = ("is_success", "success")
@@ -18,15 +19,24 @@ class Transitions:
 
     env: np.ndarray  # [T]: which environment each row is from.
     observation: Arrays
-    action: np.ndarray  # [T, A], in [-1, 1].
+    action: np.ndarray  # [T, A], as `ActionLayout` lays them out.
     reward: np.ndarray
     next_observation: Arrays  # Never the first observation of the next episode.
     terminated: np.ndarray
     truncated: np.ndarray
     info: np.ndarray  # [T] dictionaries.
+    state: Arrays = dataclasses.field(default_factory=dict)  # The policy's, before it acted.
+    next_state: Arrays = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.reward)
+
+    def following(self) -> np.ndarray:
+        """For each row, the row of its episode's next step, or -1 if that is not among these."""
+        order = np.argsort(self.env, kind="stable")
+        following = np.full(len(self), -1)
+        following[order[:-1]] = np.where(np.diff(self.env[order]) == 0, order[1:], -1)
+        return np.where(self.terminated | self.truncated, -1, following)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Transitions":
         return Transitions(
@@ -61,7 +71,7 @@ class Episode:
 
 
 class Collector:
-    """Steps a group. Episode number j gets the same seed however many environments there are."""
+    """Steps a group, and keeps the score."""
 
     def __init__(
         self,
@@ -72,30 +82,24 @@ class Collector:
     ) -> None:
         observations.check(group.observation_space)
         actions.check(group.action_space)
-        self.group, self._actions, self._seed = group, actions, tuple(seed)
+        self.group, self._actions = group, actions
         self.active = np.ones(group.size, bool)
         self.reports_success = False
         self.returns = np.zeros(group.size)
         self.lengths = np.zeros(group.size, np.int64)  # Of the episodes under way.
         self._episodes: list[Episode] = []
-        self._next_episode = list(range(group.size))
-        self.observation = group.start(observations, actions, self._episode_seed)
+        seeds = EpisodeSeeds(tuple(seed), list(range(group.size)), group.size)
+        self.observation = group.start(observations, actions, seeds)
 
-    def _episode_seed(self, row: int) -> int:
-        number = self._next_episode[row]
-        self._next_episode[row] += self.group.size
-        sequence = np.random.SeedSequence(self._seed, spawn_key=(number,))
-        return int(sequence.generate_state(1)[0] >> 1)
-
-    def step(self, unit_actions: np.ndarray) -> Transitions:
-        """Takes actions [N, A] in [-1, 1], and returns what there is to learn from."""
+    def step(self, actions: np.ndarray) -> Transitions:
+        """Takes actions [N, A], and returns what there is to learn from."""
         before = self.observation
-        outcome = self.play(self._actions.scale(unit_actions))
+        outcome = self.play(self._actions.scale(actions))
         rows = outcome.rows
         return Transitions(
             env=rows,
             observation={name: array[rows] for name, array in before.items()},
-            action=unit_actions[rows],
+            action=actions[rows],
             reward=outcome.reward,
             next_observation=outcome.reached,
             terminated=outcome.terminated,

@@ -68,7 +68,7 @@ class GoalFunction:
 def same_reward(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Equality up to float32 rounding, at whatever scale the rewards have."""
     scale = np.abs(b[np.isfinite(b)]).max(initial=0.0)
-    return np.isclose(a, b, rtol=1e-4, atol=1e-5 * scale, equal_nan=True)
+    return np.asarray(np.isclose(a, b, rtol=1e-4, atol=1e-5 * scale, equal_nan=True))
 
 
 class GoalRules:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib
 import importlib.metadata
+import importlib.util
 import io
 from typing import Any
 
@@ -11,9 +12,11 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 from packaging.version import Version
 
+from tfrl.envs import atari
 from tfrl.errors import TfrlError, did_you_mean
 
 _FIRST_BROKEN_MUJOCO = Version("3.12")
+_EXTRAS = {".box2d.": "box2d", "ale_py.": "atari"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +33,8 @@ class EnvRecipe:
 def make_env(id: str, **kwargs: Any) -> gym.Env[Any, Any]:
     """Returns the environment that a Gymnasium id, or `module:Id`, stands for.
 
-    Keywords go to `gymnasium.make`. Fetch tasks also take `distance_threshold`.
+    Keywords go to `gymnasium.make`. Fetch tasks also take `distance_threshold`. Atari games get
+    the standard preprocessing.
     """
     spec = _find_spec(id)
     entry_point = str(spec.entry_point)
@@ -42,12 +46,14 @@ def make_env(id: str, **kwargs: Any) -> gym.Env[Any, Any]:
     threshold = kwargs.pop("distance_threshold", None) if ".fetch." in entry_point else None
     if threshold is not None and not (isinstance(threshold, int | float) and threshold > 0):
         raise TfrlError(f"distance_threshold must be a positive number; got {threshold!r}.")
+    make = atari.make_game if atari.is_pixel_game(spec, kwargs) else gym.make
     try:
         # Gymnasium's checker hides an old-style `step` behind warnings; tfrl checks that itself.
-        env = gym.make(spec.id, **{"disable_env_checker": True, **kwargs})
+        env = make(spec.id, **{"disable_env_checker": True, **kwargs})
     except (gym.error.DependencyNotInstalled, ImportError) as error:
-        extra = ' Install tfrl with its "box2d" extra.' if ".box2d." in entry_point else ""
-        raise TfrlError(f"{id} needs a package that is missing: {error}{extra}") from error
+        extras = [extra for mark, extra in _EXTRAS.items() if mark in entry_point]
+        remedy = "".join(f' Install tfrl with its "{extra}" extra.' for extra in extras)
+        raise TfrlError(f"{id} needs a package that is missing: {error}{remedy}") from error
     except TypeError as error:
         raise TfrlError(
             f"{id} could not be made with the arguments {kwargs}: {error}. Check their names, "
@@ -66,6 +72,8 @@ def _find_spec(id: str) -> EnvSpec:
         _import("gymnasium_robotics", "Install tfrl again: it is one of its requirements.")
     if name not in gym.registry and (name.startswith("ALE/") or "NoFrameskip" in name):
         _import("ale_py", 'Install tfrl with its "atari" extra.')
+    if name not in gym.registry and importlib.util.find_spec("ale_py"):  # As for Pong-v4.
+        importlib.import_module("ale_py")
     spec = gym.registry.get(name)
     if spec is not None and not _needs_mujoco_py(spec):
         return spec

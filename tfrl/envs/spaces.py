@@ -1,6 +1,7 @@
 """Gymnasium spaces as flat lists of named leaves, and as JSON."""
 
 import dataclasses
+import keyword
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -36,17 +37,33 @@ class Leaf:
 
     @property
     def is_image(self) -> bool:
-        """A uint8 Box with three or four axes, or with two that both have room for a picture."""
-        if not isinstance(self.space, spaces.Box) or self.space.dtype != np.uint8:
+        """A Box with room for a picture. A uint8 one needs less to count than a float one."""
+        if not isinstance(self.space, spaces.Box) or len(self.shape) not in (2, 3, 4):
             return False
-        return len(self.shape) in (3, 4) or (len(self.shape) == 2 and min(self.shape) >= 8)
+        side = sorted(self.shape)[-2]
+        if self.space.dtype == np.uint8:
+            return len(self.shape) > 2 or side >= 8
+        return self.is_float and side >= (16 if len(self.shape) > 2 else 32)
+
+    @property
+    def is_float(self) -> bool:
+        return bool(np.issubdtype(self.space.dtype, np.floating))
+
+    @property
+    def image_axes(self) -> list[int]:
+        """An image's axes, ordered as height, width, then those that count as channels."""
+        if len(self.shape) == 4:  # A stack of colour frames.
+            return [1, 2, 0, 3] if self.shape[3] <= self.shape[1] else [2, 3, 0, 1]
+        if len(self.shape) == 3:
+            return [1, 2, 0] if self.shape[0] < min(self.shape[1:]) else [0, 1, 2]
+        return [0, 1]
 
     @property
     def dtype(self) -> str:
         """The type of this leaf in signatures."""
-        if self.is_image:
-            return "uint8"
-        return "float32" if np.issubdtype(self.space.dtype, np.floating) else "int64"
+        if self.is_float:
+            return "float32"
+        return "uint8" if self.is_image else "int64"
 
     def pick(self, value: Any) -> Any:
         """This leaf's part of a value, or of a batch of values, of the whole space."""
@@ -79,9 +96,11 @@ def leaves(space: Space, root_name: str) -> tuple[Leaf, ...]:
 
 def _leaf_name(path: Path, root_name: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_]", "_", "_".join(str(key) for key in path))
-    if name.startswith("_"):  # TensorFlow allows no such name.
-        return root_name + name
-    return name or root_name
+    if not name:
+        return root_name
+    # TensorFlow would rename an input that is no valid argument name.
+    is_valid = name[0].isalpha() and not keyword.iskeyword(name)
+    return name if is_valid and root_name != "action" else f"{root_name}_{name}"
 
 
 def _walk(space: Space, path: Path, role: str) -> Iterator[tuple[Path, Space]]:
@@ -110,6 +129,11 @@ def assemble(space: Space, parts: Mapping[Path, Any], path: Path = ()) -> Any:
     if isinstance(space, spaces.Tuple):
         return tuple(assemble(part, parts, (*path, i)) for i, part in enumerate(space.spaces))
     return parts[path]
+
+
+def replace_rows(arrays: Arrays, others: Arrays, where: np.ndarray) -> Arrays:
+    """`arrays`, with the rows of `others` where `where` [N] is true."""
+    return {name: np.where(where, others[name].T, array.T).T for name, array in arrays.items()}
 
 
 def is_goal_space(space: Space) -> bool:

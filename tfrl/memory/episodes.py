@@ -65,4 +65,4 @@ class EpisodeQueues:
     def draw(self, kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One episode for each entry of `kinds`, none of which may be empty."""
         places = rng.integers(self._head[kinds], self._tail[kinds])
-        return self._entries[kinds, places % self._length]
+        return np.asarray(self._entries[kinds, places % self._length])

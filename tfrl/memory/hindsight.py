@@ -1,5 +1,6 @@
 """Hindsight experience replay (Andrychowicz et al., 2017), relabelling as batches are drawn."""
 
+import dataclasses
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from tfrl.errors import TfrlError, warn
 from tfrl.memory.endings import SuccessEndings
 from tfrl.memory.episodes import OpenEpisodes
 from tfrl.memory.focus import Focus, GoalRegion
-from tfrl.memory.replay import Replay
+from tfrl.memory.replay import Choice, MemorySettings, Replay
 from tfrl.settings import Fraction, NonNegative, Settings, setting
 
 ACHIEVED, DESIRED = GOAL_KEYS
@@ -52,6 +53,12 @@ def check_goal_layout(layout: ObservationLayout) -> None:
         )
 
 
+@dataclasses.dataclass
+class _Relabelled(Choice):
+    chosen: np.ndarray  # The places among `rows` that get `goals`.
+    goals: np.ndarray
+
+
 class HindsightReplay(Replay):
     """Stores whole episodes, one after another, so a later step is a later row."""
 
@@ -59,17 +66,15 @@ class HindsightReplay(Replay):
         self,
         layout: ObservationLayout,
         action_size: int,
-        capacity: int,
-        gamma: float,
+        settings: MemorySettings,
         rng: np.random.Generator,
-        settings: Hindsight,
+        hindsight: Hindsight,
         rules: GoalRules,
     ) -> None:
         super().__init__(
             layout,
             action_size,
-            capacity,
-            gamma,
+            settings,
             rng,
             first=np.dtype(np.int64),  # The rows at which this row's episode starts and ends.
             last=np.dtype(np.int64),
@@ -78,11 +83,11 @@ class HindsightReplay(Replay):
             info=np.dtype(object),
         )
         self.rules = rules
-        self._settings = settings
+        self._hindsight, capacity = hindsight, settings.buffer_size
         self._open = OpenEpisodes(min(capacity, _LONGEST_EPISODE))
         self._endings = SuccessEndings()
-        self._focus = Focus(capacity, settings.moved_fraction, settings.rare_fraction)
-        self._region = GoalRegion(settings.region_margin)
+        self._focus = Focus(capacity, hindsight.moved_fraction, hindsight.rare_fraction)
+        self._region = GoalRegion(hindsight.region_margin)
         self._shared_infos: dict[Any, Any] = {}
         self._has_drawn = self._has_warned = False
 
@@ -117,7 +122,7 @@ class HindsightReplay(Replay):
         self._endings.observe(gap, episode.terminated)
         start = episode.observation[ACHIEVED][:1]
         self._region.include(start)
-        if self._settings.moved_fraction:
+        if self._hindsight.moved_fraction:
             moved = self.rules.reward(achieved[-1:], start, episode.info[-1:]) != met_reward[-1]
             kept = max(1, int(self._region.contains(achieved).cumprod().sum()))
             desired = episode.observation[DESIRED][0]
@@ -166,47 +171,58 @@ class HindsightReplay(Replay):
             take(f"next/{ACHIEVED}", rows), np.concatenate(goals), take("info", rows)
         )
 
-    def _rows(self, count: int) -> tuple[Arrays, np.ndarray, np.ndarray, np.ndarray, Arrays]:
+    def _choose(self, count: int) -> Choice:
         if not self.rules.calibrated:
             self._calibrate()
         self._has_drawn = True
-        ring, rng = self._ring, self._rng
-        rows = rng.integers(ring.oldest, ring.added, count)
-        last = ring.take("last", rows)
+        ring, rng, choice = self._ring, self._rng, super()._choose(count)
+        rows, last = choice.rows, ring.take("last", choice.rows)
         places, focus_last = self._focus.draw(count, rng)
         rows[places] = rng.integers(self._first_kept(focus_last), focus_last + 1)
         last[places] = focus_last
-        observation, action, reward, terminated, next_observation = self._read(rows)
+        choice.priorities[places] = np.median(choice.priorities)  # Priorities did not pick these.
 
-        chosen = np.flatnonzero(rng.random(count) < self._settings.relabel_fraction)
-        rows, achieved = rows[chosen], next_observation[ACHIEVED][chosen]
-        infos, met_reward = ring.take("info", rows), ring.take("met_reward", rows)
-        goals = self._hindsight_goals(rows, last[chosen])
-        if self._settings.swap_met_goals:
-            tried = np.flatnonzero(rng.random(len(rows)) < self._settings.swap_met_goals)
-            before = observation[ACHIEVED][chosen[tried]]
-            met = tried[self.rules.reward(before, goals[tried], infos[tried]) == met_reward[tried]]
-            goals[met] = ring.take(
-                f"now/{DESIRED}", rng.integers(ring.oldest, ring.added, len(met))
-            )
+        chosen = np.flatnonzero(rng.random(count) < self._hindsight.relabel_fraction)
+        goals = self._hindsight_goals(rows[chosen], last[chosen])
+        if self._hindsight.swap_met_goals:
+            tried = np.flatnonzero(rng.random(len(chosen)) < self._hindsight.swap_met_goals)
+            at = rows[chosen[tried]]
+            before, infos = ring.take(f"now/{ACHIEVED}", at), ring.take("info", at)
+            met = tried[
+                self.rules.reward(before, goals[tried], infos) == ring.take("met_reward", at)
+            ]
+            others = rng.integers(ring.oldest, ring.added, len(met))
+            goals[met] = ring.take(f"now/{DESIRED}", others)
+        return _Relabelled(rows, choice.priorities, chosen, goals)
+
+    def _outcome(self, choice: Any, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        reward, terminated = super()._outcome(choice, rows)
+        take, chosen, goals = self._ring.take, choice.chosen, choice.goals
+        rows = rows[chosen]
+        achieved, infos = take(f"next/{ACHIEVED}", rows), take("info", rows)
         reward[chosen] = new_reward = self.rules.reward(achieved, goals, infos)
 
         # A termination that the real goal does not explain, such as a fall, stays under any goal.
         ended = np.flatnonzero(terminated[chosen])
-        real_goals, real_gap = observation[DESIRED][chosen[ended]], ring.take("gap", rows[ended])
+        real_goals, real_gap = take(f"now/{DESIRED}", rows[ended]), take("gap", rows[ended])
         failed = ended[~self._ends(achieved[ended], real_goals, infos[ended], real_gap)]
-        terminated[chosen] = self._ends(achieved, goals, infos, np.abs(met_reward - new_reward))
+        gap = np.abs(take("met_reward", rows) - new_reward)
+        terminated[chosen] = self._ends(achieved, goals, infos, gap)
         terminated[chosen[failed]] = True
-        observation[DESIRED][chosen] = next_observation[DESIRED][chosen] = goals
-        return observation, action, reward, terminated, next_observation
+        return reward, terminated
+
+    def _observation(self, choice: Any, side: str, rows: np.ndarray) -> Arrays:
+        observation = super()._observation(choice, side, rows)
+        observation[DESIRED][choice.chosen] = choice.goals
+        return observation
 
     def _first_kept(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(np.maximum(self._ring.take("first", rows), self._ring.oldest))
 
     def _hindsight_goals(self, rows: np.ndarray, last: np.ndarray) -> np.ndarray:
         sources = last
-        if self._settings.strategy != "final":
-            earliest = rows if self._settings.strategy == "future" else self._first_kept(rows)
+        if self._hindsight.strategy != "final":
+            earliest = rows if self._hindsight.strategy == "future" else self._first_kept(rows)
             sources = self._rng.integers(earliest, last + 1)
         return self._ring.take(f"next/{ACHIEVED}", sources)
 

@@ -1,5 +1,6 @@
-"""Uniform replay."""
+"""Replay: uniform or prioritised, with returns over one step or several."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,96 +8,180 @@ import numpy as np
 from tfrl.envs.collector import Transitions
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
+from tfrl.memory.frames import FrameShape
+from tfrl.memory.priorities import Priorities
 from tfrl.memory.ring import Ring
+from tfrl.memory.storage import Storage
+from tfrl.settings import Count, Fraction, Linear, ScheduledFraction, Settings, setting
+
+
+class MemorySettings(Settings):
+    gamma: Fraction = 0.99
+    clip_rewards: bool = False
+    buffer_size: Count = setting(1_000_000, "Transitions that the memory holds.")
+    buffer_directory: str | None = setting(None, "Keep the memory on disk, in this folder.")
+    n_step: Count = setting(1, "Real rewards in each target, before it bootstraps.")
+    prioritized: bool = setting(False, "Draw transitions more often the larger their error was.")
+    priority_exponent: Fraction = setting(0.6, "How much errors count: 0 is uniform replay.")
+    importance_exponent: ScheduledFraction = setting(
+        Linear(start=0.4, end=1.0, steps=1_000_000), "How fully weights undo that bias."
+    )
 
 
 class Batch(NamedTuple):
     """Arrays or tensors whose leading axes are [K, B] from a memory, and [B] in `train_step`."""
 
     observation: dict[str, Any]
-    action: Any  # In [-1, 1].
-    reward: Any
-    discount: Any  # Gamma, or 0 where the episode terminated. A time limit leaves it at gamma.
+    action: Any  # As `ActionLayout` lays them out.
+    reward: Any  # Discounted, and summed over the k <= n_step steps up to `next_observation`.
+    discount: Any  # Gamma ** k, or 0 where the episode terminated. A time limit leaves it.
     next_observation: dict[str, Any]
+    weight: Any  # For the row's loss: 1, unless priorities chose it.
+
+
+@dataclasses.dataclass
+class Choice:
+    """Rows chosen for a draw. A memory that changes what they hold adds its own notes."""
+
+    rows: np.ndarray
+    priorities: np.ndarray
 
 
 class Replay:
-    """Holds the last `capacity` transitions. No call's cost depends on how many it holds."""
+    """Holds the last `buffer_size` transitions. No call's cost depends on how many it holds."""
 
     def __init__(
         self,
         layout: ObservationLayout,
         action_size: int,
-        capacity: int,
-        gamma: float,
+        settings: MemorySettings,
         rng: np.random.Generator,
         **extra_columns: np.dtype,
     ) -> None:
-        self._layout, self._gamma, self._rng = layout, gamma, rng
-        columns = {
-            f"{side}/{leaf.name}": np.dtype((layout.stored_dtypes[leaf.name], leaf.shape))
-            for side in ("now", "next")
-            for leaf in layout.leaves
+        self._layout, self._settings, self._rng = layout, settings, rng
+        dtypes = layout.stored_dtypes
+        kinds: dict[str, Any] = {
+            x.name: FrameShape(x, dtypes[x.name])
+            if x.is_image
+            else np.dtype((dtypes[x.name], x.shape))
+            for x in layout.leaves
         }
+        columns = {f"{side}/{name}": kinds[name] for side in ("now", "next") for name in kinds}
         columns["action"] = np.dtype((np.float32, (action_size,)))
         columns["reward"] = np.dtype(np.float32)
         columns["terminated"] = np.dtype(bool)
-        self.row_bytes = sum(dtype.itemsize for dtype in columns.values())
-        self._ring = Ring(capacity, columns | extra_columns)
+        columns["ahead"] = np.dtype(np.int32)  # Rows to the episode's next step; 0 if none is held.
+        # A desired goal stays the same for its episode.
+        changing = [kinds[x.name] for x in layout.leaves if x.is_image and x.name != "desired_goal"]
+        new_frames = [shape.dtype for shape in changing for _ in range(shape.new_per_step)]
+        storage = Storage(settings.buffer_directory)
+        self._ring = Ring(settings.buffer_size, columns | extra_columns, new_frames, storage)
+        self._priorities = (
+            Priorities(settings.buffer_size, settings.priority_exponent)
+            if settings.prioritized
+            else None
+        )
+        self._open_rows: dict[int, int] = {}  # Each environment's last row, if its episode goes on.
+        self.drawn_row_bytes = 2 * sum(x.size * dtypes[x.name].itemsize for x in layout.leaves)
+        self.drawn_rewards = np.empty(0)  # The single steps' rewards in the last draw.
 
     def __len__(self) -> int:
         return len(self._ring)
 
+    @property
+    def nbytes(self) -> int:
+        return self._ring.nbytes
+
     def add(self, transitions: Transitions) -> None:
+        first = self._ring.added
         self._append(transitions)
+        if self._settings.n_step == 1:
+            return
+        goes_on = ~(transitions.terminated | transitions.truncated)
+        for env in np.unique(transitions.env).tolist():
+            own = np.flatnonzero(transitions.env == env)
+            earlier = self._open_rows.pop(env, -1)
+            if earlier >= self._ring.oldest:
+                self._ring.put("ahead", np.array([earlier]), first + own[:1] - earlier)
+            if goes_on[own[-1]]:
+                self._open_rows[env] = first + int(own[-1])
 
     def end_episodes(self) -> None:
         """Says that the episodes under way will not be continued."""
+        self._open_rows.clear()
 
     def inputs_seen(self, transitions: Transitions) -> Arrays:
         """Observations like those that batches made from `transitions` will hold."""
         return transitions.observation
 
-    def draw(self, count: int, size: int) -> Batch:
+    def draw(self, count: int, size: int, importance_exponent: float = 1.0) -> Batch:
         """`count` batches of `size` rows, stacked."""
-        observation, action, reward, terminated, next_observation = self._rows(count * size)
+        choice, gamma = self._choose(count * size), self._settings.gamma
+        self._drawn_rows = last = choice.rows
+        limit = 1.0 if self._settings.clip_rewards else np.inf
+        reward, terminated = self._outcome(choice, last)
+        reward = np.clip(reward, -limit, limit)
+        rewards, discount = [reward], np.where(terminated, 0.0, gamma)
+        for _ in range(self._settings.n_step - 1):
+            ahead = self._ring.take("ahead", last) * ~terminated
+            last, goes_on = last + ahead, ahead > 0
+            later_reward, ends = self._outcome(choice, last)
+            rewards.append(np.clip(later_reward, -limit, limit))
+            reward = np.where(goes_on, reward + discount * rewards[-1], reward)
+            terminated = terminated | ends
+            discount = np.where(goes_on, np.where(ends, 0.0, gamma * discount), discount)
+        self.drawn_rewards = np.concatenate(rewards)
 
         def stacked(array: np.ndarray) -> np.ndarray:
             return array.reshape(count, size, *array.shape[1:])
 
-        def inputs(arrays: Arrays) -> Arrays:
-            return {name: stacked(a) for name, a in self._layout.for_network(arrays).items()}
+        def inputs(side: str, rows: np.ndarray) -> Arrays:
+            arrays = self._layout.for_network(self._observation(choice, side, rows))
+            return {name: stacked(array) for name, array in arrays.items()}
 
-        discount = np.where(terminated, np.float32(0), np.float32(self._gamma))
+        priorities = stacked(choice.priorities)
+        weight = (priorities.min(axis=1, keepdims=True) / priorities) ** importance_exponent
         return Batch(
-            inputs(observation),
-            stacked(action),
-            stacked(reward),
-            stacked(discount),
-            inputs(next_observation),
+            inputs("now", choice.rows),
+            stacked(self._ring.take("action", choice.rows)),
+            stacked(reward.astype(np.float32)),
+            stacked(discount.astype(np.float32)),
+            inputs("next", last),
+            weight.astype(np.float32),
         )
 
-    def _rows(self, count: int) -> tuple[Arrays, np.ndarray, np.ndarray, np.ndarray, Arrays]:
-        return self._read(self._rng.integers(self._ring.oldest, self._ring.added, count))
+    def reprioritize(self, errors: np.ndarray) -> None:
+        """Takes the errors [K, B] on the last draw."""
+        if self._priorities is not None:
+            self._priorities.update(self._drawn_rows % self._ring.capacity, errors.ravel())
 
-    def _read(self, rows: np.ndarray) -> tuple[Arrays, np.ndarray, np.ndarray, np.ndarray, Arrays]:
-        take, names = self._ring.take, [leaf.name for leaf in self._layout.leaves]
-        return (
-            {name: take(f"now/{name}", rows) for name in names},
-            take("action", rows),
-            take("reward", rows),
-            take("terminated", rows),
-            {name: take(f"next/{name}", rows) for name in names},
-        )
+    def _choose(self, count: int) -> Choice:
+        ring = self._ring
+        if self._priorities is None:
+            rows = self._rng.integers(ring.oldest, ring.added, count)
+            return Choice(rows, np.ones(count, np.float32))
+        slots, priorities = self._priorities.draw(count, self._rng)
+        return Choice(ring.oldest + (slots - ring.oldest) % ring.capacity, priorities)
+
+    def _outcome(self, choice: Choice, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Reward and termination at `rows`, which are the chosen rows or later steps of them."""
+        return self._ring.take("reward", rows), self._ring.take("terminated", rows)
+
+    def _observation(self, choice: Choice, side: str, rows: np.ndarray) -> Arrays:
+        return {x.name: self._ring.take(f"{side}/{x.name}", rows) for x in self._layout.leaves}
 
     def _append(self, transitions: Transitions, **extra_columns: np.ndarray) -> None:
-        self._ring.append(
+        ring, count = self._ring, len(transitions)
+        ring.append(
             {f"now/{name}": array for name, array in transitions.observation.items()}
             | {f"next/{name}": array for name, array in transitions.next_observation.items()}
             | {
                 "action": transitions.action,
                 "reward": transitions.reward,
                 "terminated": transitions.terminated,
+                "ahead": np.maximum(transitions.following() - np.arange(count), 0),
             }
             | extra_columns
         )
+        if self._priorities is not None:
+            self._priorities.add(np.arange(ring.added - count, ring.added) % ring.capacity)

@@ -3,28 +3,44 @@
 from collections.abc import Mapping
 
 import numpy as np
-import psutil
 
-from tfrl.errors import TfrlError
+from tfrl.memory.frames import FramePool, FrameShape
+from tfrl.memory.storage import Storage
+
+_ROWS_TO_MEASURE = 1000
+_SPARE_FRAMES = 1.02  # An episode has one frame more than it has steps.
 
 
 class Ring:
     """Rows are addressed by their number, counted from the first that was ever added."""
 
-    def __init__(self, capacity: int, columns: Mapping[str, np.dtype]) -> None:
-        """`columns` gives each column's type with the shape of one row: `dtype((float, (3,)))`."""
-        row_bytes = sum(dtype.itemsize for dtype in columns.values())
-        total = psutil.virtual_memory().total
-        if capacity * row_bytes > total:
-            raise TfrlError(
-                f"buffer_size={capacity:,} needs {capacity * row_bytes / 1e9:,.1f} GB, at "
-                f"{row_bytes:,} bytes a step, and this machine has {total / 1e9:.1f} GB. Set "
-                f"buffer_size below {total // 2 // row_bytes:,}, or make observations smaller."
-            )
-        self.capacity = capacity
+    def __init__(
+        self,
+        capacity: int,
+        columns: Mapping[str, np.dtype | FrameShape],
+        new_frames: list[np.dtype],
+        storage: Storage,
+    ) -> None:
+        """`columns` gives each column's type with the shape of one row: `dtype((float, (3,)))`.
+
+        `new_frames` are the frames that a row is expected to add to those already held.
+        """
+        self.capacity, self._storage = capacity, storage
         self.added = 0
-        # The system hands over these pages only as they are written to.
-        self._columns = {name: np.empty(capacity, dtype) for name, dtype in columns.items()}
+        self._images = {k: kind for k, kind in columns.items() if isinstance(kind, FrameShape)}
+        dtypes = {
+            name: np.dtype((np.int32, (kind.count,))) if isinstance(kind, FrameShape) else kind
+            for name, kind in columns.items()
+        }
+        self._row_bytes = sum(dtype.itemsize for dtype in dtypes.values())
+        storage.check(capacity, self._row_bytes + sum(dtype.itemsize for dtype in new_frames))
+        self._columns = {name: storage.allocate(capacity, dtype) for name, dtype in dtypes.items()}
+        self._pools = {
+            dtype: FramePool(
+                dtype, int(capacity * new_frames.count(dtype) * _SPARE_FRAMES) + 1, storage
+            )
+            for dtype in {shape.dtype for shape in self._images.values()}
+        }
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -33,12 +49,31 @@ class Ring:
     def oldest(self) -> int:
         return self.added - len(self)
 
+    @property
+    def nbytes(self) -> int:
+        """What the rows held so far take."""
+        return len(self) * self._row_bytes + sum(pool.nbytes for pool in self._pools.values())
+
     def append(self, rows: Mapping[str, np.ndarray]) -> None:
         count = len(next(iter(rows.values())))
         slots = np.arange(self.added, self.added + count)[-self.capacity :] % self.capacity
         for name, column in self._columns.items():
-            column[slots] = rows[name][-self.capacity :]
+            values = rows[name][-self.capacity :]
+            if shape := self._images.get(name):
+                pool = self._pools[shape.dtype]
+                values = pool.put(shape.split(values))
+                pool.release(column[slots[slots < self.added]])
+            column[slots] = values
         self.added += count
+        # Frames that turn out not to be shared are found now, not when the memory runs out.
+        if self._pools and self.added - count < _ROWS_TO_MEASURE <= self.added:
+            self._storage.check(self.capacity, self.nbytes / len(self))
 
     def take(self, name: str, numbers: np.ndarray) -> np.ndarray:
-        return self._columns[name].take(numbers % self.capacity, axis=0)
+        values = self._columns[name].take(numbers % self.capacity, axis=0)
+        shape = self._images.get(name)
+        return shape.join(self._pools[shape.dtype].take(values)) if shape else values
+
+    def put(self, name: str, numbers: np.ndarray, values: np.ndarray) -> None:
+        """Changes rows of a column that holds no images."""
+        self._columns[name][numbers % self.capacity] = values

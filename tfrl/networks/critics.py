@@ -36,6 +36,8 @@ class Critics(keras.layers.Layer):
 def move_towards(target: keras.layers.Layer, source: keras.layers.Layer, rate: float) -> None:
     """Polyak averaging of all weights, moving statistics included. A rate of 1 copies them."""
     for old, new in zip(target.weights, source.weights, strict=True):
+        if old is new:
+            continue
         if rate == 1 or not keras.backend.is_float_dtype(old.dtype):
             old.assign(new)
         else:

@@ -1,6 +1,13 @@
 """Action distributions, built on tensorflow-probability."""
 
+from typing import Any
+
+import numpy as np
 import tensorflow as tf
+from gymnasium import spaces
+
+from tfrl.envs.actions import ActionLayout, ActionPart
+from tfrl.ops.seeds import substream
 
 
 class TanhGaussian:
@@ -24,3 +31,73 @@ class TanhGaussian:
         """Actions [B, A], differentiable in the parameters, and their log-densities [B]."""
         before_tanh = self.gaussian.sample(seed=seed)
         return tf.tanh(before_tanh), self.log_prob(before_tanh)
+
+
+def _widths(part: ActionPart) -> list[int]:
+    """How many of a network's outputs each distribution of `part` takes."""
+    if part.counts is None or isinstance(part.leaf.space, spaces.MultiBinary):
+        return [part.leaf.size]
+    return [int(count) for count in part.counts]
+
+
+class ActionDistribution:
+    """Independent distributions over any action [B, A]: Gaussian, categorical or Bernoulli."""
+
+    @staticmethod
+    def sizes(layout: ActionLayout) -> tuple[int, int]:
+        """The number of means and logits, and the number of deviations."""
+        outputs = sum(sum(_widths(part)) for part in layout.parts)
+        return outputs, sum(part.leaf.size for part in layout.parts if part.counts is None)
+
+    def __init__(self, layout: ActionLayout, outputs: tf.Tensor, log_std: Any) -> None:
+        """`outputs` [B, P] are means and logits; `log_std` [C] is for the continuous columns."""
+        import tensorflow_probability as tfp
+
+        tfd, first_std = tfp.distributions, 0
+        pieces = [(part, width) for part in layout.parts for width in _widths(part)]
+        self._factors: list[Any] = []  # Each has the batch shape [B, columns].
+        self._modes: list[tf.Tensor] = []
+        self._saturated: list[tf.Tensor] = []
+        for (part, width), values in zip(
+            pieces, tf.split(outputs, [width for _, width in pieces], axis=1), strict=True
+        ):
+            if part.counts is None:
+                factor, mode = tfd.Normal(values, tf.exp(log_std[first_std:][:width])), values
+                self._saturated.append((tf.abs(values) > 0.99) & np.ravel(part.is_bounded))
+                first_std += width
+            elif isinstance(part.leaf.space, spaces.MultiBinary):
+                factor, mode = tfd.Bernoulli(values, dtype=tf.float32), values > 0
+            else:
+                factor = tfd.Categorical(values[:, None, :])
+                mode = tf.argmax(values, axis=1)[:, None]
+            self._factors.append(factor)
+            self._modes.append(tf.cast(mode, tf.float32))
+
+    def mode(self) -> tf.Tensor:
+        return tf.concat(self._modes, axis=1)
+
+    def sample(self, seed: tf.Tensor) -> tf.Tensor:
+        drawn = [f.sample(seed=substream(seed, i)) for i, f in enumerate(self._factors)]
+        return tf.concat([tf.cast(one, tf.float32) for one in drawn], axis=1)
+
+    def log_prob(self, action: tf.Tensor) -> tf.Tensor:
+        columns = tf.split(action, [mode.shape[1] for mode in self._modes], axis=1)
+        pairs = zip(self._factors, columns, strict=True)
+        return _total([factor.log_prob(tf.cast(x, factor.dtype)) for factor, x in pairs])
+
+    def entropy(self) -> tf.Tensor:
+        return _total([factor.entropy() for factor in self._factors])
+
+    def kl_divergence(self, other: "ActionDistribution") -> tf.Tensor:
+        pairs = zip(self._factors, other._factors, strict=True)
+        return _total([ours.kl_divergence(theirs) for ours, theirs in pairs])
+
+    def saturation(self) -> tf.Tensor:
+        """The share of the continuous means that are at a bound, or beyond it."""
+        if not self._saturated:
+            return tf.zeros(())
+        return tf.reduce_mean(tf.cast(tf.concat(self._saturated, axis=1), tf.float32))
+
+
+def _total(columns: list[tf.Tensor]) -> tf.Tensor:
+    return tf.reduce_sum(tf.concat(columns, axis=1), axis=1)

@@ -23,6 +23,17 @@ def bfloat16_products(enabled: bool) -> Iterator[None]:
         _enabled.reset(token)
 
 
+@contextlib.contextmanager
+def float32_layers() -> Iterator[None]:
+    """Layers made in here ignore a global mixed-precision policy."""
+    policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(policy)
+
+
 class HiddenDense(keras.layers.Dense):
     """A Dense layer, without activation, that follows `bfloat16_products`."""
 

@@ -80,7 +80,30 @@ class RewardScale(keras.layers.Layer):
     def bounds(self) -> tuple[tf.Tensor, tf.Tensor]:
         """The lowest and highest return that the rewards seen allow, in the critic's units."""
         low, high = return_bounds(self.seen[0], self.seen[1], self._gamma)
-        return (low - self._baseline) / self.scale, (high - self._baseline) / self.scale
+        return self.to_value(low), self.to_value(high)
+
+    def to_value(self, discounted_return: Any) -> tf.Tensor:
+        return (discounted_return - self._baseline) / self.scale
 
     def to_return(self, value: tf.Tensor) -> tf.Tensor:
         return self._baseline + self.scale * value
+
+
+class ReturnScale(keras.layers.Layer):
+    """The root mean square of the discounted sums of rewards seen, in which critics learn."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.totals = self.add_weight(  # Count, and sum of squares.
+            (2,), "zeros", "float64", trainable=False, autocast=False, name="totals"
+        )
+        self.built = True
+
+    def update(self, sums: np.ndarray) -> float:
+        """Returns the new scale."""
+        count, squares = self.totals.value.assign_add(np.array([len(sums), sums @ sums])).numpy()
+        return float(np.sqrt(squares / count)) or 1.0
+
+    def to_return(self, value: tf.Tensor) -> tf.Tensor:
+        count, squares = tf.unstack(self.totals.value)
+        return value * tf.cast(tf.sqrt(tf.where(squares > 0, squares / count, 1.0)), tf.float32)

@@ -33,7 +33,7 @@ class Stack(keras.layers.Layer):
         return inputs
 
 
-def mlp(units: Sequence[int], activation: str, normalization: str | None) -> Stack:
+def mlp(units: Sequence[int], activation: str, normalization: str | None = None) -> Stack:
     steps: list[keras.layers.Layer] = []
     for size in units:
         steps.append(HiddenDense(size))
@@ -43,18 +43,18 @@ def mlp(units: Sequence[int], activation: str, normalization: str | None) -> Sta
     return Stack(steps)
 
 
-def cnn(height: int, width: int) -> Stack:
+def cnn(height: int, width: int, bottleneck: bool) -> Stack:
     """The convolutions of Mnih et al. (2015) where the image has room for them, else smaller."""
     if min(height, width) >= 36:
         plan, padding = [(32, 8, 4), (64, 4, 2), (64, 3, 1)], "valid"
     else:
         plan, padding = [(16, 3, 2), (32, 3, 2)], "same"
-    convolutions = [keras.layers.Conv2D(*shape, padding, activation="relu") for shape in plan]
-    # Bounded features, as in DrQ, keep the actor's inputs steady while the critic trains them.
-    bottleneck = [keras.layers.Dense(64), keras.layers.LayerNormalization(epsilon=1e-5)]
-    return Stack(
-        [*convolutions, keras.layers.Flatten(), *bottleneck, keras.layers.Activation("tanh")]
-    )
+    steps = [keras.layers.Conv2D(*shape, padding, activation="relu") for shape in plan]
+    steps.append(keras.layers.Flatten())
+    if bottleneck:  # As in DrQ: bounded features steady an actor whose critic trains them.
+        steps += [keras.layers.Dense(64), keras.layers.LayerNormalization(epsilon=1e-5)]
+        steps.append(keras.layers.Activation("tanh"))
+    return Stack(steps)
 
 
 def head(size: int) -> keras.layers.Dense:

@@ -1,4 +1,4 @@
-"""Losses, with one value for each row of the batch and each critic."""
+"""Losses, with one value for each row of the batch, and each critic where there are several."""
 
 import tensorflow as tf
 
@@ -11,8 +11,8 @@ def squared_error(values: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
     return tf.square(values - tf.stop_gradient(target)[:, None])
 
 
-def quantile_huber(quantiles: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    """Quantile regression with a Huber threshold of 1: [B, N, Q], [B, M] -> [B, N].
+def quantile_huber(quantiles: tf.Tensor, targets: tf.Tensor, threshold: float = 1.0) -> tf.Tensor:
+    """Quantile regression with the Huber loss: [B, N, Q], [B, M] -> [B, N].
 
     Quantile i of Q stands for the level (i + 0.5) / Q. The mean is over all Q x M pairs.
     """
@@ -20,6 +20,43 @@ def quantile_huber(quantiles: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
     count = quantiles.shape[2]
     levels = (tf.range(count, dtype=quantiles.dtype)[:, None] + 0.5) / count
     error = tf.stop_gradient(targets)[:, None, None, :] - quantiles[..., None]  # [B, N, Q, M]
-    slope = tf.stop_gradient(tf.clip_by_value(error, -1.0, 1.0))
-    huber = slope * (error - slope / 2)  # The same value and gradient as the piecewise form.
-    return tf.reduce_mean(tf.where(error < 0, 1 - levels, levels) * huber, axis=(2, 3))
+    return tf.reduce_mean(
+        tf.where(error < 0, 1 - levels, levels) * _huber(error, threshold), axis=(2, 3)
+    )
+
+
+def huber(values: tf.Tensor, target: tf.Tensor, threshold: float = 1.0) -> tf.Tensor:
+    """Half the squared error up to `threshold`, and linear beyond: [B], [B] -> [B]."""
+    check_shapes(values=(values, "B"), target=(target, "B"))
+    return _huber(tf.stop_gradient(target) - values, threshold)
+
+
+def _huber(error: tf.Tensor, threshold: float = 1.0) -> tf.Tensor:
+    slope = tf.stop_gradient(tf.clip_by_value(error, -threshold, threshold))
+    return slope * (error - slope / 2)  # The same value and gradient as the piecewise form.
+
+
+def categorical_kl(logits: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+    """KL(target || softmax(logits)): [B, M], [B, M] -> [B]. Its gradient is the cross-entropy's."""
+    check_shapes(logits=(logits, "BM"), target=(target, "BM"))
+    target = tf.stop_gradient(target)
+    return tf.reduce_sum(tf.math.xlogy(target, target) - target * tf.nn.log_softmax(logits), axis=1)
+
+
+def policy_gradient(log_prob: tf.Tensor, advantage: tf.Tensor) -> tf.Tensor:
+    """[B], [B] -> [B]."""
+    check_shapes(log_prob=(log_prob, "B"), advantage=(advantage, "B"))
+    return -log_prob * tf.stop_gradient(advantage)
+
+
+def clipped_surrogate(ratio: tf.Tensor, advantage: tf.Tensor, clip: tf.Tensor) -> tf.Tensor:
+    """PPO's loss: [B], [B] -> [B]."""
+    check_shapes(ratio=(ratio, "B"), advantage=(advantage, "B"))
+    advantage = tf.stop_gradient(advantage)
+    return -tf.minimum(ratio * advantage, tf.clip_by_value(ratio, 1 - clip, 1 + clip) * advantage)
+
+
+def weighted_mean(values: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
+    """[B], [B] -> []."""
+    check_shapes(values=(values, "B"), weight=(weight, "B"))
+    return tf.reduce_mean(weight * values)

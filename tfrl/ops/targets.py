@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfrl.ops.shapes import check_shapes
+from tfrl.ops.shapes import check_shapes, pick
 
 
 def td_target(reward: tf.Tensor, discount: tf.Tensor, next_values: tf.Tensor) -> tf.Tensor:
@@ -23,3 +23,23 @@ def drop_top_quantiles(quantiles: tf.Tensor, per_critic: int) -> tf.Tensor:
     _, critics, count = quantiles.shape
     pooled = tf.sort(tf.reshape(quantiles, [-1, critics * count]), axis=1)
     return pooled[:, : critics * (count - per_critic)]
+
+
+def value_on_arrival(option_values: tf.Tensor, option: tf.Tensor, ending: tf.Tensor) -> tf.Tensor:
+    """The option's value if it goes on, and the best one's if it ends: [B, O], [B], [B] -> [B]."""
+    check_shapes(option_values=(option_values, "BO"), option=(option, "B"), ending=(ending, "B"))
+    kept, best = pick(option_values, option), tf.reduce_max(option_values, axis=1)
+    return tf.stop_gradient((1 - ending) * kept + ending * best)
+
+
+def project(probabilities: tf.Tensor, atoms: tf.Tensor, support: tf.Tensor) -> tf.Tensor:
+    """Shares each atom's probability between its neighbours on an evenly spaced support.
+
+    [B, M], [B, M], [S] -> [B, S]. Atoms beyond the support count for its ends.
+    """
+    check_shapes(probabilities=(probabilities, "BM"), atoms=(atoms, "BM"), support=(support, "S"))
+    count = support.shape[0]
+    places = (atoms - support[0]) / (support[-1] - support[0]) * (count - 1)
+    places = tf.clip_by_value(places, 0.0, count - 1.0)[:, None, :]
+    shares = tf.nn.relu(1 - tf.abs(places - tf.range(count, dtype=places.dtype)[:, None]))
+    return tf.stop_gradient(tf.reduce_sum(shares * probabilities[:, None, :], axis=2))

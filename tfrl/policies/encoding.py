@@ -1,5 +1,6 @@
 """From raw observations to one feature vector."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -33,12 +34,12 @@ class Encoder(keras.layers.Layer):
         layout: ObservationLayout,
         *,
         network: keras.layers.Layer | None,
-        normalize: bool,
-        min_std: float,
-        clip: float,
+        normalizer: Callable[[int], RunningNormalizer | None],
         relative_goal: bool,
+        bottleneck: bool,
         **kwargs: Any,
     ) -> None:
+        """`normalizer` makes the normaliser for a number of inputs."""
         super().__init__(**kwargs)
         self._images = tuple(leaf for leaf in layout.leaves if leaf.is_image)
         rest = [leaf for leaf in layout.leaves if not leaf.is_image]
@@ -49,9 +50,10 @@ class Encoder(keras.layers.Layer):
         can_subtract = goals[0] and goals[1] and goals[0].shape == goals[1].shape
         self._goals: Any = tuple(goals) if relative_goal and can_subtract else ()
         size = sum(leaf.size for leaf in (*self._boxes, *self._goals[:1]))
-        self.normalizer = RunningNormalizer(size, min_std, clip) if normalize and size else None
+        self.normalizer = normalizer(size) if size else None
         self.network = network
-        self.cnns = [] if network else [cnn(*_image_shape(leaf)[:2]) for leaf in self._images]
+        sides = [] if network else [_image_shape(leaf)[:2] for leaf in self._images]
+        self.cnns = [cnn(height, width, bottleneck) for height, width in sides]
 
     def build(self, input_shape: Any) -> None:
         """The parts build themselves on the first call."""
@@ -97,23 +99,14 @@ def _one_hot(leaf: Leaf, observation: Tensors) -> tf.Tensor:
     return tf.concat([tf.one_hot(values[:, i], int(n)) for i, n in enumerate(counts)], axis=1)
 
 
-def _image_axes(leaf: Leaf) -> list[int]:
-    """The image's axes, ordered as height, width, then those that count as channels."""
-    if len(leaf.shape) == 4:  # A stack of colour frames.
-        return [1, 2, 0, 3] if leaf.shape[3] <= leaf.shape[1] else [2, 3, 0, 1]
-    if len(leaf.shape) == 3:
-        return [1, 2, 0] if leaf.shape[0] < min(leaf.shape[1:]) else [0, 1, 2]
-    return [0, 1]
-
-
 def _image_shape(leaf: Leaf) -> tuple[int, int, int]:
-    height, width, *channels = (leaf.shape[axis] for axis in _image_axes(leaf))
+    height, width, *channels = (leaf.shape[axis] for axis in leaf.image_axes)
     return height, width, int(np.prod(channels))
 
 
 def _pixels(leaf: Leaf, observation: Tensors) -> tf.Tensor:
-    """[B, H, W, C] in [0, 1]."""
-    image = tf.transpose(observation[leaf.name], [0, *(axis + 1 for axis in _image_axes(leaf))])
-    return tf.cast(tf.reshape(image, [-1, *_image_shape(leaf)]), tf.float32) / float(
-        max(leaf.space.high.max(), 1)
-    )
+    """[B, H, W, C], divided by the space's largest value where that is finite."""
+    image = tf.transpose(observation[leaf.name], [0, *(axis + 1 for axis in leaf.image_axes)])
+    high = float(leaf.space.high.max())
+    image = tf.cast(tf.reshape(image, [-1, *_image_shape(leaf)]), tf.float32)
+    return image / high if 1 < high < 1e30 else image

@@ -1,9 +1,11 @@
-"""Noise and random actions on top of a policy's actions, all in [-1, 1]."""
+"""Noise and random actions on top of a policy's actions."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
+from tfrl.envs.actions import ActionLayout
 from tfrl.settings import Fraction, NonNegative, Rate, Settings, setting
 
 _SHARE_OF_DIMENSIONS = 0.4  # How many of them a partly random action replaces, on average.
@@ -27,6 +29,28 @@ class ExplorationSettings(Settings):
 
 
 class Exploration:
+    """Replaces each action by a uniform one with probability `epsilon()`. By default, never."""
+
+    def __init__(
+        self,
+        actions: ActionLayout,
+        rng: np.random.Generator,
+        epsilon: Callable[[], float] = lambda: 0.0,
+    ) -> None:
+        self._actions, self._rng, self._epsilon = actions, rng, epsilon
+
+    def random(self, starts: np.ndarray) -> np.ndarray:
+        """Actions for the warm-up. `starts` [N] marks the first step of an episode."""
+        return self._actions.random(len(starts), self._rng)
+
+    def __call__(self, actions: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        epsilon = self._epsilon()
+        if not epsilon:
+            return actions
+        return np.where(self._rng.random((len(starts), 1)) < epsilon, self.random(starts), actions)
+
+
+class ContinuousExploration(Exploration):
     """Keeps the noise and the held action of each of N environments."""
 
     def __init__(
@@ -38,7 +62,6 @@ class Exploration:
         self._is_random = np.zeros(shape, bool)
 
     def random(self, starts: np.ndarray) -> np.ndarray:
-        """Actions for the warm-up. `starts` [N] marks the first step of an episode."""
         self._choose(starts, share=1.0, partly=0.0)
         return self._held.astype(np.float32)
 

@@ -9,6 +9,9 @@ from typing import Any
 import yaml
 from gymnasium.envs.registration import EnvSpec
 
+from tfrl._registration import AGENTS
+from tfrl.envs import atari
+from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.spaces import is_goal_space, leaves
 from tfrl.settings import merge
@@ -35,11 +38,11 @@ class Preset:
         """Defaults for `tfrl train`: the agent, the steps, and how to validate."""
         return self._merged("run")
 
-    def hyperparameters(self, algorithm: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    def hyperparameters(self, sections: list[str], overrides: Mapping[str, Any]) -> dict[str, Any]:
         overrides = dict(overrides)
         if isinstance(overrides.get("hindsight"), str):  # Keeps the preset's finer settings.
             overrides["hindsight"] = {"strategy": overrides["hindsight"]}
-        return merge(self._merged("all", algorithm), overrides)
+        return merge(self._merged(*sections), overrides)
 
 
 def find(envs: EnvGroup) -> Preset:
@@ -47,9 +50,15 @@ def find(envs: EnvGroup) -> Preset:
     layers = [defaults["any"]]
     if is_goal_space(space):
         layers.append(defaults["goals"])
-    if any(leaf.is_image for leaf in leaves(space, "observation")):
-        return Preset((*layers, defaults["images"]))  # A task's own preset is for its vectors.
     spec = getattr(envs.example(), "spec", None)
-    if isinstance(spec, EnvSpec) and spec.namespace is None:
+    if any(leaf.is_image for leaf in leaves(space, "observation")):
+        layers.append(defaults["images"])  # A task's own preset is for its vectors.
+        if isinstance(spec, EnvSpec) and atari.is_pixel_game(spec, {}):
+            layers.append(defaults["atari"])
+    elif isinstance(spec, EnvSpec) and spec.namespace is None:
         layers.append(table()["tasks"].get(spec.name, {}))
-    return Preset(tuple(layers))
+    kinds = ActionLayout(envs.action_space).kinds()
+    names = Preset(tuple(layers)).run["agent"]
+    serving = {name.lower() for name, entry in AGENTS.items() if entry.actions in kinds}
+    agent = next((name for name in names if name in serving), "ppo")
+    return Preset((*layers, {"run": {"agent": agent}}))

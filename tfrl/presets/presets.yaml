@@ -1,58 +1,132 @@
-# Each entry has up to three kinds of section: `run` for `tfrl train`, `all` for every agent, and
-# one for an agent by name. Entries apply in this order: any, goals, then images or the task.
+# Entries apply in this order: any, goals, then either images and atari, or the task.
+#
+# An entry's `run` section is for `tfrl train`, whose agent is the first listed that serves the
+# action space, or else ppo. Every other section is for the agents that derive from the class that
+# has this `preset_section`, from the most general class to the agent itself:
+#   all
+#     replay > actor_critic > ddpg > td3, sac > tqc
+#     replay, value_based > dqn > qrdqn, c51 > rainbow
+#     rollouts, value_based > nstepdqn > quota
+#     rollouts > policy_gradient > reinforce, vpg > trpo, a2c > (a3c, ppo, optioncritic)
 defaults:
   any:
-    run: {agent: sac, steps: 100000, steps_per_epoch: 5000, validation_episodes: 10}
-    all:
+    run: {agent: [sac], steps: 100000, steps_per_epoch: 5000, validation_episodes: 10}
+    all: {normalize_observations: true, observation_clip: 10.0}
+    replay:
       hidden_units: [128, 128]
       learning_rate: 1.0e-3
-      batch_size: 256
-      tau: 0.01
       collect_steps: 32
       warmup_steps: 1000
-      normalize_observations: true
-      observation_clip: 10.0
       overlap: true
+    actor_critic: {batch_size: 256, tau: 0.01}
     ddpg: {noise: gaussian, noise_std: 0.2}
-    td3: {noise_std: 0.2, tau: 0.02}
+    td3: {tau: 0.02}
     sac: {initial_temperature: 0.2}
-    tqc: {initial_temperature: 0.2, num_critics: 2}
+    tqc: {num_critics: 2}
+    value_based:
+      epsilon: {start: 1.0, end: 0.05, steps: 10000}
+      double: true
+      max_grad_norm: 10.0
+    dqn:
+      num_envs: 4
+      collect_steps: 64
+      batch_size: 64
+      updates_per_step: 0.5
+      buffer_size: 100000
+      target_period: 50
+      n_step: 3
+      scale_rewards: true
+    qrdqn: {num_quantiles: 16}
+    c51: {value_range: null}
+    rainbow:
+      epsilon: {start: 1.0, end: 0.0, steps: 3000}
+      importance_exponent: {start: 0.4, end: 1.0, steps: 100000}
+    rollouts: {normalize_rewards: true, optimizer: adam, num_envs: 8}
+    nstepdqn:
+      hidden_units: [128, 128]
+      learning_rate: 2.0e-3
+      collect_steps: 40
+      target_period: 10
+    quota:
+      num_quantiles: 20
+      num_options: 4
+      option_epsilon: {start: 1.0, end: 0.1, steps: 50000}
+    policy_gradient: {normalize_advantages: true, initial_std: 0.6}
+    reinforce: {learning_rate: 1.0e-2, collect_steps: 256, num_envs: 4}
+    vpg: {learning_rate: 1.0e-2, collect_steps: 256, gae_lambda: 0.95}
+    trpo: {learning_rate: 3.0e-3, collect_steps: 512}
+    a2c: {learning_rate: 2.0e-3, collect_steps: 64, entropy_bonus: 0.01}
+    a3c: {async_workers: 2, max_grad_norm: 0.5}
+    optioncritic: {num_options: 2}
+    ppo: {learning_rate: 1.0e-3, collect_steps: 512, batch_size: 128, entropy_bonus: 0.0}
   goals:
-    run: {agent: ddpg, steps: 50000, validation_episodes: 50}
-    all:
+    run: {agent: [ddpg, dqn], steps: 50000, validation_episodes: 50}
+    all: {gamma: 0.95, observation_clip: 5.0, relative_goal: true}
+    replay:
       hidden_units: [128, 128, 128]
-      gamma: 0.95
-      tau: 0.05
-      policy_delay: 2
       collect_steps: 100
       updates_per_step: 0.5
       warmup_steps: 500
-      observation_clip: 5.0
-      relative_goal: true
+      hindsight: {strategy: future, moved_fraction: 0.85, rare_fraction: 0.5, swap_met_goals: 0.8}
+    actor_critic:
+      tau: 0.05
+      policy_delay: 2
       action_penalty: 0.03
       random_actions: 0.3
       random_hold: 0.8
       random_partly: 0.5
-      hindsight: {strategy: future, moved_fraction: 0.85, rare_fraction: 0.5, swap_met_goals: 0.8}
-    td3: {tau: 0.05, target_noise_std: 0.1}
+    td3: {target_noise_std: 0.1}
     sac: {initial_temperature: 0.05}
-    tqc: {initial_temperature: 0.05}
+    dqn:
+      epsilon: {start: 1.0, end: 0.2, steps: 2000}
+      batch_size: 128
+      target_period: 25
+      n_step: 1
+      dueling: true
   images:
-    all: {batch_size: 64, buffer_size: 50000, updates_per_step: 0.25, learning_rate: 5.0e-4}
+    replay: {batch_size: 64, buffer_size: 50000, updates_per_step: 0.25, learning_rate: 5.0e-4}
+    rollouts: {hidden_units: [256], activation: relu, learning_rate: 5.0e-4}
+  atari:
+    run: {agent: [dqn], steps: 1000000, steps_per_epoch: 50000, validation_episodes: 5}
+    all: {clip_rewards: true, hidden_units: [512]}
+    value_based: {evaluation_epsilon: 0.001, epsilon: {start: 1.0, end: 0.01, steps: 100000}}
+    dqn:
+      learning_rate: 1.0e-4
+      batch_size: 32
+      collect_steps: 16
+      buffer_size: 100000
+      warmup_steps: 10000
+      target_period: 1000
+      dueling: true
+      scale_rewards: false
+    qrdqn: {num_quantiles: 50}
+    c51: {value_range: [-10, 10]}
+    rainbow: {epsilon: 0.0, importance_exponent: {steps: 1000000}}
+    rollouts: {normalize_rewards: false, learning_rate: 2.5e-4}
+    nstepdqn: {num_envs: 16, collect_steps: 80, target_period: 125}
+    ppo: {collect_steps: 1024, batch_size: 256, update_epochs: 4, clip_range: 0.1, entropy_bonus: 0.01}
 
 tasks:
+  CartPole:
+    run: {steps: 50000}
+  Acrobot:
+    run: {steps: 100000, steps_per_epoch: 10000}
+  MountainCar:
+    run: {agent: [dqn], steps: 100000, validation_episodes: 20}
+  LunarLander:
+    run: {steps: 500000, steps_per_epoch: 50000}
   Pendulum:
     run: {steps: 20000, steps_per_epoch: 2000}
-    all: {gamma: 0.98, hidden_units: [64, 64]}
+    actor_critic: {gamma: 0.98, hidden_units: [64, 64]}
+    policy_gradient: {gamma: 0.95, collect_steps: 1024}
   FetchReach:
     run: {steps: 10000, steps_per_epoch: 2000}
-    all: {observation_min_std: 0.01, num_envs: 2}
+    all: {observation_min_std: 0.01}
+    replay: {num_envs: 2}
   FetchPush:
     run: {steps: 150000, steps_per_epoch: 25000}
-    all: &fetch
-      observation_min_std: 0.01
-      num_envs: 16
-      threaded_envs: true
+    all: &fetch {observation_min_std: 0.01, num_envs: 16, vectorization: threads}
+    replay: &fetch_replay
       collect_steps: 800
       warmup_steps: 2400
       weight_decay: 0.1
@@ -60,3 +134,4 @@ tasks:
   FetchPickAndPlace:
     run: {steps: 300000, steps_per_epoch: 25000}
     all: *fetch
+    replay: *fetch_replay

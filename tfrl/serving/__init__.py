@@ -1,1 +1,1 @@
-"""Policies as SavedModels."""
+"""Policies as SavedModels: writing, checking, publishing and calling them."""

@@ -1,19 +1,24 @@
 """Scoring a policy on whole episodes."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from tfrl.envs.collector import Collector, Episode
 from tfrl.envs.groups import EnvGroup
-from tfrl.envs.layout import ActionLayout, ObservationLayout
-from tfrl.envs.spaces import Arrays
+from tfrl.envs.spaces import replace_rows
 from tfrl.errors import warn
+from tfrl.serving.interface import Acts
 from tfrl.settings import whole_number
 
 EVALUATION_ENVS = 5  # Enough to spread the cost of a call to the policy.
 _STEP_LIMIT = 30_000  # For environments that declare none.
+
+
+def merit(logs: dict[str, float]) -> tuple[float, float]:
+    """What the best epoch is chosen by: validation success, then validation return."""
+    return logs.get("val_success_rate", 0.0), logs.get("val_episode_return", 0.0)
 
 
 def episode_seed(seed: int | None) -> tuple[int, int]:
@@ -35,23 +40,29 @@ def summarize(episodes: Sequence[Episode], with_success: bool) -> dict[str, floa
 
 
 def evaluate(
-    policy: Callable[[Arrays], Arrays],
-    group: EnvGroup,
-    observations: ObservationLayout,
-    actions: ActionLayout,
-    episodes: int,
-    seed: Sequence[int],
+    policy: Acts, group: EnvGroup, episodes: int, seed: Sequence[int], epsilon: float = 0.0
 ) -> dict[str, float]:
-    """Each environment plays a fixed number of episodes, so short ones are not over-counted."""
-    collector = Collector(group, observations, actions, seed)
+    """Each environment plays a fixed number of episodes, so short ones are not over-counted.
+
+    With probability `epsilon`, a step takes a random action instead of the policy's.
+    """
+    observations, layout = policy._layouts()
+    collector = Collector(group, observations, layout, seed)
+    state = first_state = policy.initial_state(group.size)
+    rng = np.random.default_rng(seed)
     remaining = np.bincount(np.arange(episodes) % group.size, minlength=group.size)
     spec = getattr(group.example(), "spec", None)
     limit = max(_STEP_LIMIT, getattr(spec, "max_episode_steps", None) or 0)
     played: list[Episode] = []
     while remaining.any():
         collector.active = remaining > 0
-        collector.play(policy(collector.observation))
-        for row in np.flatnonzero(collector.lengths >= limit):
+        state = replace_rows(state, first_state, collector.lengths == 0)
+        actions, state = policy._respond(collector.observation, state, True)
+        if epsilon:
+            random = layout.scale(layout.random(group.size, rng))
+            actions = replace_rows(actions, random, rng.random(group.size) < epsilon)
+        collector.play(actions)
+        for row in np.flatnonzero(collector.lengths >= limit).tolist():
             warn(
                 f"An episode had not ended after {limit:,} steps, and was scored as it stood. "
                 "Give the environment a time limit, with gymnasium.wrappers.TimeLimit."

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfrl.envs.collector import Episode
 from tfrl.errors import TfrlError
+from tfrl.training.asynchronous import AsynchronousRounds
 from tfrl.training.evaluation import summarize
 from tfrl.training.rounds import Rounds
 from tfrl.training.updates import Logs
@@ -24,7 +25,7 @@ class Loop:
     def __init__(
         self,
         agent: Any,
-        rounds: Rounds,
+        rounds: Rounds | AsynchronousRounds,
         validate: Callable[[], Logs] | None,
         callbacks: Sequence[keras.callbacks.Callback],
         params: dict[str, Any],
@@ -44,11 +45,11 @@ class Loop:
         first = agent._initial_epoch or initial_epoch  # BackupAndRestore sets it.
         start, logs = agent.env_steps, {}
         total = params["total_steps"] - (first - initial_epoch) * params["steps_per_epoch"]
-        with concurrent.futures.ThreadPoolExecutor(1, "tfrl-updates") as worker:
+        with concurrent.futures.ThreadPoolExecutor(1, "tfrl-updates") as helper:
             for epoch in range(first, params["epochs"]):
                 callbacks.on_epoch_begin(epoch)
                 until_step = start + min((epoch - first + 1) * params["steps_per_epoch"], total)
-                logs = self._epoch(until_step, worker)
+                logs = self._epoch(until_step, helper)
                 callbacks.on_epoch_end(epoch, logs)
                 _forget_nan_records(callbacks.callbacks)
                 agent.diagnose(logs)
@@ -56,23 +57,27 @@ class Loop:
                     break
         callbacks.on_train_end(logs)
 
-    def _epoch(self, until_step: int, worker: concurrent.futures.Executor) -> Logs:
-        agent, collector, callbacks = self._agent, self._rounds.collector, self._callbacks
+    def _epoch(self, until_step: int, helper: concurrent.futures.Executor) -> Logs:
+        agent, rounds, callbacks = self._agent, self._rounds, self._callbacks
         started, first_step = time.perf_counter(), agent.env_steps
         episodes: list[Episode] = []
         updates: list[Logs] = []
         batch = 0
-        while agent.env_steps < until_step and not agent.stop_training:
-            callbacks.on_train_batch_begin(batch)
-            new_updates = self._rounds.play(until_step, worker)
-            new_episodes = collector.take_episodes()
-            logs = _mean(new_updates) | {"env_steps": agent.env_steps}
-            if new_episodes:
-                logs |= summarize(new_episodes, collector.reports_success)
-            callbacks.on_train_batch_end(batch, logs)
-            updates += new_updates
-            episodes += new_episodes
-            batch += 1
+        try:
+            while agent.env_steps < until_step and not agent.stop_training:
+                callbacks.on_train_batch_begin(batch)
+                new_updates, new_episodes = rounds.play(until_step, helper)
+                logs = _mean(new_updates) | {"env_steps": agent.env_steps}
+                if new_episodes:
+                    logs |= summarize(new_episodes, rounds.reports_success)
+                callbacks.on_train_batch_end(batch, logs)
+                updates += new_updates
+                episodes += new_episodes
+                batch += 1
+        finally:
+            new_updates, new_episodes = rounds.settle()
+        updates += new_updates
+        episodes += new_episodes
         speed = (agent.env_steps - first_step) / (time.perf_counter() - started)
 
         logs = dict.fromkeys(agent.log_keys, math.nan) | _mean(updates)
@@ -81,7 +86,7 @@ class Loop:
             callbacks.on_test_begin()
             scores = self._validate()
             callbacks.on_test_end(scores)
-        logs |= summarize(episodes, collector.reports_success or "success_rate" in scores)
+        logs |= summarize(episodes, rounds.reports_success or "success_rate" in scores)
         logs |= {"env_steps": agent.env_steps, "updates": agent.updates, "steps_per_second": speed}
         logs |= {f"val_{key}": value for key, value in scores.items()}
         self._keys = self._keys or list(logs)  # CSVLogger fixes its columns at the first epoch.

@@ -1,13 +1,13 @@
 """An agent's optimizers, seen by Keras's callbacks as one."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 
 from tfrl.errors import TfrlError
 
-Optimizer = keras.optimizers.Optimizer
+Optimizer: TypeAlias = keras.optimizers.Optimizer
 
 
 class OptimizerGroup:

@@ -53,7 +53,9 @@ class Progress(keras.callbacks.Callback):
         if "episode_return" in logs:
             self._recent.append(logs)
             keys = [key for key in ("episode_return", "success_rate") if key in self._recent[0]]
-            means = {k: sum(one[k] for one in self._recent) / len(self._recent) for k in keys}
+            means: dict[str, float] = {
+                k: sum(one[k] for one in self._recent) / len(self._recent) for k in keys
+            }
             self._bar.set_postfix_str(f"training {_scores(means, '')}", refresh=False)
         self._bar.update(min(logs["env_steps"] - self._first_step, self._bar.total) - self._bar.n)
 

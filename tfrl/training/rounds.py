@@ -1,28 +1,12 @@
 """One round of training: collect, remember, update. It never asks which agent it has."""
 
 import concurrent.futures
-from typing import Protocol
 
-import numpy as np
-
-from tfrl.envs.collector import Collector, Transitions
+from tfrl.envs.collector import Collector, Episode, Transitions
+from tfrl.training.learner import Learner
 from tfrl.training.updates import Logs
 
-
-class Learner(Protocol):
-    """The side of an agent that the loop sees."""
-
-    env_steps: int
-    round_steps: int
-    overlap: bool  # Whether `explore` may be called while an update runs.
-
-    def explore(self, collector: Collector) -> np.ndarray: ...
-
-    def remember(self, transitions: Transitions) -> None:
-        """Takes one round of experience. Never called while an update runs."""
-
-    def update(self) -> list[Logs]:
-        """Runs the updates that are owed, on any thread."""
+Report = tuple[list[Logs], list[Episode]]  # The updates that ran, and the episodes that ended.
 
 
 class Rounds:
@@ -38,25 +22,34 @@ class Rounds:
         self._partial: list[Transitions] = []
         self._partial_steps = 0
 
-    def play(self, until_step: int, worker: concurrent.futures.Executor) -> list[Logs]:
+    @property
+    def reports_success(self) -> bool:
+        return self.collector.reports_success
+
+    def play(self, until_step: int, helper: concurrent.futures.Executor) -> Report:
         """Plays to the end of the round or to `until_step`. No update is running on return."""
-        learner = self.learner
-        running = worker.submit(learner.update) if learner.overlap else None
-        while self._partial_steps < learner.round_steps and learner.env_steps < until_step:
-            transitions = self.collector.step(learner.explore(self.collector))
+        learner, agent = self.learner, self.learner.agent
+        running = helper.submit(learner.update) if learner.overlap else None
+        while self._partial_steps < learner.round_steps and agent.env_steps < until_step:
+            transitions = learner.play(self.collector)
             self._partial.append(transitions)
             self._partial_steps += len(transitions)
-            learner.env_steps += len(transitions)
+            agent.count_steps(len(transitions))
         logs = running.result() if running else []
         if self._partial_steps >= learner.round_steps:
             self.hand_over()
-        if not learner.overlap or learner.env_steps >= until_step:
+        if not learner.overlap or agent.env_steps >= until_step:
             logs += learner.update()
-        return logs
+        return logs, self.collector.take_episodes()
+
+    def settle(self) -> Report:
+        """Ends whatever `play` left running."""
+        return [], []
 
     def hand_over(self) -> None:
         """Gives the learner what has been collected."""
         pieces, steps = self._partial, self._partial_steps
         self._partial, self._partial_steps = [], 0
         if steps:
+            self.learner.agent.advance_schedules()
             self.learner.remember(Transitions.join(pieces))

@@ -8,15 +8,15 @@ import pytest
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
+from probes import Point, collect
 
 import tfrl
-from probes import Counter, Point, collect
 from tfrl import Hindsight, TfrlError, TfrlWarning
 from tfrl.envs.collector import Transitions
 from tfrl.envs.goals import GoalRules
 from tfrl.envs.layout import ObservationLayout
 from tfrl.memory.hindsight import HindsightReplay
-from tfrl.memory.replay import Replay
+from tfrl.memory.replay import MemorySettings
 
 LINE = spaces.Box(-np.inf, np.inf, (1,), np.float64)
 LINE_GOALS = spaces.Dict(achieved_goal=LINE, desired_goal=LINE)
@@ -26,12 +26,11 @@ def sparse(achieved, desired, info):
     return -(np.abs(achieved - desired)[..., 0] > 0.5).astype(float)
 
 
-def memory_for(space, rules, action_size=1, capacity=10_000, **settings):
-    settings = Hindsight(**{"relabel_fraction": 1, **settings})
+def memory_for(space, rules, action_size=1, capacity=10_000, n_step=1, **settings):
+    hindsight = Hindsight(**{"relabel_fraction": 1, **settings})
+    memory = MemorySettings(buffer_size=capacity, gamma=0.9, n_step=n_step)
     rng = np.random.default_rng(0)
-    return HindsightReplay(
-        ObservationLayout(space), action_size, capacity, 0.9, rng, settings, rules
-    )
+    return HindsightReplay(ObservationLayout(space), action_size, memory, rng, hindsight, rules)
 
 
 def line_memory(reward=sparse, **settings):
@@ -69,24 +68,6 @@ def filled_from(env, steps=1500, **settings):
     )
     memory.add(collect(env, steps)[0])
     return memory
-
-
-@pytest.mark.parametrize(("terminates", "discount"), [(False, 0.9), (True, 0)])
-def test_replay_keeps_the_real_last_state_and_its_discount(terminates, discount):
-    layout = ObservationLayout(Counter.observation_space)
-    memory = Replay(layout, 1, 7, 0.9, np.random.default_rng(0))
-    memory.add(collect(Counter(3, terminates), 20)[0])
-    batch = memory.draw(4, 50)
-    after = batch.next_observation["observation"][..., 0]
-    assert (len(memory), after.shape, after.max()) == (7, (4, 50), 3)
-    np.testing.assert_array_equal(after, batch.observation["observation"][..., 0] + 1)
-    np.testing.assert_allclose(batch.discount, np.where(after == 3, discount, 0.9))
-
-
-def test_a_buffer_that_cannot_fit_is_refused():
-    layout = ObservationLayout(spaces.Box(0, 255, (512, 512, 3), np.uint8))
-    with pytest.raises(TfrlError, match=r"needs 15,728\.7 GB.*Set buffer_size below"):
-        Replay(layout, 1, 10**7, 0.9, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(
@@ -135,6 +116,30 @@ def test_goals_come_from_the_same_episode(lengths, capacity, round_size, strateg
     assert strategy == "episode" or np.all(goal > state)
     if strategy == "final" and capacity >= max(lengths):
         np.testing.assert_array_equal(goal % 100, np.array(lengths)[state.astype(int) // 100])
+
+
+def test_n_step_rewards_are_all_for_the_new_goal_and_stay_in_the_episode():
+    memory = line_memory(strategy="final", n_step=3)
+    for states in ([0, 1, 2, 3, 4], [10, 11]):
+        memory.add(episode(states))
+    rows = {tuple(np.round(row, 3).tolist()) for row in np.float64(drawn(memory)).T}
+    assert rows == {
+        (0, 3, 4, -2.71, 0.729),
+        (1, 4, 4, -1.9, 0.729),
+        (2, 4, 4, -1, 0.81),
+        (3, 4, 4, 0, 0.9),
+        (10, 11, 11, 0, 0.9),
+    }
+
+
+def test_an_n_step_return_stops_at_a_relabelled_success_that_ends_the_episode():
+    rules = GoalRules(sparse, lambda a, d, info: sparse(a, d, info) == 0)
+    memory = memory_for(LINE_GOALS, rules, n_step=3)
+    memory.add(episode([0, 1, 2, 3, 4]))
+    state, after, goal, reward, discount = drawn(memory)
+    np.testing.assert_array_equal(after, np.minimum(goal, state + 3))
+    np.testing.assert_array_equal(discount == 0, after == goal)
+    np.testing.assert_allclose(reward, np.array([0, 0, -1, -1.9, -2.71])[np.int64(goal - state)])
 
 
 def test_an_abandoned_episode_is_not_joined_to_the_next():

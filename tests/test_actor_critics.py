@@ -1,18 +1,18 @@
-"""Each agent's update, against numbers worked by hand."""
+"""The updates of DDPG, TD3, SAC and TQC, against numbers worked by hand."""
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-
 from probes import UNIT
+
 from tfrl.agents import DDPG, SAC, TD3, TQC
 from tfrl.memory.replay import Batch
 from tfrl.networks.critics import move_towards
 
 # One truncated and one terminated row, with reward 1, gamma 0.9 and action 0.
 ZEROS = {"observation": tf.zeros((2, 1))}
-BATCH = Batch(ZEROS, tf.zeros((2, 1)), tf.ones(2), tf.constant([0.9, 0.0]), ZEROS)
+BATCH = Batch(ZEROS, tf.zeros((2, 1)), tf.ones(2), tf.constant([0.9, 0.0]), ZEROS, tf.ones(2))
 
 
 def linear(agent_class, critics, target_critics, actor=0.0, **settings):
@@ -34,7 +34,12 @@ def random_batches(count, size):
     now, action, after = rng.uniform(-1, 1, (3, count, size, 1)).astype(np.float32)
     discount = np.full((count, size), 0.9, np.float32)
     return Batch(
-        {"observation": now}, action, (now * action)[..., 0], discount, {"observation": after}
+        {"observation": now},
+        action,
+        (now * action)[..., 0],
+        discount,
+        {"observation": after},
+        np.ones_like(discount),
     )
 
 
@@ -59,7 +64,7 @@ def test_td3_bootstraps_from_the_lesser_critic():
 def test_td3_clips_its_target_noise_and_delays_its_actor():
     agent = linear(TD3, [2, 3], [8, 5], actor=1, target_noise_std=9, action_penalty=1)
     assert np.abs(agent.target_action(tf.zeros((99, 1)))).max() == 0.5
-    agent.prepare_updates(random_batches(5, 4))()
+    agent.train_on_batches(random_batches(5, 4))
     assert [int(one.iterations) for one in agent.optimizer.optimizers] == [5, 3]
 
 
@@ -102,6 +107,15 @@ def test_targets_are_clipped_to_what_the_rewards_allow(next_value, target):
     assert float(agent.targets(BATCH, tf.zeros((2, 1)))[0, 0]) == pytest.approx(target)
 
 
+@pytest.mark.parametrize("agent_class", [DDPG, TD3])
+def test_priorities_weigh_the_loss_and_get_each_rows_error(agent_class):
+    count = 1 if agent_class is DDPG else 2
+    agent = linear(agent_class, [2] * count, [5] * count, prioritized=True)
+    logs = agent.train_step(BATCH._replace(weight=tf.constant([0.5, 1.0])))
+    assert float(logs["critic_loss"]) == pytest.approx((0.5 * 3.5**2 + 1) / 2)
+    np.testing.assert_allclose(logs["errors"], [3.5, 1])
+
+
 def test_gradient_clipping():
     agent = linear(DDPG, [2], [5], max_grad_norm=0.01)
     step(agent)
@@ -121,11 +135,12 @@ def test_twice_the_batch_gives_the_same_step():
     for copies in (1, 2):
         agent = DDPG(UNIT, UNIT, seed=0, hidden_units=(8,), action_penalty=1)
         agent.compile(keras.optimizers.SGD(1.0), run_eagerly=True)
-        agent.prepare_updates(tf.nest.map_structure(lambda x, n=copies: x.repeat(n, 1), batch))()
+        agent.train_on_batches(tf.nest.map_structure(lambda x, n=copies: x.repeat(n, 1), batch))
         results.append(np.concatenate([w.ravel() for w in agent.get_weights()]))
     np.testing.assert_allclose(*results, atol=1e-6)
 
 
+@pytest.mark.parametrize("agent_class", [DDPG, TD3, SAC, TQC])
 def test_k_fused_steps_equal_k_single_steps(agent_class):
     batches, results = random_batches(4, 8), []
     for size in (4, 1):
@@ -133,7 +148,7 @@ def test_k_fused_steps_equal_k_single_steps(agent_class):
         agent.compile(jit_compile=False)
         for k in range(0, 4, size):
             rows = slice(k, k + size)
-            agent.prepare_updates(tf.nest.map_structure(lambda x, r=rows: x[r], batches))()
+            agent.train_on_batches(tf.nest.map_structure(lambda x, r=rows: x[r], batches))
         assert agent.updates == 4
         results.append(np.concatenate([w.ravel() for w in agent.get_weights()]))
     np.testing.assert_allclose(*results, atol=1e-6)
@@ -141,7 +156,7 @@ def test_k_fused_steps_equal_k_single_steps(agent_class):
 
 def test_a_hard_sync_copies_moving_statistics():
     agent = DDPG(UNIT, UNIT, seed=0, hidden_units=(8,), normalization="batch")
-    agent.prepare_updates(random_batches(3, 8))()
+    agent.train_on_batches(random_batches(3, 8))
     source, target = (one.torsos[0].steps[1] for one in (agent.critics, agent.target_critics))
     assert not np.allclose(source.moving_variance, target.moving_variance)
     move_towards(agent.target_critics, agent.critics, 1.0)
@@ -158,4 +173,6 @@ def test_a_subclass_may_branch_on_tensors_in_train_step():
                 loss = tf.constant(7.0)
             return logs | {"loss": loss}
 
-    assert Capped(UNIT, UNIT, hidden_units=()).prepare_updates(random_batches(2, 4))()["loss"] == 7
+    assert (
+        Capped(UNIT, UNIT, hidden_units=()).train_on_batches(random_batches(2, 4))[0]["loss"] == 7
+    )

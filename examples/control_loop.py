@@ -1,0 +1,17 @@
+"""Plays one episode with a served policy. Over REST, this never imports TensorFlow.
+
+python control_loop.py http://localhost:8501/v1/models/cartpole
+"""
+
+import sys
+
+import tfrl
+
+with tfrl.Client(sys.argv[1], timeout=5.0) as policy:
+    env = tfrl.make_env(policy.metadata["env_id"])  # On a robot: your sensors and motors.
+    observation, _ = env.reset(seed=0)
+    total, is_over = 0.0, False
+    while not is_over:
+        observation, reward, terminated, truncated, _ = env.step(policy.act(observation))
+        total, is_over = total + float(reward), terminated or truncated
+print({"episode_return": total})

@@ -1,0 +1,45 @@
+"""Small agents, quickly trained."""
+
+import subprocess
+import sys
+
+from probes import SMALL, Aim
+
+from tfrl._registration import AGENTS
+from tfrl.agents import DDPG
+
+
+def serves(agent_class):
+    return AGENTS[agent_class.__name__].actions
+
+
+def known(agent_class, settings):
+    """Those of `settings` that the agent has."""
+    fields = {"seed", *agent_class.Hyperparameters.model_fields}
+    return {key: value for key, value in settings.items() if key in fields}
+
+
+def briefly_trained(agent_class, env, steps=60, **settings):
+    agent = small(env, agent_class, **settings)
+    agent.fit(env, steps=steps, validation_episodes=0, verbose=0)
+    return agent
+
+
+def python(code, *arguments):
+    """The last line that `code` prints in a new interpreter."""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.splitlines()[-1]
+
+
+def small(env=Aim, agent_class=DDPG, **settings):
+    quick = {"seed": 0, **SMALL, "num_envs": 1, "update_epochs": 2, "critic_epochs": 2}
+    agent = agent_class.for_env(env, **known(agent_class, quick) | settings)
+    agent.compile(jit_compile=False)
+    return agent
+
+
+def fit(agent, env=Aim, **arguments):
+    defaults = {"steps_per_epoch": 30, "validation_episodes": 2, "verbose": 0}
+    return agent.fit(env, **defaults | arguments).history

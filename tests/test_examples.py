@@ -1,0 +1,70 @@
+"""The examples learn, and a built wheel holds all that the package needs."""
+
+import ast
+import runpy
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import python
+from probes import ROOT
+
+from tfrl.serving.saved_policy import SavedPolicy
+
+FLOORS = {
+    "custom_goal_env": ("success_rate", 0.9),
+    "fetch_reach": ("success_rate", 0.9),
+    "fetch_tighter_threshold": ("success_rate", 0.9),
+    "own_networks": ("episode_return", -300),
+}
+
+
+def run(name, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+
+
+def test_no_example_is_left_out():
+    names = {path.stem for path in (ROOT / "examples").glob("*.py")}
+    assert names == {*FLOORS, "publish_for_serving", "control_loop"}  # The last is in test_client.
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_an_example_learns(name, tmp_path, monkeypatch, capsys):
+    run(name, tmp_path, monkeypatch)
+    key, floor = FLOORS[name]
+    assert ast.literal_eval(capsys.readouterr().out.splitlines()[-1])[key] >= floor
+
+
+def test_the_serving_example_publishes_a_good_policy(tmp_path, monkeypatch):
+    latest = run("publish_for_serving", tmp_path, monkeypatch)["publish"].versions[-1]
+    assert SavedPolicy(latest).metadata["score"]["episode_return"] > 200
+
+
+def test_a_wheel_works_outside_the_checkout(tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT / "tfrl", source / "tfrl")
+    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    build = [
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--no-isolation",
+        "--outdir",
+        tmp_path,
+        source,
+    ]
+    subprocess.run(build, check=True, capture_output=True)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path / "site", "zip")
+
+    def files(root):
+        paths = (root / "tfrl").rglob("*.*")
+        return {path.relative_to(root) for path in paths if path.suffix != ".pyc"}
+
+    assert files(tmp_path / "site") == files(ROOT)
+    code = "import sys; sys.path.insert(0, sys.argv[1]); from tfrl import presets; "
+    code += "presets.table(); print(presets.__file__)"
+    assert python(code, tmp_path / "site").startswith(str(tmp_path))

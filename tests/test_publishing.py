@@ -1,0 +1,189 @@
+"""Exports: what they hold, how they are checked, and how they reach a folder of versions."""
+
+import concurrent.futures
+import csv
+import json
+import shlex
+import threading
+
+import gymnasium as gym
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from google.protobuf import text_format
+from helpers import fit, small
+from probes import ROOT, UNIT, Counter
+from tensorflow_serving.apis import prediction_log_pb2
+from tensorflow_serving.config import model_server_config_pb2
+
+import tfrl
+from tfrl import TfrlError, TfrlWarning
+from tfrl.agents import DDPG, SAC
+from tfrl.cli import main
+from tfrl.serving import export, publish, runner, verify
+from tfrl.serving.saved_policy import SavedPolicy
+from tfrl.serving.versions import claim_version, versions
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*at their bounds")
+
+
+def tiny(**settings):
+    return DDPG(UNIT, UNIT, seed=0, hidden_units=(4,), **settings)
+
+
+def served_names(folder):
+    text = (folder / "models.config").read_text()
+    config = text_format.Parse(text, model_server_config_pb2.ModelServerConfig())
+    return {one.name: one.base_path for one in config.model_config_list.config}
+
+
+def test_an_export_runs_without_tfrl_and_does_not_replay_its_samples(tmp_path):
+    tf.random.set_seed(1)
+    agent = SAC(UNIT, UNIT, hidden_units=(4,))
+    agent.export(tmp_path / "1")
+    tf.random.set_seed(None)
+    ones = {"observation": np.ones((1, 1), np.float32)}
+    first, second = (verify.run_export(tmp_path / "1", ones)[0] for _ in range(2))
+    assert first["serving_default/action"] == second["serving_default/action"]
+    assert first["sample/action"] != second["sample/action"]
+
+    records = tf.data.TFRecordDataset(str(tmp_path / "1" / export.WARMUP)).as_numpy_iterator()
+    requests = [prediction_log_pb2.PredictionLog.FromString(x).predict_log.request for x in records]
+    assert [one.model_spec.signature_name for one in requests] == ["serving_default", "sample"]
+    assert UNIT.contains(tf.make_ndarray(requests[0].inputs["observation"])[0])
+
+
+def test_the_metadata_has_the_score_of_these_weights_and_no_other(tmp_path):
+    def env():
+        return gym.wrappers.ClipReward(gym.make("Pendulum-v1", disable_env_checker=True), -1, 0)
+
+    def metadata(agent):
+        agent.export(tmp_path / "1")
+        return json.loads((tmp_path / "1" / "assets.extra" / "tfrl.json").read_text())
+
+    agent = small(env)
+    score, best = fit(agent, env)["val_episode_return"][0], agent.get_weights()
+    fit(agent, env, validation_episodes=0)
+    assert metadata(agent)["score"] is None
+    agent.set_weights(best)
+    agent.save(tmp_path / "agent.keras")
+    notes = metadata(keras.saving.load_model(tmp_path / "agent.keras"))
+    assert (notes["score"]["episode_return"], notes["score"]["env_steps"]) == (score, 30)
+    assert (notes["env_id"], notes["wrappers"][-2:]) == ("Pendulum-v1", ["TimeLimit", "ClipReward"])
+    assert notes["versions"]["tensorflow"] == tf.__version__
+
+
+def test_a_global_mixed_precision_policy_does_not_reach_the_export(tmp_path):
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        tiny().export(tmp_path / "1")
+    finally:
+        keras.config.set_dtype_policy("float32")
+    assert SavedPolicy(tmp_path / "1").act([0.3]) == pytest.approx(tiny().act([0.3]), abs=1e-7)
+
+
+class CallsPython(keras.layers.Layer):
+    def call(self, inputs):
+        return tf.ensure_shape(tf.numpy_function(np.tanh, [inputs], tf.float32), inputs.shape)
+
+
+class NeedsXla(keras.layers.Layer):
+    def call(self, inputs):
+        return tf.function(lambda x: 2 * x, jit_compile=True)(inputs)
+
+
+class AlwaysRandom(keras.layers.Layer):
+    def call(self, inputs):
+        return inputs + 9 * tf.random.normal(tf.shape(inputs))
+
+
+@pytest.mark.parametrize(
+    ("layer", "reason"),
+    [(CallsPython, "calls Python"), (NeedsXla, "needs XLA"), (AlwaysRandom, "and the live agent")],
+)
+def test_a_network_that_cannot_be_served_is_refused_with_the_reason(layer, reason, tmp_path):
+    with pytest.raises(TfrlError, match=reason):
+        tiny(encoder=layer()).publish(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_check_really_runs_with_xla_off(tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "_check_operations", lambda path: None)
+    with pytest.raises(
+        TfrlError, match=r"(?s)fails in TensorFlow's C\+\+.*XLA compilation disabled"
+    ):
+        tiny(encoder=NeedsXla()).publish(tmp_path)
+
+
+def test_without_that_runtime_the_check_is_in_python_and_says_so(tmp_path, monkeypatch):
+    script = tmp_path / "runner.py"
+    source = (ROOT / "tfrl" / "serving" / "runner.py").read_text()
+    script.write_text("import sys; sys.modules['tfrl'] = None\n" + source.replace(".so.2", ".gone"))
+    monkeypatch.setattr(runner, "__file__", str(script))
+    with pytest.warns(TfrlWarning, match="Python process without tfrl"):
+        assert tiny().publish(tmp_path / "model").name == "1"
+
+
+def test_publishers_never_collide_and_a_poller_never_sees_half_a_model(tmp_path):
+    folder, is_over, seen = tmp_path / "model", threading.Event(), set()
+    folder.mkdir()
+
+    def add(number):
+        scratch = folder / f".scratch{number}"
+        scratch.mkdir()
+        for name in "ab":
+            (scratch / name).write_text(str(number))
+        return claim_version(scratch, folder)
+
+    def poll():
+        while not is_over.is_set():
+            seen.update(len(list((folder / str(v)).iterdir())) for v in versions(folder))
+
+    with concurrent.futures.ThreadPoolExecutor(9) as pool:
+        pool.submit(poll)
+        paths = list(pool.map(add, range(200)))
+        is_over.set()
+    assert versions(folder) == list(range(1, 201))
+    assert [int((path / "a").read_text()) for path in paths] == list(range(200))
+    assert seen == {2}
+
+
+def test_tfrl_export_writes_what_serving_needs_and_quotes_the_path(tmp_path, capsys):
+    tiny().save(tmp_path / "agent.keras")
+    folder = tmp_path / """my "modèle", it's $(new)"""
+    command = ["export", str(tmp_path / "agent.keras"), "--to", str(folder)]
+    assert main(command) == 0
+    lines = [shlex.split(x) for x in capsys.readouterr().out.splitlines() if x.startswith("  ")]
+    name = "my-mod-le-it-s-new"
+    assert served_names(folder) == {name: f"/models/{name}"}
+    mount = next(csv.reader([lines[0][lines[0].index("--mount") + 1]]))
+    assert mount == ["type=bind", f"source={folder}", f"target=/models/{name}", "readonly"]
+    url = f"http://localhost:8501/v1/models/{name}:predict"
+    assert lines[1] == ["curl", "-d", f"@{folder / publish.REQUEST}", url]
+
+    (folder / "models.config").write_text("# Mine")
+    assert main(command) == 0
+    assert (versions(folder), (folder / "models.config").read_text()) == ([1, 2], "# Mine")
+    assert main([*command[:-1], str(folder / "1")]) == 2
+
+
+def test_the_callback_publishes_when_validation_improves(tmp_path):
+    lengths, callback = iter([3, 2, 3, 5]), tfrl.callbacks.Publish(tmp_path)
+    env = Counter()
+    lengthen = keras.callbacks.LambdaCallback(
+        on_epoch_begin=lambda *_: setattr(env, "length", next(lengths))
+    )
+    fit(small(Counter), Counter, epochs=4, validation_env=env, callbacks=[lengthen, callback])
+    scores = [SavedPolicy(path).metadata["score"] for path in callback.versions]
+    assert [(x["env_steps"], x["episode_return"]) for x in scores] == [(30, 3), (120, 5)]
+    with pytest.raises(TfrlError, match="goes by validation"):
+        fit(small(Counter), Counter(), callbacks=[callback])
+
+
+@pytest.mark.parametrize("id", served_names(ROOT / "savedmodels"))
+def test_the_shipped_policies_are_small_and_succeed(id, capsys):
+    folder = ROOT / "savedmodels" / id
+    assert sum(path.stat().st_size for path in (folder / "1").rglob("*")) < 1e6
+    assert main(["evaluate", str(folder), "--episodes", "10", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["success_rate"] >= 0.8

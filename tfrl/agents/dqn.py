@@ -1,0 +1,64 @@
+"""DQN: Mnih et al. (2015), "Human-level control through deep reinforcement learning".
+
+Its switches add double Q-learning (van Hasselt et al., 2016), dueling heads (Wang et al., 2016),
+noisy networks (Fortunato et al., 2018), priorities (Schaul et al., 2016) and n-step returns.
+"""
+
+from typing import ClassVar
+
+import keras
+import tensorflow as tf
+
+from tfrl.agents.off_policy import OffPolicy, OffPolicySettings
+from tfrl.agents.value_based import ValueBased, ValueSettings
+from tfrl.memory.replay import Batch
+from tfrl.ops import losses
+from tfrl.settings import Count, Natural, Positive, ScheduledPositive, Sizes, setting
+from tfrl.training.optimizers import Optimizer
+
+
+class DQNSettings(OffPolicySettings, ValueSettings):
+    learning_rate: ScheduledPositive = 2.5e-4
+    hidden_units: Sizes = (512,)
+    batch_size: Count = 32
+    collect_steps: Count = 4
+    updates_per_step: Positive = 0.25
+    warmup_steps: Natural = 50_000
+    huber_threshold: Positive = setting(
+        1.0, "The error beyond which the loss is linear. C51 and Rainbow have no use for it."
+    )
+
+
+@keras.saving.register_keras_serializable("tfrl")
+class DQN(ValueBased, OffPolicy):
+    """Q-learning from a replay. `tfrl list dqn` shows its hyperparameters."""
+
+    preset_section = "dqn"
+    Hyperparameters: ClassVar[type[DQNSettings]] = DQNSettings
+
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        """One update, on a batch whose leading axis is [B]."""
+        batch = self.in_critic_units(batch)
+        targets = self.targets(batch, self.next_outputs(batch.next_observation))
+        with tf.GradientTape() as tape:
+            features = self.policy.encoder(batch.observation, training=True)
+            outputs = self.chosen_outputs(features, batch.action)
+            row_losses, errors = self.losses_and_errors(outputs, targets)
+            loss = losses.weighted_mean(row_losses, batch.weight)
+        return self.finish_step(tape, loss, outputs) | {"errors": errors}
+
+    def targets(self, batch: Batch, next_outputs: tf.Tensor) -> tf.Tensor:
+        """What the network should give for the batch's actions, [B, M]."""
+        return self.bootstrap(batch, next_outputs)
+
+    def losses_and_errors(self, outputs: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Each row's loss [B], and the error [B] that sets its priority."""
+        value, target = tf.squeeze(outputs, 1), tf.squeeze(targets, 1)
+        return losses.huber(value, target, self.hyperparameters.huber_threshold), target - value
+
+    def default_optimizer(self, learning_rate: float) -> Optimizer:
+        if self.hyperparameters.optimizer != "rmsprop":
+            return super().default_optimizer(learning_rate)
+        # The paper adds 0.01 to the variance of a gradient that is summed over the batch.
+        epsilon = 0.01 / self.hyperparameters.batch_size**2
+        return keras.optimizers.RMSprop(learning_rate, rho=0.95, epsilon=epsilon, centered=True)

@@ -1,0 +1,97 @@
+"""What the agents with a replay memory share: the memory, hindsight, and the critics' units."""
+
+from typing import Any, Self
+
+import numpy as np
+import pydantic
+import tensorflow as tf
+
+from tfrl.agents.base import Agent
+from tfrl.agents.parts import AgentSettings
+from tfrl.envs.goals import GoalRules
+from tfrl.envs.groups import EnvGroup
+from tfrl.envs.layout import ObservationLayout
+from tfrl.errors import TfrlError
+from tfrl.memory.hindsight import Hindsight, HindsightReplay, check_goal_layout
+from tfrl.memory.replay import Batch, Replay
+from tfrl.networks.statistics import RewardScale
+from tfrl.ops.targets import td_target
+from tfrl.settings import setting
+from tfrl.training.replay_learner import ReplayLearner, ReplaySettings
+from tfrl.training.streams import LEARNING
+
+
+class OffPolicySettings(AgentSettings, ReplaySettings):
+    hindsight: Hindsight | None = setting(
+        None, 'Hindsight replay: "future", "final", "episode", None, or a tfrl.Hindsight.'
+    )
+    clip_targets: bool | None = setting(
+        None, "Keep targets within what the rewards seen allow. None: on with hindsight."
+    )
+    scale_rewards: bool | None = setting(
+        None, "Learn in units of the rewards' range. None: on with hindsight."
+    )
+
+    @pydantic.field_validator("hindsight", mode="before")
+    @classmethod
+    def _strategy_alone(cls, value: Any) -> Any:
+        return {"strategy": value} if isinstance(value, str) else value
+
+    @pydantic.model_validator(mode="after")
+    def _bounded_returns(self) -> Self:
+        if self.clip_targets and self.gamma == 1:
+            raise TfrlError("clip_targets needs gamma below 1, as returns have no bounds at 1.")
+        return self
+
+
+class OffPolicy(Agent):
+    """`train_step` takes a `Batch`. For priorities, it returns each row's `errors` with its logs.
+
+    Values are in the units of `rewards`.
+    """
+
+    preset_section = "replay"
+    _learner: ReplayLearner | None = None
+
+    def build_networks(self) -> None:
+        settings = self.hyperparameters
+        if settings.hindsight is not None:
+            check_goal_layout(ObservationLayout(self.observation_space))
+        self.rewards = RewardScale(settings.gamma, settings.is_on("scale_rewards"), name="rewards")
+        super().build_networks()
+
+    def in_critic_units(self, batch: Batch) -> Batch:
+        return batch._replace(reward=self.rewards.reward(batch.reward, batch.discount))
+
+    def bootstrap(self, batch: Batch, next_values: tf.Tensor, bonus: Any = None) -> tf.Tensor:
+        """reward + discount * (next_values [B, M] + bonus [B]), clipped if that is asked for."""
+        gamma = self.hyperparameters.gamma
+        bonus = tf.zeros_like(batch.reward) if bonus is None else bonus
+        targets = td_target(batch.reward, batch.discount, next_values + bonus[:, None])
+        if gamma == 1 or not self.hyperparameters.is_on("clip_targets"):
+            return targets
+        # A bonus is a reward at every later step, so it widens the range.
+        low, high = self.rewards.bounds()
+        low += tf.minimum(tf.reduce_min(bonus), 0.0) * gamma / (1 - gamma)
+        high += tf.maximum(tf.reduce_max(bonus), 0.0) * gamma / (1 - gamma)
+        return tf.stop_gradient(tf.clip_by_value(targets, low, high))
+
+    def observe_rewards(self, rewards: np.ndarray) -> None:
+        """Takes the single steps' rewards in the batches that are about to be trained on."""
+        if any(map(self.hyperparameters.is_on, ("clip_targets", "scale_rewards"))):
+            self.rewards.update(rewards)
+
+    def learner_for(self, envs: EnvGroup, worker: int) -> ReplayLearner:
+        settings, policy = self.hyperparameters, self.policy
+        rules = settings.hindsight and GoalRules.of(envs.example())
+        if self._learner is None:
+            acting, drawing = np.random.default_rng([self.seed, LEARNING, self.env_steps]).spawn(2)
+            common = (policy.observations, policy.actions.size, settings, drawing)
+            memory = (
+                HindsightReplay(*common, settings.hindsight, rules) if rules else Replay(*common)
+            )
+            self._learner = ReplayLearner(self, memory, acting)
+        self._learner.attach(envs.size)
+        if isinstance(self._learner.memory, HindsightReplay):
+            self._learner.memory.rules = rules  # The old environments' rules went with them.
+        return self._learner

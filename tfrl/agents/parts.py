@@ -1,0 +1,156 @@
+"""What a family of agents fills in, and the parts that all families build in the same way."""
+
+import functools
+from typing import ClassVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfrl._registration import AGENTS
+from tfrl.agents.model import AgentModel, ModelSettings
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.groups import EnvGroup
+from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.opening import Vectorization
+from tfrl.envs.spaces import Arrays
+from tfrl.errors import TfrlError, warn
+from tfrl.networks.statistics import RunningNormalizer
+from tfrl.networks.torsos import fresh_copy, mlp
+from tfrl.policies.acting import PolicyCalls
+from tfrl.policies.base import Policy
+from tfrl.policies.encoding import Encoder, Tensors
+from tfrl.policies.exploration import Exploration
+from tfrl.settings import Count, Positive, setting
+from tfrl.training.learner import Learner
+from tfrl.training.streams import ACTING
+from tfrl.training.updates import Logs
+
+_SATURATION_WARNING = 0.9
+
+
+class AgentSettings(ModelSettings):
+    num_envs: Count = setting(1, "Environments that `fit` makes and steps together.")
+    vectorization: Vectorization = setting(
+        "serial", "Step them in turn, in threads (if they release the GIL), or in processes."
+    )
+    collect_steps: Count = setting(1, "Environment steps between rounds of updates.")
+    clip_rewards: bool = setting(False, "Learn from rewards clipped to -1 to 1. Scores are not.")
+    normalize_observations: bool | None = setting(
+        None, "Standardise observations and goals inside the policy. None: on with hindsight."
+    )
+    observation_min_std: Positive = setting(1e-8, "Least deviation that standardising divides by.")
+    observation_clip: Positive = setting(5.0, "Limit on standardised observations.")
+    relative_goal: bool = setting(False, "Add desired_goal - achieved_goal to the inputs.")
+
+    def is_on(self, name: str) -> bool:
+        """The value of a switch that by default follows `hindsight`."""
+        value = getattr(self, name)
+        return getattr(self, "hindsight", None) is not None if value is None else bool(value)
+
+
+class AgentParts(AgentModel):
+    """Subclasses give `make_networks`, `learner_for` and `value`."""
+
+    preset_section: ClassVar[str] = "all"  # Its subclasses use this section of a preset too.
+    saturation_remedy: ClassVar[str] = ""
+    policy: Policy
+    _has_warned = False
+
+    @classmethod
+    def preset_sections(cls) -> list[str]:
+        kinds = [kind for kind in reversed(cls.__mro__) if "preset_section" in vars(kind)]
+        return [vars(kind)["preset_section"] for kind in kinds]
+
+    def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
+        """Creates `policy`, and every other network."""
+        raise NotImplementedError
+
+    def first_call(self, observation: Tensors) -> None:
+        """Calls the networks other than `policy`, which builds them, and copies any targets."""
+
+    def learner_for(self, envs: EnvGroup, worker: int) -> Learner:
+        """The agent's side of the training loop, made ready for these environments."""
+        raise NotImplementedError
+
+    def value(self, observation: Tensors) -> tf.Tensor:
+        """The discounted return [B] that the agent expects, in the environment's units."""
+        raise NotImplementedError
+
+    def exploration(self, num_envs: int, rng: np.random.Generator) -> Exploration:
+        """What is done to the policy's actions while collecting."""
+        return Exploration(self.policy.actions, rng)
+
+    def perturb(self, actions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The same for `act(deterministic=False)`, where one call knows nothing of the last."""
+        return self.exploration(len(actions), rng)(actions, np.ones(len(actions), bool))
+
+    def build_networks(self) -> None:
+        observations = ObservationLayout(self.observation_space)
+        actions = ActionLayout(self.action_space)
+        for kind in type(self).__mro__:
+            if kind.__module__.startswith("tfrl.") and kind.__name__ in AGENTS:
+                actions.require(AGENTS[kind.__name__].actions, type(self).__name__)
+        self.make_networks(observations, actions)
+        blank = {leaf.name: tf.zeros((1, *leaf.shape), leaf.dtype) for leaf in observations.leaves}
+        try:
+            self.policy(blank)
+            self.first_call(blank)
+        except (ValueError, tf.errors.InvalidArgumentError) as error:
+            raise TfrlError(
+                "A network does not fit. `actor_network` and `critic_network` take the features "
+                "[B, F], but the critic of DDPG, TD3, SAC or TQC takes them joined with the "
+                f"action, [B, F + {actions.size}], or as two inputs; `encoder` takes images "
+                "[B, H, W, C], or the features if there are none. Leave out `keras.Input`, and "
+                f"the sizes are found for you. {error}"
+            ) from error
+
+    def make_encoder(
+        self, layout: ObservationLayout, *, bottleneck: bool = False, like: Encoder | None = None
+    ) -> Encoder:
+        """One made `like` another has networks of its own, and shares that one's statistics."""
+        settings, network = self.hyperparameters, self.given.encoder
+
+        def normalizer(size: int) -> RunningNormalizer | None:
+            if like is not None:
+                return like.normalizer
+            limits = settings.observation_min_std, settings.observation_clip
+            is_on = settings.is_on("normalize_observations")
+            return RunningNormalizer(size, *limits) if is_on else None
+
+        return Encoder(
+            layout,
+            network=fresh_copy(network) if like and network else network,
+            normalizer=normalizer,
+            relative_goal=settings.relative_goal,
+            bottleneck=bottleneck,
+        )
+
+    def make_torso(
+        self, name: str, *, copy: bool = False, normalization: str | None = None
+    ) -> keras.layers.Layer:
+        """The user's network `name`, or a new one like it; else one as the settings say."""
+        own, settings = getattr(self.given, name), self.hyperparameters
+        if own is None:
+            return mlp(settings.hidden_units, settings.activation, normalization)
+        return fresh_copy(own) if copy else own
+
+    @functools.cached_property
+    def calls(self) -> PolicyCalls:
+        return PolicyCalls(self.policy, np.random.default_rng([self.seed, ACTING]))
+
+    def observe(self, observation: Arrays) -> None:
+        """Adds new observations to the running statistics."""
+        if self.policy.encoder.normalizer is not None and len(next(iter(observation.values()))):
+            with self.counters.lock:
+                self.calls.update_statistics(observation)
+
+    def diagnose(self, logs: Logs) -> None:
+        """Warns of what an epoch's logs show to be going wrong."""
+        if logs.get("action_saturation", 0) > _SATURATION_WARNING and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"{logs['action_saturation']:.0%} of the policy's actions are at their bounds, "
+                "where the actor gets almost no gradient. Unless the task calls for that, try "
+                f"{self.saturation_remedy}a smaller learning_rate, or normalize_observations=True."
+            )

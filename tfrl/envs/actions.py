@@ -1,0 +1,137 @@
+"""Between the environment's actions and the flat vectors that agents work with."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl._registration import AGENTS
+from tfrl.envs.layout import mismatch, outline
+from tfrl.envs.spaces import Arrays, Leaf, Space, assemble, leaves
+from tfrl.errors import TfrlError
+
+_UNBOUNDED = 1e30  # Some environments write "no bound" as the largest float32.
+
+
+@dataclasses.dataclass(frozen=True)
+class ActionPart:
+    """One leaf of the action space. The environment gets `centre + radius * vector[columns]`."""
+
+    leaf: Leaf
+    columns: slice
+    counts: np.ndarray | None  # How many choices each column has; None if it is continuous.
+    low: np.ndarray
+    high: np.ndarray
+    centre: np.ndarray
+    radius: np.ndarray
+    is_bounded: np.ndarray
+
+    @classmethod
+    def of(cls, leaf: Leaf, first_column: int) -> "ActionPart":
+        space, columns = leaf.space, slice(first_column, first_column + leaf.size)
+        if isinstance(space, spaces.Box) and space.dtype != np.bool_:
+            low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+            is_bounded = np.maximum(-low, high) < _UNBOUNDED
+            low, high = np.where(is_bounded, low, -1), np.where(is_bounded, high, 1)
+            margin = 0.0 if leaf.is_float else 0.5  # Gives each integer an equal share.
+            scale = (low + high) / 2, (high - low) / 2 + margin
+            return cls(leaf, columns, None, space.low, space.high, *scale, is_bounded)
+        sizes = space.n if isinstance(space, spaces.Discrete) else getattr(space, "nvec", 2)
+        counts = np.broadcast_to(sizes, leaf.shape).astype(np.int64)
+        low = np.broadcast_to(getattr(space, "start", 0), leaf.shape).astype(np.int64)
+        ones = np.ones(leaf.shape)
+        return cls(leaf, columns, counts.ravel(), low, low + counts - 1, 1.0 * low, ones, ones > 0)
+
+
+class ActionLayout:
+    """Agents see an action as [A] floats: -1 to 1 across a Box's bounds, or a choice's index."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.leaves = leaves(space, "action")
+        starts = np.cumsum([0, *(leaf.size for leaf in self.leaves)]).tolist()
+        self.size: int = starts.pop()
+        self.parts = [ActionPart.of(*pair) for pair in zip(self.leaves, starts, strict=True)]
+
+    @property
+    def choices(self) -> int:
+        """How many discrete actions there are, over all parts."""
+        return sum(int(part.counts.sum()) for part in self.parts if part.counts is not None)
+
+    def kinds(self) -> set[str]:
+        """The kinds of action space, as the table of agents names them, that this one is."""
+        kinds = {"any"}
+        if all(part.counts is None and part.is_bounded.all() for part in self.parts):
+            kinds.add("bounded Box")
+        if self.size == 1 and self.parts[0].counts is not None:
+            kinds.add("Discrete")
+        return kinds
+
+    def require(self, kind: str, agent: str) -> None:
+        kinds = self.kinds()
+        if kind in kinds:
+            return
+        able = ", ".join(name for name, entry in AGENTS.items() if entry.actions in kinds)
+        if kind == "bounded Box" and all(part.counts is None for part in self.parts):
+            raise TfrlError(
+                f"The action space {self.space} has infinite bounds, so {agent}'s output cannot "
+                f"be scaled to it. Give the Box finite `low` and `high`, or use one of: {able}."
+            )
+        raise TfrlError(
+            f"{agent} needs a {kind} action space; got {self.space}. These agents can serve "
+            f"it: {able}."
+        )
+
+    def random(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """[count, A] uniform actions."""
+        columns = [
+            rng.uniform(-1, 1, (count, part.leaf.size))
+            if part.counts is None
+            else rng.integers(part.counts, size=(count, part.leaf.size))
+            for part in self.parts
+        ]
+        return np.concatenate(columns, axis=1).astype(np.float32)
+
+    def scale(self, vectors: np.ndarray) -> Arrays:
+        """[B, A] -> an array a leaf, in the environment's units."""
+        return {
+            part.leaf.name: part.centre
+            + part.radius * vectors[:, part.columns].reshape(-1, *part.leaf.shape)
+            for part in self.parts
+        }
+
+    def batch(self, arrays: Arrays) -> Any:
+        """A batch of actions with the space's own nesting and types, each inside the space."""
+        return assemble(self.space, self._inside(arrays))
+
+    def split(self, arrays: Arrays) -> list[Any]:
+        """The same as a list of single actions."""
+        inside = self._inside(arrays)
+        # A Discrete action is a NumPy integer, which can be a key; a Box of shape () is an array.
+        singles = {
+            leaf.path: list(values)
+            if leaf.shape or isinstance(leaf.space, spaces.Discrete)
+            else [np.asarray(value) for value in values]
+            for leaf, values in zip(self.leaves, inside.values(), strict=True)
+        }
+        rows = zip(*singles.values(), strict=True)
+        return [assemble(self.space, dict(zip(singles, row, strict=True))) for row in rows]
+
+    def _inside(self, arrays: Arrays) -> dict[Any, np.ndarray]:
+        inside = {}
+        for part in self.parts:
+            leaf = part.leaf
+            values = arrays[leaf.name] if leaf.is_float else np.rint(arrays[leaf.name])
+            values = np.minimum(np.maximum(values, part.low), part.high)
+            inside[leaf.path] = values.astype(leaf.space.dtype)
+        return inside
+
+    def check(self, space: Space) -> None:
+        """Refuses an environment whose actions the agent was not built for."""
+        theirs = ActionLayout(space)
+        if outline(theirs.leaves) != outline(self.leaves) or not all(
+            np.allclose(a.low, b.low) and np.allclose(a.high, b.high)
+            for a, b in zip(theirs.parts, self.parts, strict=True)
+        ):
+            raise mismatch("action", self.space, space)

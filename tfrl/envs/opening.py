@@ -1,0 +1,65 @@
+"""From whatever a user passes as `env` to a group of environments."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import gymnasium as gym
+from gymnasium.vector import VectorEnv
+
+from tfrl.envs.groups import Env, EnvGroup
+from tfrl.envs.local import OLD_GYM, LocalGroup
+from tfrl.envs.making import EnvRecipe
+from tfrl.envs.processes import ProcessGroup
+from tfrl.envs.vector import VectorGroup
+from tfrl.errors import TfrlError
+from tfrl.runtime import usable_cores
+
+EnvLike = str | Callable[[], Any] | Env | VectorEnv[Any, Any, Any]
+Vectorization = Literal["serial", "threads", "processes"]
+
+
+def is_live(env: EnvLike) -> bool:
+    """Whether `env` is an instance, which belongs to the caller and cannot be copied."""
+    return isinstance(env, gym.Env | VectorEnv)
+
+
+def as_recipe(env: EnvLike) -> EnvRecipe | None:
+    if isinstance(env, str):
+        return EnvRecipe(env)
+    return env if isinstance(env, EnvRecipe) else None
+
+
+def open_envs(env: EnvLike, count: int, mode: Vectorization = "serial") -> EnvGroup:
+    """`count` environments from an id or a factory; an instance is taken as it is."""
+    factory = as_recipe(env) or env
+    if is_live(env) or not callable(factory):
+        return _group([env], owned=False)
+    made, workers = [factory()], min(count, usable_cores())
+    if isinstance(made[0], gym.Env):
+        if mode == "processes":
+            return ProcessGroup(_group(made, owned=True), factory, count, workers)
+        made += [factory() for _ in range(count - 1)]
+        check_distinct(made)
+    return _group(made, owned=True, threads=workers if mode == "threads" else 1)
+
+
+def check_distinct(envs: list[Any]) -> None:
+    if len({id(one.unwrapped) for one in envs}) < len(envs):
+        raise TfrlError(
+            "The factory returned the same environment twice. Let it make a new one each "
+            "time it is called, or pass the environment itself."
+        )
+
+
+def _group(envs: list[Any], owned: bool, threads: int = 1) -> EnvGroup:
+    first = envs[0]
+    if isinstance(first, VectorEnv):
+        return VectorGroup(first, owned)
+    if isinstance(first, gym.Env):
+        return LocalGroup(envs, owned, threads)
+    if hasattr(first, "step") and hasattr(first, "reset"):
+        raise TfrlError(OLD_GYM.format(f"{type(first).__name__} is no gymnasium.Env"))
+    raise TfrlError(
+        "Expected a Gymnasium id, a gymnasium.Env, a VectorEnv, or a function that makes one; "
+        f"got {first!r}."
+    )

@@ -1,0 +1,180 @@
+"""Environments in processes of their own, each of which steps a `LocalGroup`.
+
+Workers are new interpreters that never import the user's script, so it needs no `__main__` guard.
+The factory reaches them through cloudpickle, over their standard input.
+"""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+import gymnasium as gym
+import numpy as np
+
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.groups import Env, EnvGroup, EpisodeSeeds, Outcome
+from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.local import LocalGroup
+from tfrl.envs.spaces import Arrays
+from tfrl.errors import TfrlError
+
+_SECONDS_TO_CLOSE = 3
+_PROGRAM = "import sys; sys.path = sys.argv[1:]; from tfrl.envs.processes import serve; serve()"
+
+
+class _Worker:
+    def __init__(self, rows: slice) -> None:
+        self.rows = rows
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+
+    def send(self, method: str, *arguments: Any) -> None:
+        with contextlib.suppress(OSError):  # `receive` reports a worker that is gone.
+            self._process.stdin.write(pickle.dumps((method, arguments)))
+            self._process.stdin.flush()
+
+    def receive(self) -> Any:
+        try:
+            result, failure = pickle.load(self._process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            self.close()
+            raise TfrlError(
+                f"An environment's process died, with status {self._process.returncode}. To see "
+                'why, run it in this process, with vectorization="serial".'
+            ) from None
+        if failure:
+            raise RuntimeError(f"An environment failed in its process:\n{failure}")
+        if isinstance(result, TfrlError):
+            raise result
+        return result
+
+    def close(self) -> None:
+        for pipe in (self._process.stdin, self._process.stdout):
+            with contextlib.suppress(OSError):
+                pipe.close()
+        try:
+            self._process.wait(_SECONDS_TO_CLOSE)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+class ProcessGroup:
+    """Gives the same transitions as a `LocalGroup`. `spare` is one copy in this process."""
+
+    def __init__(
+        self, spare: EnvGroup, factory: Callable[[], Any], count: int, processes: int
+    ) -> None:
+        self._spare, self.size = spare, count
+        self.observation_space, self.action_space = spare.observation_space, spare.action_space
+        example: Any = spare.example()
+        example.reset(seed=0)  # Its goal functions may read what `reset` sets.
+        spec = gym.registry.get(getattr(example.spec, "id", ""))  # The script may have added it.
+        try:
+            recipe = cloudpickle.dumps((factory, spec))
+        except Exception as error:
+            raise TfrlError(
+                f"The environment's factory cannot be sent to another process: {error}. Let it "
+                'create such objects itself, or use vectorization="serial".'
+            ) from error
+        edges = np.linspace(0, count, processes + 1).astype(int).tolist()
+        self._workers = [_Worker(slice(*pair)) for pair in itertools.pairwise(edges)]
+        try:
+            self._ask("open", lambda rows: (recipe, rows.stop - rows.start), self._workers)
+        except BaseException:
+            self.close()
+            raise
+
+    def _ask(
+        self, method: str, arguments: Callable[[slice], tuple[Any, ...]], workers: list[_Worker]
+    ) -> list[Any]:
+        for worker in workers:
+            worker.send(method, *arguments(worker.rows))
+        return [worker.receive() for worker in workers]
+
+    def start(
+        self, observations: ObservationLayout, actions: ActionLayout, seed: EpisodeSeeds
+    ) -> Arrays:
+        def arguments(rows: slice) -> tuple[Any, ...]:
+            own_seeds = dataclasses.replace(seed, next_numbers=seed.next_numbers[rows])
+            return observations, actions, own_seeds
+
+        firsts = self._ask("start", arguments, self._workers)
+        self._current = dict(zip(self._workers, firsts, strict=True))
+        return _joined(firsts)
+
+    def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
+        busy = [worker for worker in self._workers if active[worker.rows].any()]
+        outcomes = self._ask(
+            "step", lambda rows: ({k: v[rows] for k, v in actions.items()}, active[rows]), busy
+        )
+        for worker, outcome in zip(busy, outcomes, strict=True):
+            self._current[worker] = outcome.observation
+        return Outcome(
+            np.flatnonzero(active),
+            _joined([one.reached for one in outcomes]),
+            np.concatenate([one.reward for one in outcomes]),
+            np.concatenate([one.terminated for one in outcomes]),
+            np.concatenate([one.truncated for one in outcomes]),
+            [info for one in outcomes for info in one.infos],
+            _joined(list(self._current.values())),
+        )
+
+    def example(self) -> Env | None:
+        return self._spare.example()
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+        self._spare.close()
+
+
+def _joined(parts: list[Arrays]) -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _open(recipe: bytes, count: int) -> LocalGroup:
+    factory, spec = pickle.loads(recipe)
+    if spec is not None:
+        gym.registry.setdefault(spec.id, spec)
+    return LocalGroup([factory() for _ in range(count)], owned=True, threads=1)
+
+
+def serve() -> None:
+    """A worker's whole life. It ends when the parent closes the pipe, or dies."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # What an environment prints must not end up among the replies.
+    if hasattr(os, "register_at_fork"):  # A forked simulator would hide this process's death.
+        os.register_at_fork(after_in_child=replies.close)
+    group = None
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            method, arguments = pickle.load(requests)
+            try:
+                if method == "open":
+                    group, result = _open(*arguments), None
+                else:
+                    result = getattr(group, method)(*arguments)
+                reply = cloudpickle.dumps((result, None))
+            except TfrlError as error:
+                reply = pickle.dumps((error, None))
+            except Exception:
+                reply = pickle.dumps((None, traceback.format_exc()))
+            replies.write(reply)
+            replies.flush()
+    if group is not None:
+        group.close()

@@ -1,0 +1,61 @@
+"""Returns over freshly collected rows, for the agents that keep no replay."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfrl.envs.collector import Transitions
+
+
+class Rollout(NamedTuple):
+    """Arrays or tensors whose leading axes are [K, B] from a learner, and [B] in `train_step`."""
+
+    observation: dict[str, Any]
+    action: Any
+    state: dict[str, Any]  # The policy's state before it chose the action, and after.
+    next_state: dict[str, Any]
+    returns: Any  # What the critic should predict.
+    old: dict[str, Any]  # What the agent's `assess` gave before the updates, and `advantage`.
+    weight: Any  # 0 on padding, and such that mean(weight * x) is the mean over the real rows.
+
+
+def lambda_returns(
+    rows: Transitions, next_value: np.ndarray, gamma: float, weight: float
+) -> np.ndarray:
+    """Returns that mix each step's bootstrap with the return after it, which counts by `weight`.
+
+    Less the value, this is GAE with lambda = `weight`. `next_value` is [T], or [T, M].
+    """
+    returns, following = n_step_returns(rows, next_value, gamma, 1), rows.following()
+    for row in np.flatnonzero(following >= 0)[::-1].tolist():
+        returns[row] += gamma * weight * (returns[following[row]] - next_value[row])
+    return returns
+
+
+def n_step_returns(rows: Transitions, next_value: np.ndarray, gamma: float, n: int) -> np.ndarray:
+    """Up to `n` rewards, then the bootstrap; fewer where the episode or the rows end first."""
+    shape = (-1,) + (1,) * (next_value.ndim - 1)
+    reward, discount = rows.reward.reshape(shape), gamma * ~rows.terminated.reshape(shape)
+    returns = reward + discount * next_value
+    following = rows.following() if n > 1 else np.empty(0, int)
+    for _ in range(min(n, len(rows)) - 1):
+        later = np.where(following.reshape(shape) >= 0, returns[following], next_value)
+        returns = reward + discount * later
+    return np.asarray(returns)
+
+
+class RunningReturns:
+    """Each environment's discounted sum of rewards so far, whose size sets the rewards' scale."""
+
+    def __init__(self, gamma: float) -> None:
+        self._gamma = gamma
+        self._sums: dict[int, float] = {}
+
+    def add(self, rows: Transitions) -> np.ndarray:
+        sums, ended = [], (rows.terminated | rows.truncated).tolist()
+        for env, reward, is_last in zip(
+            rows.env.tolist(), rows.reward.tolist(), ended, strict=True
+        ):
+            sums.append(self._gamma * self._sums.get(env, 0.0) + reward)
+            self._sums[env] = 0.0 if is_last else sums[-1]
+        return np.array(sums)

@@ -1,0 +1,38 @@
+"""The policy of the value-based agents: the action with the highest value."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfrl.networks.action_values import ActionValues
+from tfrl.policies.base import Policy
+
+
+class GreedyPolicy(Policy):
+    """`values` gives [B, A, M]. An action's value is their mean."""
+
+    def __init__(self, *layouts_and_encoder: Any, values: ActionValues, name: str) -> None:
+        super().__init__(*layouts_and_encoder, name=name)
+        self.values = values
+
+    def ranking(self, outputs: tf.Tensor) -> tf.Tensor:
+        """[B, A, M] -> [B, A], in the order of the actions' values."""
+        return tf.reduce_mean(outputs, axis=2)
+
+    def best_action(self, features: tf.Tensor) -> tf.Tensor:
+        return self.drawn_action(features, None)
+
+    def drawn_action(self, features: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+        """The best action under the noise that `seed` gives a noisy network."""
+        return as_action(self.ranking(self.values(features, seed=seed)))
+
+
+class CategoricalPolicy(GreedyPolicy):
+    """`values` gives logits over evenly spaced returns, whose range does not affect the order."""
+
+    def ranking(self, outputs: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(tf.nn.softmax(outputs) * tf.linspace(0.0, 1.0, outputs.shape[2]), 2)
+
+
+def as_action(ranking: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.argmax(ranking, axis=1), tf.float32)[:, None]

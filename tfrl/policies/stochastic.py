@@ -1,0 +1,33 @@
+"""The policy of the policy-gradient agents: a distribution over any kind of action."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfrl.networks.distributions import ActionDistribution
+from tfrl.networks.torsos import Stack
+from tfrl.policies.base import Policy
+
+
+class StochasticPolicy(Policy):
+    """`actor` gives means and logits. Deviations are learned too, the same in every state."""
+
+    is_stochastic = True
+
+    def __init__(self, *layouts_and_encoder: Any, actor: Stack, initial_std: float) -> None:
+        super().__init__(*layouts_and_encoder)
+        self.actor = actor
+        size = ActionDistribution.sizes(self.actions)[1]
+        start = keras.initializers.Constant(math.log(initial_std))
+        self.log_std = self.add_weight((size,), start, name="log_std") if size else None
+
+    def distribution(self, features: tf.Tensor) -> ActionDistribution:
+        return ActionDistribution(self.actions, self.actor(features), self.log_std)
+
+    def best_action(self, features: tf.Tensor) -> tf.Tensor:
+        return self.distribution(features).mode()
+
+    def drawn_action(self, features: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        return self.distribution(features).sample(seed)

@@ -1,0 +1,55 @@
+"""Where a served model is, and what the ways of reaching it share."""
+
+import contextlib
+import dataclasses
+import re
+import urllib.parse
+from typing import Protocol
+
+from tfrl.envs.spaces import Arrays
+from tfrl.errors import ServingError, TfrlError
+
+_PORTS = {"http": 80, "https": 443, "grpc": 8500, "grpcs": 443}
+_PATH = re.compile(
+    r"(?:(?P<prefix>.*)/v1/models)?/(?P<model>[^/:]+)(?:/versions/(?P<version>\d+))?(?::predict)?/?"
+)
+
+
+class UnavailableError(ServingError):
+    """A failure that may be over by the next try."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Address:
+    scheme: str
+    host: str
+    port: int
+    prefix: str  # What a proxy puts before /v1/models.
+    model: str
+    version: int | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        with contextlib.suppress(ValueError):
+            url = urllib.parse.urlsplit(str(text))
+            path = _PATH.fullmatch(url.path)
+            if path and url.scheme in _PORTS and url.hostname and not (url.username or url.query):
+                server = url.scheme, url.hostname, url.port or _PORTS[url.scheme]
+                model = urllib.parse.unquote(path["model"])
+                version = None if path["version"] is None else int(path["version"])
+                return cls(*server, path["prefix"] or "", model, version)
+        raise TfrlError(
+            f"{text!r} is no model's address. Write http://HOST:8501/v1/models/NAME for REST, "
+            "or grpc://HOST:8500/NAME for gRPC, and add /versions/N to pin a version."
+        )
+
+    @property
+    def server(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Transport(Protocol):
+    def predict(self, signature: str, inputs: Arrays, outputs: list[str], seconds: float) -> Arrays:
+        """Raises TimeoutError after `seconds`, UnavailableError, or another ServingError."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,3 @@
+"""The numbers of the independent random streams under an agent's seed."""
+
+TRAINING_ENVS, VALIDATION_ENVS, ACTING, LEARNING = range(1, 5)
