@@ -64,12 +64,13 @@ SUITES = {
         "episode_return",
         100,
         [
-            *rows("CartPole-v1", "dqn c51 qrdqn rainbow ppo trpo", 50_000, 475),
-            *rows("CartPole-v1", "nstepdqn quota reinforce vpg a2c a3c optioncritic", 100_000, 475),
+            *rows("CartPole-v1", "dqn c51 qrdqn rainbow ppo trpo", 40_000, 475),
+            *rows("CartPole-v1", "reinforce vpg a2c a3c optioncritic", 60_000, 475),
+            *rows("CartPole-v1", "nstepdqn quota", 100_000, 475),
             *rows("Acrobot-v1", "dqn ppo", 100_000, -90),
-            *rows("MountainCar-v0", "dqn", 100_000, -115),
+            *rows("MountainCar-v0", "dqn", 120_000, -115),
             *rows("Pendulum-v1", "ppo trpo", 100_000, -200),
-            *rows("LunarLander-v3", "ppo", 500_000, 200),
+            *rows("LunarLander-v3", "ppo", 400_000, 200),
         ],
     ),
 }

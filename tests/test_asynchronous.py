@@ -56,7 +56,7 @@ def test_an_error_in_one_worker_ends_the_run_with_that_error(agent_class):
     with pytest.raises(KeyError, match="motor stalled"):
         fit(agent, with_first(fail)[0], steps_per_epoch=10**7)
     assert threading.active_count() <= threads
-    assert np.isfinite(fit(agent, CHOICE, steps=100)["loss"]).all()
+    assert np.isfinite(fit(agent, CHOICE, steps_per_epoch=100)["loss"]).all()
 
 
 def test_workers_learn_together(agent_class):

@@ -9,9 +9,10 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from probes import Counter, Point, Sampler, collect, layouts
 
 from tfrl import TfrlWarning
+from tfrl.envs.actions import ActionLayout
 from tfrl.envs.goals import GoalRules
 from tfrl.envs.opening import open_envs
-from tfrl.policies.exploration import ContinuousExploration, ExplorationSettings
+from tfrl.policies.exploration import NoiseSettings, NoisyExploration
 from tfrl.serving.interface import Acts
 from tfrl.training import evaluation
 
@@ -115,9 +116,8 @@ def test_an_endless_episode_does_not_hang_evaluation(monkeypatch):
 
 
 def explore(steps=400, starts=False, **settings):
-    exploration = ContinuousExploration(
-        ExplorationSettings(**settings), (100, 4), np.random.default_rng(0)
-    )
+    actions, rng = ActionLayout(spaces.Box(-1, 1, (4,))), np.random.default_rng(0)
+    exploration = NoisyExploration(actions, 100, rng, NoiseSettings(**settings))
     flags = [np.full(100, starts or step == 0) for step in range(steps)]
     return np.array([exploration(np.zeros((100, 4)), flag) for flag in flags])
 

@@ -10,7 +10,7 @@ from helpers import known, serves
 from probes import UNIT, Aim, Bits, Constant, Point, Quiz, Sampler, Side, image
 
 from tfrl import TfrlWarning
-from tfrl.agents import DDPG, DQN, PPO, REINFORCE, SAC, TD3, TQC, Rainbow
+from tfrl.agents import DDPG, DQN, PPO, QRDQN, REINFORCE, SAC, TD3, TQC
 
 QUICK = {
     "seed": 0,
@@ -31,6 +31,7 @@ def trained(agent, env, steps):
 def test_values_under_both_endings_and_best_actions_after_a_reload(agent_class, tmp_path):
     env = functools.partial(Quiz, is_discrete=serves(agent_class) != "bounded Box")
     extra = {"gamma": 0.5, "temperature": 0.01, "target_period": 1, "update_epochs": 4}
+    extra |= {"noise_std": 0.5, "policy_delay": 1}
     agent = agent_class.for_env(env, **known(agent_class, QUICK | extra))
     agent.save(tmp_path / "agent.keras")
     agent = keras.saving.load_model(tmp_path / "agent.keras")
@@ -106,7 +107,7 @@ def test_hindsight_needs_no_tuning(agent_class, task):
 
 @pytest.mark.parametrize(
     ("agent_class", "settings", "learns"),
-    [(DQN, {}, True), (Rainbow, {}, True), (DQN, {"hindsight": None}, False)],
+    [(DQN, {}, True), (QRDQN, {"prioritized": True}, True), (DQN, {"hindsight": None}, False)],
 )
 def test_bits_are_flipped_with_hindsight_and_not_without(agent_class, settings, learns):
     agent = trained(agent_class.for_env(Bits, seed=0, **settings), Bits, 5000)

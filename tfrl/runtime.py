@@ -5,7 +5,6 @@ import functools
 import importlib.metadata
 import os
 import platform
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,10 +40,8 @@ def _held_stderr() -> Iterator[None]:
 
 @functools.cache
 def load_tensorflow() -> None:
-    """Imports TensorFlow and Keras; quietly, unless `TF_CPP_MIN_LOG_LEVEL` asks otherwise."""
-    quiet = "tensorflow" not in sys.modules and "TF_CPP_MIN_LOG_LEVEL" not in os.environ
-    if quiet:
-        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    """Imports TensorFlow and Keras; quietly, unless `TF_CPP_MIN_LOG_LEVEL` is 0."""
+    quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0"
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     with _held_stderr() if quiet else contextlib.nullcontext():
         import keras

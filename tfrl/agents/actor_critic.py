@@ -16,13 +16,13 @@ from tfrl.networks.torsos import Stack, head
 from tfrl.ops import losses
 from tfrl.policies.continuous import TanhPolicy
 from tfrl.policies.encoding import Tensors
-from tfrl.policies.exploration import ContinuousExploration, Exploration, ExplorationSettings
+from tfrl.policies.exploration import Exploration, NoiseSettings, NoisyExploration
 from tfrl.settings import Count, NonNegative, Rate, setting
 
 _SATURATED = 0.99  # An action this near its bound has almost no gradient.
 
 
-class ActorCriticSettings(OffPolicySettings, ExplorationSettings):
+class ActorCriticSettings(OffPolicySettings, NoiseSettings):
     tau: Rate = setting(0.005, "How far target networks move, each time the actor is updated.")
     policy_delay: Count = setting(1, "Critic updates for each update of the actor and the targets.")
     action_penalty: NonNegative = setting(0.0, "Weight of mean(action²) in the actor's loss.")
@@ -146,8 +146,7 @@ class ActorCritic(OffPolicy):
         }
 
     def exploration(self, num_envs: int, rng: np.random.Generator) -> Exploration:
-        shape = (num_envs, self.policy.actions.size)
-        return ContinuousExploration(self.hyperparameters, shape, rng)
+        return NoisyExploration(self.policy.actions, num_envs, rng, self.hyperparameters)
 
     def perturb(self, actions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         noise = rng.normal(0, self.hyperparameters.noise_std, actions.shape)

@@ -314,7 +314,9 @@ def _check_networks(networks: Mapping[str, Any]) -> None:
     for key, network in given.items():
         if not isinstance(network, keras.layers.Layer):
             raise TfrlError(f"{key} must be a Keras 3 layer or model; got {network!r}.")
-        if not network.trainable:  # Given to a constructor, it does not reach the inner layers.
-            network.trainable = False
+        # `trainable=False`, given to a constructor, does not reach the layers inside.
+        for frozen in [layer for layer in network._flatten_layers() if not layer.trainable]:
+            for layer in frozen._flatten_layers():
+                layer.trainable = False
     if len({id(network) for network in given.values()}) < len(given):
         raise TfrlError(f"{' and '.join(given)} must be separate networks. Make one for each.")

@@ -79,7 +79,7 @@ class AgentParts(AgentModel):
 
     def exploration(self, num_envs: int, rng: np.random.Generator) -> Exploration:
         """What is done to the policy's actions while collecting."""
-        return Exploration(self.policy.actions, rng)
+        return Exploration(self.policy.actions, num_envs, rng)
 
     def perturb(self, actions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The same for `act(deterministic=False)`, where one call knows nothing of the last."""

@@ -13,7 +13,7 @@ from tfrl.networks.action_values import ActionValues
 from tfrl.networks.critics import move_towards
 from tfrl.ops.shapes import pick
 from tfrl.policies.encoding import Tensors
-from tfrl.policies.exploration import Exploration
+from tfrl.policies.exploration import Exploration, HoldSettings
 from tfrl.policies.greedy import GreedyPolicy
 from tfrl.settings import (
     Count,
@@ -22,13 +22,12 @@ from tfrl.settings import (
     Positive,
     Rate,
     ScheduledFraction,
-    Settings,
     setting,
     value_at,
 )
 
 
-class ValueSettings(Settings):
+class ValueSettings(HoldSettings):
     epsilon: ScheduledFraction = setting(
         Linear(start=1.0, end=0.1, steps=1_000_000), "Chance of a random action while training."
     )
@@ -114,5 +113,8 @@ class ValueBased(Agent):
         return {"critic": self.policy.trainable_variables}
 
     def exploration(self, num_envs: int, rng: np.random.Generator) -> Exploration:
-        schedule = self.hyperparameters.epsilon
-        return Exploration(self.policy.actions, rng, lambda: value_at(schedule, self.env_steps))
+        def epsilon() -> float:
+            return value_at(self.hyperparameters.epsilon, self.env_steps)
+
+        hold = self.hyperparameters.random_hold
+        return Exploration(self.policy.actions, num_envs, rng, epsilon, hold)

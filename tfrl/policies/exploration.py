@@ -11,7 +11,13 @@ from tfrl.settings import Fraction, NonNegative, Rate, Settings, setting
 _SHARE_OF_DIMENSIONS = 0.4  # How many of them a partly random action replaces, on average.
 
 
-class ExplorationSettings(Settings):
+class HoldSettings(Settings):
+    random_hold: Fraction = setting(
+        0.0, "Chance that a step keeps the last choice: the same random action, or the policy."
+    )
+
+
+class NoiseSettings(HoldSettings):
     noise: Literal["gaussian", "ornstein_uhlenbeck"] = setting(
         "gaussian", "Whether action noise is drawn afresh each step, or drifts."
     )
@@ -20,50 +26,63 @@ class ExplorationSettings(Settings):
     )
     noise_theta: Rate = setting(0.15, "How fast Ornstein-Uhlenbeck noise returns to zero.")
     random_actions: Fraction = setting(0.0, "Share of the steps that take a uniform random action.")
-    random_hold: Fraction = setting(
-        0.0, "Chance that a step keeps the last choice: the same random action, or the policy."
-    )
     random_partly: Fraction = setting(
         0.0, "Share of the random actions that replace only some of the action's dimensions."
     )
 
 
 class Exploration:
-    """Replaces each action by a uniform one with probability `epsilon()`. By default, never."""
+    """In each of N environments, a share `epsilon()` of the steps takes a uniform action."""
 
     def __init__(
         self,
         actions: ActionLayout,
+        num_envs: int,
         rng: np.random.Generator,
         epsilon: Callable[[], float] = lambda: 0.0,
+        hold: float = 0.0,
+        partly: float = 0.0,
     ) -> None:
-        self._actions, self._rng, self._epsilon = actions, rng, epsilon
+        self._actions, self._rng = actions, rng
+        self._epsilon, self._hold, self._partly = epsilon, hold, partly
+        self._shape = (num_envs, actions.size)
+        self._held = np.zeros(self._shape, np.float32)
+        self._is_random = np.zeros(self._shape, bool)
 
     def random(self, starts: np.ndarray) -> np.ndarray:
         """Actions for the warm-up. `starts` [N] marks the first step of an episode."""
-        return self._actions.random(len(starts), self._rng)
+        self._choose(starts, share=1.0, partly=0.0)
+        return self._held
 
     def __call__(self, actions: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        epsilon = self._epsilon()
-        if not epsilon:
-            return actions
-        return np.where(self._rng.random((len(starts), 1)) < epsilon, self.random(starts), actions)
+        if epsilon := self._epsilon():
+            self._choose(starts, epsilon, self._partly)
+            actions = np.where(self._is_random, self._held, actions)
+        return actions.astype(np.float32)
+
+    def _choose(self, starts: np.ndarray, share: float, partly: float) -> None:
+        rng = self._rng
+        hold, choice, extent = rng.random((3, len(starts), 1))
+        anew = starts[:, None] | (hold >= self._hold)
+        dimensions = (extent >= partly) | (rng.random(self._shape) < _SHARE_OF_DIMENSIONS)
+        self._is_random = np.where(anew, (choice < share) & dimensions, self._is_random)
+        self._held = np.where(anew, self._actions.random(len(starts), rng), self._held)
 
 
-class ContinuousExploration(Exploration):
-    """Keeps the noise and the held action of each of N environments."""
+class NoisyExploration(Exploration):
+    """The same after adding noise, for actions between -1 and 1."""
 
     def __init__(
-        self, settings: ExplorationSettings, shape: tuple[int, int], rng: np.random.Generator
+        self,
+        actions: ActionLayout,
+        num_envs: int,
+        rng: np.random.Generator,
+        settings: NoiseSettings,
     ) -> None:
-        self._settings, self._shape, self._rng = settings, shape, rng
-        self._noise = np.zeros(shape)
-        self._held = np.zeros(shape)
-        self._is_random = np.zeros(shape, bool)
-
-    def random(self, starts: np.ndarray) -> np.ndarray:
-        self._choose(starts, share=1.0, partly=0.0)
-        return self._held.astype(np.float32)
+        shares = settings.random_hold, settings.random_partly
+        super().__init__(actions, num_envs, rng, lambda: settings.random_actions, *shares)
+        self._settings = settings
+        self._noise = np.zeros(self._shape)
 
     def __call__(self, actions: np.ndarray, starts: np.ndarray) -> np.ndarray:
         settings = self._settings
@@ -72,15 +91,4 @@ class ContinuousExploration(Exploration):
             fresh = self._rng.normal(0, settings.noise_std, self._shape)
             self._noise = kept * self._noise * ~starts[:, None] + fresh
             actions = np.clip(actions + self._noise, -1, 1)
-        if settings.random_actions:
-            self._choose(starts, settings.random_actions, settings.random_partly)
-            actions = np.where(self._is_random, self._held, actions)
-        return actions.astype(np.float32)
-
-    def _choose(self, starts: np.ndarray, share: float, partly: float) -> None:
-        rng = self._rng
-        hold, choice, extent = rng.random((3, self._shape[0], 1))
-        anew = starts[:, None] | (hold >= self._settings.random_hold)
-        dimensions = (extent >= partly) | (rng.random(self._shape) < _SHARE_OF_DIMENSIONS)
-        self._is_random = np.where(anew, (choice < share) & dimensions, self._is_random)
-        self._held = np.where(anew, rng.uniform(-1, 1, self._shape), self._held)
+        return super().__call__(actions, starts)

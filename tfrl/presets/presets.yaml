@@ -36,9 +36,12 @@ defaults:
       target_period: 50
       n_step: 3
       scale_rewards: true
-    qrdqn: {num_quantiles: 16}
+      # In effect the squared error: Huber's would all but ignore an ending that is rare.
+      huber_threshold: 100.0
+    qrdqn: {num_quantiles: 16, huber_threshold: 1.0}
     c51: {value_range: null}
     rainbow:
+      noisy_std: 0.1
       epsilon: {start: 1.0, end: 0.0, steps: 3000}
       importance_exponent: {start: 0.4, end: 1.0, steps: 100000}
     rollouts: {normalize_rewards: true, optimizer: adam, num_envs: 8}
@@ -99,26 +102,45 @@ defaults:
       target_period: 1000
       dueling: true
       scale_rewards: false
+      huber_threshold: 1.0
     qrdqn: {num_quantiles: 50}
     c51: {value_range: [-10, 10]}
-    rainbow: {epsilon: 0.0, importance_exponent: {steps: 1000000}}
+    rainbow: {epsilon: 0.0, noisy_std: 0.5, importance_exponent: {steps: 1000000}}
     rollouts: {normalize_rewards: false, learning_rate: 2.5e-4}
     nstepdqn: {num_envs: 16, collect_steps: 80, target_period: 125}
     ppo: {collect_steps: 1024, batch_size: 256, update_epochs: 4, clip_range: 0.1, entropy_bonus: 0.01}
 
 tasks:
   CartPole:
-    run: {steps: 50000}
+    run: {steps: 100000}
+    nstepdqn: {learning_rate: {start: 2.0e-3, end: 1.0e-4, steps: 100000}}
   Acrobot:
-    run: {steps: 100000, steps_per_epoch: 10000}
+    run: {steps: 100000, steps_per_epoch: 10000, validation_episodes: 40}
+    dqn:
+      hidden_units: [64, 64]
+      learning_rate: {start: 2.0e-3, end: 2.0e-4, steps: 100000}
+      random_hold: 0.7
   MountainCar:
-    run: {agent: [dqn], steps: 100000, validation_episodes: 20}
+    run: {agent: [dqn], steps: 120000, validation_episodes: 30}
+    dqn:
+      n_step: 5
+      hidden_units: [64, 64]
+      learning_rate: {start: 2.0e-3, end: 2.0e-4, steps: 120000}
+      epsilon: {steps: 20000}
+      random_hold: 0.9
   LunarLander:
-    run: {steps: 500000, steps_per_epoch: 50000}
+    run: {steps: 400000, steps_per_epoch: 50000}
+    ppo: {num_envs: 16, collect_steps: 4096, batch_size: 256, gamma: 0.995, entropy_bonus: 0.01}
   Pendulum:
     run: {steps: 20000, steps_per_epoch: 2000}
     actor_critic: {gamma: 0.98, hidden_units: [64, 64]}
-    policy_gradient: {gamma: 0.95, collect_steps: 1024}
+    policy_gradient: {gamma: 0.97}
+    trpo: {collect_steps: 1024, max_kl: 0.02, gae_lambda: 0.9}
+    ppo:
+      collect_steps: 1024
+      gae_lambda: 0.9
+      batch_size: 64
+      learning_rate: {start: 2.0e-3, end: 1.0e-4, steps: 100000}
   FetchReach:
     run: {steps: 10000, steps_per_epoch: 2000}
     all: {observation_min_std: 0.01}
