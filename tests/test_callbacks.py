@@ -79,12 +79,19 @@ def test_reduce_lr_on_plateau_lowers_every_rate():
     assert rates == pytest.approx([0.0025] * 3)
 
 
-def test_terminate_on_nan():
-    env = Counter(reward=np.nan)
-    agent = small(env, overlap=False, clip_targets=True)
+def test_terminate_on_nan_lets_fit_return_and_nothing_broken_is_stored(tmp_path):
+    def spoil(epoch, logs):
+        agent.set_weights(
+            [w * np.nan if epoch and w.shape == (16, 1) else w for w in agent.get_weights()]
+        )
+
+    agent = small(overlap=False)
     agent.compile(jit_compile=True)
-    history = fit(agent, env, epochs=3, steps_per_epoch=100, callbacks=[callbacks.TerminateOnNaN()])
-    assert history["env_steps"] == [30]
+    saver = callbacks.ModelCheckpoint(tmp_path / "agent.keras")
+    used = [callbacks.LambdaCallback(on_epoch_begin=spoil), callbacks.TerminateOnNaN(), saver]
+    with pytest.warns(UserWarning, match="At step 40, the loss became nan"):
+        assert fit(agent, epochs=3, callbacks=used)["env_steps"] == [30]
+    assert keras.saving.load_model(tmp_path / "agent.keras").env_steps == 30
 
 
 def test_backup_and_restore_carries_on_from_its_epoch(tmp_path):

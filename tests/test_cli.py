@@ -26,7 +26,8 @@ def test_the_main_job_from_train_to_the_score_of_the_export(tmp_path, capsys):
     assert (result.returncode, result.stderr) == (0, "")
     run = tmp_path / "runs" / "FetchReach-v4-ddpg-seed0"
     assert {path.name for path in run.iterdir()} == {
-        *("config.yaml", "progress.csv", "tensorboard", "agent.keras", "best.keras", "savedmodel")
+        *("config.yaml", "progress.csv", "tensorboard", "agent.keras", "best.keras", "savedmodel"),
+        *("checkpoints", ".lock"),
     }
     rows = list(csv.DictReader((run / "progress.csv").read_text().splitlines()))
     assert [float(row["env_steps"]) for row in rows] == [2000, 4000]

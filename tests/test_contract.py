@@ -143,7 +143,7 @@ def test_spaces(agent_class, observations, actions, inputs, outputs, tmp_path):
 def test_images_of_any_size_and_order(shape, channels):
     agent = briefly_trained(DDPG, Sampler(image(*shape)), steps=10)
     assert agent.policy.encoder.weights[0].shape[2] == channels
-    assert agent._learner.memory.draw(1, 2).observation["observation"].dtype == np.uint8
+    assert agent.counters.learners[0].memory.draw(1, 2).observation["observation"].dtype == np.uint8
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_an_error_in_the_environment_comes_through_and_training_can_go_on():
     with pytest.raises(RuntimeError, match="motor stalled"):
         fit(agent, Breaks, steps=100, validation_episodes=0)
     assert fit(agent, Breaks, steps=20)["env_steps"] == [64]
-    assert len(agent._learner.memory) == 64
+    assert len(agent.counters.learners[0].memory) == 64
 
 
 @pytest.mark.parametrize("verbose", [1, 2])

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tfrl import _registration
+from tfrl.distribute.place import rank
 from tfrl.errors import ServingError, TfrlError, TfrlWarning
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ __all__ = [
     "agents",
     "callbacks",
     "make_env",
+    "rank",
 ]
 
 _HOMES = {

@@ -14,8 +14,9 @@ from tfrl.errors import TfrlError
 from tfrl.files import PathLike
 from tfrl.serving.versions import check_folder
 from tfrl.training.evaluation import merit
+from tfrl.training.resuming import Checkpoint
 
-__all__ = ["Publish"]
+__all__ = ["Checkpoint", "Publish"]
 
 
 class Publish(keras.callbacks.Callback):
@@ -23,6 +24,8 @@ class Publish(keras.callbacks.Callback):
 
     `versions` lists the paths that it has published.
     """
+
+    rank_zero_only = True
 
     def __init__(self, directory: PathLike) -> None:
         super().__init__()
@@ -42,3 +45,9 @@ class Publish(keras.callbacks.Callback):
         if self._best is None or merit(logs) > self._best:
             self.versions.append(self.model.publish(self._directory))
             self._best = merit(logs)
+
+    def get_state(self) -> dict[str, Any]:
+        return {"best": self._best, "versions": list(map(str, self.versions))}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._best, self.versions = state["best"], list(map(Path, state["versions"]))

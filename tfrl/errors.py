@@ -13,6 +13,10 @@ class ServingError(TfrlError):
     """A model server could not be reached in time, or refused a request."""
 
 
+class WorkerLost(TfrlError):
+    """Another worker has ended. The cause is in that worker's error."""
+
+
 class TfrlWarning(UserWarning):
     """Something that lets a run go on, but slows it or keeps it from learning."""
 

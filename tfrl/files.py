@@ -10,6 +10,7 @@ from typing import Any
 from tfrl.errors import TfrlError
 
 PathLike = str | os.PathLike[str]
+LOCK = ".lock"
 
 
 @contextlib.contextmanager
@@ -18,6 +19,32 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".tfrl-", dir=path.parent) as folder:
         yield Path(folder) / path.name
+
+
+def sync_folder(folder: Path) -> None:
+    """Makes a rename in `folder` outlast a power cut, where the system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextlib.contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Makes `folder`, and locks it. The system frees the lock however its holder ends."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise TfrlError(
+            f"Another run is writing to {folder}. Wait for it, end it, or use another directory."
+        ) from None
+    with held:
+        yield
 
 
 def check_format(what: str, found: Any, supported: int) -> None:

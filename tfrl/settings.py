@@ -1,13 +1,15 @@
 """Checked, frozen groups of settings, and the errors that bad values get."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, get_args
 
 import numpy as np
 import pydantic
 
 from tfrl.errors import TfrlError, did_you_mean
+from tfrl.foreign_names import translation
 
 
 def _plain(value: Any) -> Any:
@@ -17,12 +19,16 @@ def _plain(value: Any) -> Any:
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")
+    if isinstance(value, str) and re.fullmatch(r"[\d.]+[eE][-+]?\d+", value.strip()):
+        return float(value)
     return value
 
 
 def _sizes(value: Any) -> Any:
     if isinstance(value, str):  # As typed: 256,256
-        return [part.strip() for part in value.split(",")]
+        if re.search(r",0\d", value):
+            raise ValueError("could be one width or two: leave out the comma or the zero")
+        return [part.strip() for part in value.strip("()[] ").rstrip(",").split(",")]
     return (value,) if isinstance(value, int | float) else value
 
 
@@ -79,8 +85,8 @@ class Settings(pydantic.BaseModel):
                 lines.append(f"{name}={values.get(name)!r} is not valid: it {rule}. ({meaning})")
             else:
                 known = ", ".join(sorted(cls.model_fields))
-                hint = did_you_mean(name, cls.names())
-                lines.append(f"Unknown setting {name!r}.{hint} The known ones are: {known}.")
+                problem = unknown_setting(name, values[name], cls.names())
+                lines.append(f"{problem} The known ones are: {known}.")
         return "\n".join(lines)
 
     @classmethod
@@ -140,6 +146,37 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
         both = isinstance(old, Mapping) and isinstance(value, Mapping)
         merged[name] = merge(merged[name], value) if both else value
     return merged
+
+
+def differences(
+    old: Mapping[str, Any], new: Mapping[str, Any], ignored: Collection[str] = ()
+) -> list[str]:
+    """Words for each setting that both have, and that differs."""
+    found = []
+    for name in (name for name in old if name in new and name not in ignored):
+        if isinstance(old[name], Mapping) and isinstance(new[name], Mapping):
+            unset = dict.fromkeys([*old[name], *new[name]])
+            inner = differences({**unset, **old[name]}, {**unset, **new[name]})
+            found += [f"{name}.{text}" for text in inner]
+        elif old[name] != new[name]:
+            found.append(f"{name}: {old[name]!r}, then {new[name]!r}")
+    return found
+
+
+def refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any], where: object) -> None:
+    """For resuming. Those that may change say where a run ends, or where its parts are kept."""
+    free = ("steps", "vectorization", "buffer_directory")
+    if changes := differences(old, new, free):
+        raise TfrlError(
+            f"The run in {where} cannot go on with other settings: {'; '.join(changes)}. Use the "
+            f"first of each, or a new directory. Only {', '.join(free)} may change."
+        )
+
+
+def unknown_setting(name: str, value: Any, known: Collection[str]) -> str:
+    return (
+        f"Unknown setting {name!r}.{translation(name, value, known) or did_you_mean(name, known)}"
+    )
 
 
 def whole_number(name: str, value: Any, minimum: int) -> int:

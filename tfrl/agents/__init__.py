@@ -5,6 +5,10 @@ from tfrl.runtime import load_tensorflow
 
 load_tensorflow()
 
+from tfrl.distribute.replicas import take_own_gpu
+
+take_own_gpu()
+
 from tfrl.agents.a2c import A2C
 from tfrl.agents.a3c import A3C
 from tfrl.agents.c51 import C51

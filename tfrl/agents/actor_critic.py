@@ -104,6 +104,9 @@ class ActorCritic(OffPolicy):
         self.every(self.hyperparameters.policy_delay, run)
         return dict(zip(keys, tf.unstack(held), strict=True))
 
+    def state_parts(self) -> dict[str, Any]:
+        return super().state_parts() | {"actor_logs": self.counters.actor_logs}
+
     def critic_shape(self) -> tuple[int, int]:
         """How many critics there are, and how many outputs each has."""
         return 2, 1

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ import tensorflow as tf
 
 from tfrl import presets
 from tfrl.agents.parts import AgentParts
+from tfrl.distribute import replicas
+from tfrl.distribute.place import rank
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.layout import ObservationLayout
@@ -26,9 +29,12 @@ from tfrl.serving.export import export_policy
 from tfrl.serving.interface import Acts
 from tfrl.serving.publish import publish
 from tfrl.settings import whole_number
-from tfrl.training import evaluation
+from tfrl.training import evaluation, interrupts
+from tfrl.training.agreement import agree_on_terms, follow_first_worker
 from tfrl.training.loop import Loop
 from tfrl.training.progress import progress_callbacks
+from tfrl.training.provenance import fingerprint
+from tfrl.training.resuming import Checkpoint
 from tfrl.training.session import Session
 from tfrl.training.streams import TRAINING_ENVS, VALIDATION_ENVS
 
@@ -87,10 +93,18 @@ class Agent(Acts, AgentParts):
         if validation_env is None and not is_live(env):
             validation_env = env
 
-        session = self._session = Session.open(self, env, num_envs, TRAINING_ENVS, self._session)
-        example, validate = session.workers[0].collector.group.example(), None
-        self.provenance.note_env(as_recipe(env), example)
-        with contextlib.ExitStack() as stack:
+        terms = self._terms(env, num_envs) | {"validation_episodes": episodes}
+        terms |= {"steps_per_epoch": params["steps_per_epoch"], "initial_epoch": int(initial_epoch)}
+        with replicas.naming_lost_workers(), contextlib.ExitStack() as stack:
+            agree_on_terms(self, terms | {"steps": params["total_steps"]})
+            follow_first_worker(self)
+            checkpoint = next((one for one in callbacks if isinstance(one, Checkpoint)), None)
+            if checkpoint and stack.enter_context(checkpoint.opened(self, terms)):
+                self._session, self.counters.learners = None, {}  # The stored ones take over.
+            session = Session.open(self, env, num_envs, TRAINING_ENVS, self._session)
+            self._session = session
+            example, validate = session.workers[0].collector.group.example(), None
+            self.provenance.note_env(as_recipe(env), example)
             if validation_env is not None and episodes:
                 envs = self._evaluation_envs(validation_env, episodes, stack)
                 if envs.example() is example is not None:
@@ -100,12 +114,28 @@ class Agent(Acts, AgentParts):
                     )
                 validate = functools.partial(self._validate, envs, episodes)
             params["validates"] = validate is not None
-            loop = Loop(self, session.rounds, validate, callbacks, params)
+            loop = Loop(self, session.rounds, validate, callbacks, params, checkpoint)
             # An exception can leave the environments in mid-step, not fit to be continued.
             source, session.source = session.source, None
-            loop.run(int(initial_epoch))
-            session.source = source
+            if checkpoint:
+                checkpoint.restore_session(session)
+            session.source = source if loop.run(int(initial_epoch)) else None
         return self.history
+
+    def _terms(self, env: EnvLike, num_envs: int | None) -> dict[str, Any]:
+        """What workers must agree on, and a resumed run must not change."""
+        recipe = as_recipe(env)
+        terms = {
+            "agent": type(self).__name__,
+            "workers": replicas.join().size,
+            "env": recipe and recipe.id,
+            "env_args": recipe and recipe.args,
+            **self.hyperparameters.model_dump(mode="json"),
+            "num_envs": getattr(env, "num_envs", num_envs or self.hyperparameters.num_envs),
+            "optimizers": [type(one).__name__ for one in self.optimizer.optimizers],
+            "weight_shapes": [list(variable.shape) for variable in self.variables],
+        }
+        return dict(json.loads(json.dumps(terms, default=str)))
 
     def evaluate(
         self, env: EnvLike, *, episodes: int = 100, seed: int | None = None
@@ -119,7 +149,8 @@ class Agent(Acts, AgentParts):
         episodes = whole_number("episodes", episodes, 1)
         with contextlib.ExitStack() as stack:
             envs = self._evaluation_envs(env, episodes, stack)
-            return self._score(envs, episodes, evaluation.episode_seed(seed))
+            root = evaluation.episode_seed(seed)
+            return evaluation.evaluate(self, envs, episodes, root, self._evaluation_epsilon)
 
     def _evaluation_envs(
         self, env: EnvLike, episodes: int, stack: contextlib.ExitStack
@@ -131,12 +162,21 @@ class Agent(Acts, AgentParts):
         self.policy.actions.check(envs.action_space)
         return envs
 
-    def _score(self, envs: EnvGroup, episodes: int, seed: Sequence[int]) -> dict[str, float]:
-        epsilon = getattr(self.hyperparameters, "evaluation_epsilon", 0.0)
-        return evaluation.evaluate(self, envs, episodes, seed, epsilon)
+    @property
+    def _evaluation_epsilon(self) -> float:
+        return getattr(self.hyperparameters, "evaluation_epsilon", 0.0)
 
-    def _validate(self, envs: EnvGroup, episodes: int) -> dict[str, float]:
-        scores = self._score(envs, episodes, (self.seed, VALIDATION_ENVS))
+    def _validate(self, envs: EnvGroup, episodes: int) -> dict[str, float] | None:
+        """The workers share the episodes out. None if a signal has cut them short."""
+        group, seed = replicas.current(), (self.seed, VALIDATION_ENVS)
+        share = group.rank, group.size
+        own, has_success = evaluation.play(
+            self, envs, episodes, seed, self._evaluation_epsilon, share
+        )
+        played = evaluation.pooled(group.gather([vars(episode) for episode in own]))
+        if group.any(bool(interrupts.pending())):
+            return None
+        scores = evaluation.summarize(played, group.any(has_success))
         method = {"validation_episodes": episodes, "env_steps": self.env_steps}
         self.provenance.note_score(self.policy.get_weights(), scores | method)
         return scores
@@ -174,20 +214,23 @@ class Agent(Acts, AgentParts):
 
     def export(self, filepath: PathLike) -> None:
         """Writes the policy alone as a SavedModel: raw observations in, actions out."""
-        export_policy(self.policy, filepath, self._export_notes())
+        if rank() == 0:
+            export_policy(self.policy, filepath, self._export_notes())
 
-    def publish(self, directory: PathLike) -> Path:
+    def publish(self, directory: PathLike) -> Path | None:
         """Exports as the next version in `directory`, for TF Serving, and returns its path.
 
-        It is first run as the server would run it, and must give this agent's actions.
+        It is first run as the server would run it, and must give this agent's actions. Workers
+        beyond rank 0 do nothing, and get None.
         """
-        return publish(self.policy, Path(directory), self._export_notes())[0]
+        return None if rank() else publish(self.policy, Path(directory), self._export_notes())[0]
 
     def _export_notes(self) -> dict[str, Any]:
         notes = self.provenance.to_config(self.policy.get_weights())
         notes["score"] = next(iter(notes.pop("scores").values()), None)
-        epsilon = getattr(self.hyperparameters, "evaluation_epsilon", 0.0)
-        return {"agent": type(self).__name__.lower(), **notes, "evaluation_epsilon": epsilon}
+        notes["fingerprint"] = fingerprint(self.policy.get_weights())
+        notes["evaluation_epsilon"] = self._evaluation_epsilon
+        return {"agent": type(self).__name__.lower(), **notes}
 
 
 def _plan(epochs: Any, steps_per_epoch: Any, steps: Any, initial_epoch: Any) -> dict[str, Any]:

@@ -1,9 +1,8 @@
 """The Keras model underneath every agent: configuration, optimizers, counters and files."""
 
 import secrets
-import threading
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -11,6 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl.distribute import replicas
+from tfrl.distribute.place import rank
 from tfrl.envs import spaces
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
@@ -28,9 +29,12 @@ from tfrl.settings import (
     value_at,
     whole_number,
 )
+from tfrl.training.agreement import Averaging
+from tfrl.training.counters import Counters
 from tfrl.training.optimizers import Optimizer, OptimizerGroup, get_optimizer
 from tfrl.training.provenance import Provenance
 from tfrl.training.schedules import Schedules
+from tfrl.training.streams import own_seed
 from tfrl.training.updates import FusedSteps, Logs
 
 FORMAT_VERSION = 1
@@ -53,6 +57,9 @@ class ModelSettings(Settings):
     max_grad_norm: Positive | None = setting(None, "Limit on the norm of each network's gradient.")
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Type of the hidden layers' matrix products inside updates."
+    )
+    average: Literal["gradients", "weights"] = setting(
+        "gradients", "What several workers average: each gradient, or weights after many updates."
     )
 
 
@@ -81,14 +88,10 @@ class AgentModel(keras.Model):
         super().__init__(name=name or type(self).__name__.lower(), dtype="float32", autocast=False)
         self.hyperparameters: Any = settings
         self.seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
-        # Keras leaves a namespace alone, so what is in one stays out of `weights`: restoring the
-        # best weights must not rewind the counters.
-        self.counters = types.SimpleNamespace(
-            env_steps=0, updates=tf.Variable(0, dtype=tf.int64), lock=threading.Lock()
-        )
+        self.counters: Any = Counters()
         self.schedules = Schedules(settings)
         self.given = types.SimpleNamespace(
-            observation_space=observation_space, action_space=action_space, **networks
+            observation_space=observation_space, action_space=action_space, seed=seed, **networks
         )
         self.provenance = Provenance()
         with seeded_initializers(self.seed), float32_layers():
@@ -191,6 +194,7 @@ class AgentModel(keras.Model):
             jit_compile=self._jit_compile,
             run_eagerly=run_eagerly,
         )
+        self._even_out = Averaging(self)
 
     def _suits_xla(self) -> bool:
         """XLA cannot be counted on to compile custom layers, and on a CPU slows convolutions."""
@@ -216,14 +220,28 @@ class AgentModel(keras.Model):
 
     def train_on_batches(self, batches: Any) -> tuple[Logs, np.ndarray]:
         """A train step on each of the stacked batches: their mean logs, and their `errors`."""
-        return self._steps(batches)
+        result = self._steps(batches, self._averages_gradients)
+        if replicas.current().size > 1:
+            self._even_out()
+        return result
+
+    @property
+    def _averages_gradients(self) -> bool:
+        return replicas.current().size > 1 and self.hyperparameters.average == "gradients"
+
+    def over_workers(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        """Within a train step, the mean of each tensor over the workers."""
+        return replicas.current().mean(tensors) if self._averages_gradients else list(tensors)
 
     def descend(self, tape: tf.GradientTape, loss: tf.Tensor, *names: str) -> None:
         """One step down `loss` for each optimizer named. Every gradient passes through here."""
         groups, limit = self.trained_variables(), self.hyperparameters.max_grad_norm
         zero = tf.UnconnectedGradients.ZERO
         all_gradients = tape.gradient(loss, [groups[name] for name in names], None, zero)
-        for name, gradients in zip(names, all_gradients, strict=True):
+        flat = self.over_workers(list(map(tf.convert_to_tensor, tf.nest.flatten(all_gradients))))
+        for name, gradients in zip(
+            names, tf.nest.pack_sequence_as(all_gradients, flat), strict=True
+        ):
             if limit is not None:
                 gradients, _ = tf.clip_by_global_norm(gradients, limit)
             self._optimizers[name].apply(gradients, groups[name])
@@ -240,8 +258,8 @@ class AgentModel(keras.Model):
             tf.cond(self.counters.updates % period == 0, run, lambda: None)
 
     def step_seed(self, stream: int) -> tf.Tensor:
-        """A stateless seed that depends only on the agent's seed and the number of updates."""
-        base = np.random.SeedSequence([self.seed, stream]).generate_state(1)[0] >> 1
+        """A stateless seed that depends only on the agent's seed, its rank and its updates."""
+        base = np.random.SeedSequence(own_seed(self.seed, stream)).generate_state(1)[0] >> 1
         return tf.stack([int(base), tf.cast(self.counters.updates % 2**31, tf.int32)])
 
     def get_config(self) -> dict[str, Any]:
@@ -302,11 +320,17 @@ class AgentModel(keras.Model):
                 f"`save` needs a name that ends in .keras; got {str(path)!r}. "
                 "For a SavedModel, use `export`."
             )
+        if rank():
+            return
         if path.exists() and not overwrite:
             raise TfrlError(f"{path} exists. Choose another name, or pass overwrite=True.")
         with scratch_beside(path) as scratch:
             super().save(str(scratch))
             scratch.replace(path)
+
+    def save_weights(self, *arguments: Any, **keywords: Any) -> None:
+        if rank() == 0:
+            super().save_weights(*arguments, **keywords)
 
 
 def _check_networks(networks: Mapping[str, Any]) -> None:

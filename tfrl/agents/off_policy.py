@@ -18,7 +18,7 @@ from tfrl.networks.statistics import RewardScale
 from tfrl.ops.targets import td_target
 from tfrl.settings import setting
 from tfrl.training.replay_learner import ReplayLearner, ReplaySettings
-from tfrl.training.streams import LEARNING
+from tfrl.training.streams import LEARNING, own_seed
 
 
 class OffPolicySettings(AgentSettings, ReplaySettings):
@@ -51,7 +51,6 @@ class OffPolicy(Agent):
     """
 
     preset_section = "replay"
-    _learner: ReplayLearner | None = None
 
     def build_networks(self) -> None:
         settings = self.hyperparameters
@@ -84,14 +83,17 @@ class OffPolicy(Agent):
     def learner_for(self, envs: EnvGroup, worker: int) -> ReplayLearner:
         settings, policy = self.hyperparameters, self.policy
         rules = settings.hindsight and GoalRules.of(envs.example())
-        if self._learner is None:
-            acting, drawing = np.random.default_rng([self.seed, LEARNING, self.env_steps]).spawn(2)
+        learners: dict[int, ReplayLearner] = self.counters.learners
+        if not learners:
+            seed = own_seed(self.seed, LEARNING, self.env_steps)
+            acting, drawing = np.random.default_rng(seed).spawn(2)
             common = (policy.observations, policy.actions.size, settings, drawing)
             memory = (
                 HindsightReplay(*common, settings.hindsight, rules) if rules else Replay(*common)
             )
-            self._learner = ReplayLearner(self, memory, acting)
-        self._learner.attach(envs.size)
-        if isinstance(self._learner.memory, HindsightReplay):
-            self._learner.memory.rules = rules  # The old environments' rules went with them.
-        return self._learner
+            learners[worker] = ReplayLearner(self, memory, acting)
+        learner = learners[worker]
+        learner.attach(envs.size)
+        if isinstance(learner.memory, HindsightReplay):
+            learner.memory.rules = rules  # The old environments' rules went with them.
+        return learner

@@ -15,7 +15,7 @@ from tfrl.policies.acting import traced
 from tfrl.policies.encoding import Tensors, input_specs
 from tfrl.settings import setting
 from tfrl.training.rollout_learner import RolloutLearner
-from tfrl.training.streams import LEARNING
+from tfrl.training.streams import LEARNING, own_seed
 from tfrl.training.updates import Logs
 
 
@@ -54,7 +54,6 @@ class OnPolicy(Agent):
 
     def build_networks(self) -> None:
         self.rewards = ReturnScale(name="rewards")
-        self.counters.learners = {}
         super().build_networks()
 
     def assess_rows(self, rows: Transitions) -> Any:
@@ -67,7 +66,7 @@ class OnPolicy(Agent):
             action = tf.TensorSpec((None, self.policy.actions.size))
             self._assess = traced(self.assess, inputs, action, inputs, self.policy.state_specs())
         if worker not in learners:
-            rng = np.random.default_rng([self.seed, LEARNING, self.env_steps, worker])
+            rng = np.random.default_rng(own_seed(self.seed, LEARNING, self.env_steps, worker))
             learners[worker] = RolloutLearner(self, rng)
         learners[worker].attach(envs.size)
         return learners[worker]

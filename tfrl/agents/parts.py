@@ -1,7 +1,7 @@
 """What a family of agents fills in, and the parts that all families build in the same way."""
 
 import functools
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -14,7 +14,7 @@ from tfrl.envs.groups import EnvGroup
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import Vectorization
 from tfrl.envs.spaces import Arrays
-from tfrl.errors import TfrlError, warn
+from tfrl.errors import TfrlError
 from tfrl.networks.statistics import RunningNormalizer
 from tfrl.networks.torsos import fresh_copy, mlp
 from tfrl.policies.acting import PolicyCalls
@@ -22,11 +22,9 @@ from tfrl.policies.base import Policy
 from tfrl.policies.encoding import Encoder, Tensors
 from tfrl.policies.exploration import Exploration
 from tfrl.settings import Count, Positive, setting
+from tfrl.training.health import Symptoms
 from tfrl.training.learner import Learner
 from tfrl.training.streams import ACTING
-from tfrl.training.updates import Logs
-
-_SATURATION_WARNING = 0.9
 
 
 class AgentSettings(ModelSettings):
@@ -55,7 +53,6 @@ class AgentParts(AgentModel):
     preset_section: ClassVar[str] = "all"  # Its subclasses use this section of a preset too.
     saturation_remedy: ClassVar[str] = ""
     policy: Policy
-    _has_warned = False
 
     @classmethod
     def preset_sections(cls) -> list[str]:
@@ -86,6 +83,7 @@ class AgentParts(AgentModel):
         return self.exploration(len(actions), rng)(actions, np.ones(len(actions), bool))
 
     def build_networks(self) -> None:
+        self.symptoms = Symptoms()
         observations = ObservationLayout(self.observation_space)
         actions = ActionLayout(self.action_space)
         for kind in type(self).__mro__:
@@ -141,16 +139,18 @@ class AgentParts(AgentModel):
 
     def observe(self, observation: Arrays) -> None:
         """Adds new observations to the running statistics."""
-        if self.policy.encoder.normalizer is not None and len(next(iter(observation.values()))):
+        if self.policy.encoder.normalizer is not None:
             with self.counters.lock:
                 self.calls.update_statistics(observation)
 
-    def diagnose(self, logs: Logs) -> None:
-        """Warns of what an epoch's logs show to be going wrong."""
-        if logs.get("action_saturation", 0) > _SATURATION_WARNING and not self._has_warned:
-            self._has_warned = True
-            warn(
-                f"{logs['action_saturation']:.0%} of the policy's actions are at their bounds, "
-                "where the actor gets almost no gradient. Unless the task calls for that, try "
-                f"{self.saturation_remedy}a smaller learning_rate, or normalize_observations=True."
-            )
+    def state_parts(self) -> dict[str, Any]:
+        """For checkpoints: all that training changes in the agent itself."""
+        return {
+            "variables": list(self.variables),
+            "optimizers": self.optimizer.variables,
+            "counters": self.counters,
+            "schedules": self.schedules,
+            "provenance": self.provenance,
+            "symptoms": self.symptoms,
+            "acting": self.calls.rng,
+        }

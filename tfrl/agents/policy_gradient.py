@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfrl.agents.model import Activation
 from tfrl.agents.on_policy import OnPolicy, OnPolicySettings
+from tfrl.distribute import replicas
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.collector import Transitions
 from tfrl.envs.layout import ObservationLayout
@@ -60,9 +61,17 @@ class PolicyGradient(OnPolicy):
         return returns, {"log_prob": assessed["log_prob"], "advantage": advantage}
 
     def standardized(self, advantage: np.ndarray) -> np.ndarray:
-        if not self.hyperparameters.normalize_advantages or len(advantage) == 1:
+        """By the mean and deviation over all workers' rows."""
+        if not self.hyperparameters.normalize_advantages:
             return advantage
-        return np.asarray((advantage - advantage.mean()) / (advantage.std() + 1e-8))
+        own = [len(advantage), advantage.mean(), advantage.var()]
+        counts, means, variances = np.transpose(replicas.current().gather(own))
+        if counts.sum() == 1:
+            return advantage
+        shares = counts / counts.sum()
+        mean = shares @ means
+        deviation = np.sqrt(shares @ (variances + (means - mean) ** 2))
+        return np.asarray((advantage - mean) / (deviation + 1e-8))
 
     def actor_terms(self, distribution: ActionDistribution, rollout: Rollout) -> Tensors:
         """The actor's loss with its entropy bonus, and what is logged beside it."""

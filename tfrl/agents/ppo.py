@@ -6,9 +6,11 @@ A2C's train step with a clipped surrogate, which makes several passes over a rol
 from typing import Literal
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfrl.agents.a2c import A2C, A2CSettings
+from tfrl.distribute import replicas
 from tfrl.memory.rollouts import Rollout
 from tfrl.ops import losses
 from tfrl.policies.encoding import Tensors
@@ -61,4 +63,4 @@ class PPO(A2C):
 
     def has_moved_enough(self, logs: Logs) -> bool:
         limit = self.hyperparameters.target_kl
-        return limit is not None and logs["kl"] > limit
+        return limit is not None and bool(np.mean(replicas.current().gather(logs["kl"])) > limit)

@@ -49,18 +49,20 @@ class TRPO(VPG):
                 with tf.GradientTape() as inner:
                     kl = kl_to(current())
                 slope = tf.reduce_sum(_gradient(inner, kl, variables) * vector)
-            return _gradient(outer, slope, variables) + settings.cg_damping * vector
+            (product,) = self.over_workers([_gradient(outer, slope, variables)])
+            return product + settings.cg_damping * vector
 
         def is_acceptable(fraction: tf.Tensor) -> tf.Tensor:
             _assign(variables, start + fraction * full_step)
             new = current()
-            improves = self.actor_terms(new, rollout)["actor_loss"] < logs["actor_loss"]
-            return improves & (kl_to(new) <= max_kl)
+            loss, kl = self.over_workers([self.actor_terms(new, rollout)["actor_loss"], kl_to(new)])
+            return (loss < first_loss) & (kl <= max_kl)
 
         old, start = current(), _flat(variables)
         with tf.GradientTape() as tape:
             logs = self.actor_terms(current(), rollout)
-        ascent = -_gradient(tape, logs["actor_loss"], variables)
+        gradient = _gradient(tape, logs["actor_loss"], variables)
+        first_loss, ascent = self.over_workers([logs["actor_loss"], -gradient])
         direction = conjugate_gradient(fisher_product, ascent, settings.cg_steps)
         # The solver's residual is orthogonal to its answer, so this is direction · F direction.
         curvature = tf.reduce_sum(direction * ascent)

@@ -10,9 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from tfrl import __version__
-from tfrl.errors import TfrlError, TfrlWarning
+from tfrl.distribute import launching
+from tfrl.errors import TfrlError, TfrlWarning, WorkerLost
 
 _NOISY_PACKAGES = {"tensorflow", "keras", "tf_keras", "gymnasium", "gymnasium_robotics", "pygame"}
+
+
+class _Once(argparse.Action):
+    """Left to itself, argparse would keep the last of two values in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: Any = None) -> None:
+        given = vars(namespace).setdefault("given_flags", set())
+        if self.dest in given:
+            parser.error(f"{flag} is given twice. Keep one.")
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, module: str, text: str) -> Any:
         subparser = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         subparser.set_defaults(module=module)
+        subparser.register("action", None, _Once)
         return subparser.add_argument
 
     pairs: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
@@ -35,6 +48,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--config", type=Path, metavar="FILE", help="settings in YAML or JSON")
     add("--set", **pairs, help="one setting; `tfrl list AGENT` shows them")
     add("--env-arg", **pairs, help="an argument for the environment")
+    add("--resume", action="store_true", help="go on from the checkpoint in --out, if there is one")
+    add("--workers", metavar="N", help="processes that average their gradients (default: 1)")
+    add("--hosts", metavar="NAME:N,...", help="start the workers on these machines, through ssh")
 
     add = command("evaluate", "evaluate", "Score a policy on fresh episodes.")
     add("path", metavar="PATH", help="a run, a .keras file, a SavedModel, or a served model's URL")
@@ -50,6 +66,14 @@ def _parser() -> argparse.ArgumentParser:
     add("path", type=Path, metavar="PATH", help="a run directory (its best policy) or .keras file")
     add("--to", type=Path, metavar="DIR", help="the folder of versions (default: savedmodel/)")
 
+    add = command("check", "check", "Try an environment, and say what would keep it from learning.")
+    add("env", metavar="ENV", help="a Gymnasium id, or module:Id")
+    add("--env-arg", **pairs, help="an argument for the environment")
+
+    add = command("install-horovod", "install_horovod", "Build Horovod, for several workers.")
+    add("--no-mpi", action="store_true", help="Gloo alone, even where MPI is installed")
+    add("--rebuild", action="store_true", help="ignore the wheel from an earlier build")
+
     add = command("list", "listing", "List the agents and presets, or one agent's settings.")
     add("agent", nargs="?", metavar="AGENT")
     return parser
@@ -62,18 +86,21 @@ def _show_warning(message: Any, category: type, filename: str, *_: Any, **__: An
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    arguments.argv = list(sys.argv[1:] if argv is None else argv)
+    is_worker = launching.settle_in()
     sys.path.append(os.getcwd())  # For module:Id. Last, so that it hides no installed package.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            importlib.import_module(f"tfrl.cli.{arguments.module}").run(arguments)
+            return importlib.import_module(f"tfrl.cli.{arguments.module}").run(arguments) or 0
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (TfrlError, OSError) as error:
+        if is_worker and isinstance(error, WorkerLost):  # Its launcher names the cause.
+            return launching.LOST
         print(f"tfrl: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, TfrlError) else 1
     except KeyboardInterrupt:
         print("tfrl: interrupted", file=sys.stderr)
         return 130
-    return 0

@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from tfrl.cli import runs
-from tfrl.cli.values import parse_pairs, parse_value
+from tfrl.cli.values import parse_number, parse_pairs
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.opening import open_envs
 from tfrl.errors import TfrlError
 from tfrl.runtime import load_tensorflow
 from tfrl.serving.client import Client
 from tfrl.serving.exported import ExportedPolicy
-from tfrl.settings import merge, whole_number
+from tfrl.settings import merge
 from tfrl.training import evaluation
 
 
 def run(arguments: argparse.Namespace) -> None:
-    episodes = whole_number("--episodes", parse_value(arguments.episodes), 1)
-    seed = whole_number("--seed", parse_value(arguments.seed), 0)
+    episodes = parse_number("--episodes", arguments.episodes, 1)
+    seed = parse_number("--seed", arguments.seed, 0)
     with contextlib.ExitStack() as stack:
         path, policy = _open(arguments.path, stack)
         if isinstance(policy, ExportedPolicy):

@@ -1,6 +1,5 @@
 """The callback that keeps a run's latest and best agents."""
 
-import math
 import shutil
 import time
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 import keras
 
 from tfrl.cli import runs
-from tfrl.errors import TfrlError
 from tfrl.files import scratch_beside
 from tfrl.training.evaluation import merit
 
@@ -21,24 +19,22 @@ class Recorder(keras.callbacks.Callback):
         super().__init__()
         self._folder = folder
         self._started = time.perf_counter()
-        self._best_score = (-math.inf, -math.inf)
         self.best_logs: dict[str, float] = {}
         self.best_weights: list[Any] = []
 
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        if not math.isfinite(logs.get("loss", 0.0)):  # Stops before it can replace a good file.
-            raise TfrlError(
-                f"The loss became {logs['loss']} at step {logs['env_steps']:,.0f}. Check that the "
-                "environment's observations and rewards are finite, or lower learning_rate."
-            )
+    def get_state(self) -> list[Any]:
+        return [self.best_logs, self.best_weights, time.perf_counter() - self._started]
+
+    def set_state(self, state: list[Any]) -> None:
+        self.best_logs, self.best_weights, seconds = state
+        self._started -= seconds
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs["seconds"] = time.perf_counter() - self._started
         self.model.save(self._folder / runs.LATEST)
-        score = merit(logs)
-        if score >= self._best_score:
+        if not self.best_logs or merit(logs) >= merit(self.best_logs):
             with scratch_beside(self._folder / runs.BEST) as scratch:
                 shutil.copyfile(self._folder / runs.LATEST, scratch)
                 scratch.replace(self._folder / runs.BEST)
-            self._best_score, self.best_logs = score, dict(logs)
+            self.best_logs = dict(logs)
             self.best_weights = self.model.get_weights()

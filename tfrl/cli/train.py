@@ -2,108 +2,119 @@
 
 import argparse
 import contextlib
+import dataclasses
 import importlib
+import json
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from tfrl import presets
 from tfrl.cli import runs
-from tfrl.cli.values import agent_name, parse_pairs, parse_value, read_config
-from tfrl.envs.making import EnvRecipe
+from tfrl.cli.deadline import prompt_exit
+from tfrl.cli.planning import RUN_KEYS, Plan, make_plan
+from tfrl.cli.values import agent_name
+from tfrl.distribute.launching import launch
+from tfrl.distribute.place import place, rank
 from tfrl.envs.opening import open_envs
-from tfrl.errors import TfrlError, did_you_mean
-from tfrl.files import check_format
+from tfrl.errors import TfrlError
 from tfrl.runtime import versions
+from tfrl.serving.exported import METADATA
 from tfrl.serving.versions import next_version
-from tfrl.settings import merge, whole_number
-
-_RUN_NUMBERS = {"seed": 0, "steps": 1, "steps_per_epoch": 1, "validation_episodes": 0}  # Minima.
+from tfrl.settings import refuse_changes, unknown_setting
 
 
-def run(arguments: argparse.Namespace) -> None:
-    if arguments.out:
-        runs.check_free(arguments.out)
-    settings = _given_settings(arguments)
-    env = EnvRecipe(settings.pop("env"), settings.pop("env_args"))
-    with contextlib.closing(open_envs(env, 1)) as envs:
-        preset = presets.find(envs)
-    settings = {"seed": 0} | preset.run | settings
-    name = agent_name(settings.pop("agent"))
-    plan = {key: whole_number(key, settings.pop(key), low) for key, low in _RUN_NUMBERS.items()}
-
-    agent_class = getattr(importlib.import_module("tfrl.agents"), name)
-    known = [*agent_class.Hyperparameters.names(), *_RUN_NUMBERS, "agent", "env", "env_args"]
-    for key in settings:
-        if key not in known:
-            raise TfrlError(
-                f"Unknown setting {key!r} for {name}.{did_you_mean(key, known)} "
-                f"`tfrl list {name.lower()}` shows them all."
-            )
-    agent = agent_class(
-        envs.observation_space,
-        envs.action_space,
-        seed=plan["seed"],
-        **preset.hyperparameters(agent_class.preset_sections(), settings),
-    )
-    folder = arguments.out or runs.default_folder(env.id, name.lower(), plan["seed"])
-    config = {
-        "format_version": runs.FORMAT_VERSION,
-        "env": env.id,
-        "env_args": env.args,
-        "agent": name.lower(),
-        **plan,
-        **agent.hyperparameters.model_dump(mode="json"),
+def run(arguments: argparse.Namespace) -> int:
+    plan = make_plan(arguments) if place().size == 1 else None
+    if plan and plan.run["workers"] > 1:
+        command = [sys.executable, "-m", "tfrl", *arguments.argv]
+        return launch(command, plan.run["workers"], arguments.hosts)
+    with prompt_exit():
+        plan = plan or _plan_of_first_worker(arguments)
+        agent, folder = _make_agent(plan), Path(plan.folder)
+        if rank():
+            _fit(agent, plan, [])
+            return 0
+        config = plan.run | agent.hyperparameters.model_dump(mode="json")
+        refuse_changes(plan.stored, config, folder)
         # A record for readers. It is ignored when the file is read as a config.
-        "made_with": versions() | {"precision": agent.update_precision, "xla": agent.jit_compile},
-    }
-    with runs.new_run(folder, config):
-        print(f"Training {name} on {env.id} for {plan['steps']:,} steps, into {folder}", flush=True)
-        _train(agent, env, plan, folder)
+        made_with = versions() | {"precision": agent.update_precision, "xla": agent.jit_compile}
+        with runs.claimed(folder, config | {"made_with": made_with}, bool(plan.stored)):
+            name, steps = type(agent).__name__, plan.run["steps"]
+            verb = "Resuming" if runs.has_checkpoint(folder) else "Training"
+            print(f"{verb} {name} on {plan.env.id} for {steps:,} steps, into {folder}", flush=True)
+            _train_and_export(agent, plan, folder)
+    return 0
 
 
-def _given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The config file's settings, under those of --set, under those of the other flags."""
-    settings = read_config(arguments.config) if arguments.config else {}
-    check_format(str(arguments.config), settings.pop("format_version", 1), runs.FORMAT_VERSION)
-    settings.pop("made_with", None)
-    settings = merge(settings, parse_pairs(arguments.set, "--set"))
-    flags = {"env": arguments.env, "agent": arguments.agent}
-    settings |= {key: text for key, text in flags.items() if text is not None}
-    flags = {"steps": arguments.steps, "seed": arguments.seed}
-    settings |= {key: parse_value(text) for key, text in flags.items() if text is not None}
-    if not isinstance(settings.get("env"), str):
-        raise TfrlError("Name an environment, as in: tfrl train FetchReach-v4")
-    env_args = settings.get("env_args") or {}
-    if not isinstance(env_args, dict):
-        raise TfrlError(f"env_args must hold arguments by name; got {env_args!r}.")
-    return settings | {"env_args": merge(env_args, parse_pairs(arguments.env_arg, "--env-arg"))}
+def _plan_of_first_worker(arguments: argparse.Namespace) -> Plan:
+    """Only rank 0 reads files, as the others may not see them."""
+    importlib.import_module("tfrl.agents")
+    from tfrl.distribute import replicas
+
+    group = replicas.join()
+    text = None if group.rank else yaml.safe_dump(dataclasses.asdict(make_plan(arguments)))
+    with replicas.naming_lost_workers():
+        return Plan(**yaml.safe_load(group.gather(text)[0]))
 
 
-def _train(agent: Any, env: EnvRecipe, plan: dict[str, int], folder: Path) -> None:
+def _make_agent(plan: Plan) -> Any:
+    kind = getattr(importlib.import_module("tfrl.agents"), agent_name(plan.run["agent"]))
+    known = [*kind.Hyperparameters.names(), *RUN_KEYS]
+    for key, value in plan.settings.items():
+        if key not in known:
+            problem = unknown_setting(key, value, known)
+            raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
+    with contextlib.closing(open_envs(plan.env, 1)) as envs:
+        settings = presets.find(envs).hyperparameters(kind.preset_sections(), plan.settings)
+    return kind(envs.observation_space, envs.action_space, seed=plan.run["seed"], **settings)
+
+
+def _fit(agent: Any, plan: Plan, callbacks: list[Any]) -> None:
+    from tfrl.callbacks import Checkpoint
+
+    agent.fit(
+        plan.env,
+        **{key: plan.run[key] for key in ("steps", "steps_per_epoch", "validation_episodes")},
+        callbacks=[*callbacks, Checkpoint(Path(plan.folder, runs.CHECKPOINTS))],
+    )
+
+
+def _train_and_export(agent: Any, plan: Plan, folder: Path) -> None:
     import keras
 
     from tfrl.cli.recorder import Recorder
 
     recorder = Recorder(folder)
+    logger = keras.callbacks.CSVLogger(folder / runs.PROGRESS)
+    board = keras.callbacks.TensorBoard(folder / runs.TENSORBOARD, write_graph=False)
     try:
-        agent.fit(
-            env,
-            steps=plan["steps"],
-            steps_per_epoch=plan["steps_per_epoch"],
-            validation_episodes=plan["validation_episodes"],
-            callbacks=[
-                recorder,
-                keras.callbacks.CSVLogger(folder / runs.PROGRESS),
-                keras.callbacks.TensorBoard(folder / runs.TENSORBOARD, write_graph=False),
-            ],
-        )
-    finally:  # An interrupted or failed run still exports the best that it had.
-        if recorder.best_weights:
-            agent.set_weights(recorder.best_weights)
-            target = next_version(folder / runs.SAVEDMODEL)
-            agent.export(target)
-            print(f"Exported the best policy, from step {recorder.best_logs['env_steps']:,.0f}, to")
-            print(f"{target}. To score it: tfrl evaluate {shlex.quote(str(folder))}")
+        with runs.naming_a_full_disk(folder):
+            _fit(agent, plan, [recorder, logger, board])
+    except BaseException as error:  # An interrupted or failed run still exports its best.
+        with contextlib.suppress(Exception):
+            _export_best(agent, recorder, folder)
+        if not isinstance(error, Exception) and runs.has_checkpoint(folder):
+            print(f"To go on: tfrl train --resume --out {shlex.quote(str(folder))}", flush=True)
+        raise
+    with runs.naming_a_full_disk(folder):
+        _export_best(agent, recorder, folder)
     if not agent.updates:
         print("The run ended within the warm-up, so that policy is untrained. Give more --steps.")
+
+
+def _export_best(agent: Any, recorder: Any, folder: Path) -> None:
+    """As the next version, unless the latest is that very policy."""
+    if not recorder.best_weights:
+        return
+    agent.set_weights(recorder.best_weights)
+    target = runs.find_saved_model(folder)
+    notes = json.loads((target / METADATA).read_bytes()) if target else {}
+    if notes.get("fingerprint") != agent._export_notes()["fingerprint"]:
+        target = next_version(folder / runs.SAVEDMODEL)
+        agent.export(target)
+    print(f"Exported the best policy, from step {recorder.best_logs['env_steps']:,.0f}, to")
+    print(f"{target}. To score it: tfrl evaluate {shlex.quote(str(folder))}")

@@ -1,7 +1,9 @@
 """Turns steps of a group of environments into true transitions and episode scores."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
 
 _SUCCESS_KEYS = ("is_success", "success")
+_LONGEST_REPLAY = 100_000  # Steps of an episode that are kept, to play it again on resuming.
 
 
 @dataclasses.dataclass
@@ -79,21 +82,30 @@ class Collector:
         observations: ObservationLayout,
         actions: ActionLayout,
         seed: Sequence[int],
+        share: tuple[int, int] = (0, 1),
     ) -> None:
+        """With `share` (r, n), it plays every n-th of the seed's episodes, from the r-th on."""
         observations.check(group.observation_space)
         actions.check(group.action_space)
-        self.group, self._actions = group, actions
+        self.group, self._observations, self._actions = group, observations, actions
         self.active = np.ones(group.size, bool)
         self.reports_success = False
-        self.returns = np.zeros(group.size)
-        self.lengths = np.zeros(group.size, np.int64)  # Of the episodes under way.
         self._episodes: list[Episode] = []
-        seeds = EpisodeSeeds(tuple(seed), list(range(group.size)), group.size)
-        self.observation = group.start(observations, actions, seeds)
+        self._root, self._stride = tuple(seed), group.size * share[1]
+        self._numbers = list(range(share[0], self._stride, share[1]))  # Of the episodes under way.
+        self._start()
+
+    def _start(self) -> None:
+        self.returns = np.zeros(self.group.size)
+        self.lengths = np.zeros(self.group.size, np.int64)
+        self._taken: collections.deque[np.ndarray] = collections.deque(maxlen=_LONGEST_REPLAY)
+        seeds = EpisodeSeeds(self._root, list(self._numbers), self._stride)
+        self.observation = self.group.start(self._observations, self._actions, seeds)
 
     def step(self, actions: np.ndarray) -> Transitions:
         """Takes actions [N, A], and returns what there is to learn from."""
         before = self.observation
+        self._taken.append(actions)
         outcome = self.play(self._actions.scale(actions))
         rows = outcome.rows
         return Transitions(
@@ -123,8 +135,44 @@ class Collector:
         success = next((bool(np.all(info[key])) for key in _SUCCESS_KEYS if key in info), False)
         self._episodes.append(Episode(row, self.returns[row], int(self.lengths[row]), success))
         self.returns[row] = self.lengths[row] = 0
+        self._numbers[row] += self._stride
+        for _ in range(len(self._taken) - self.lengths.max()):
+            self._taken.popleft()
 
     def take_episodes(self) -> list[Episode]:
         """The episodes that ended since the last call."""
         episodes, self._episodes = self._episodes, []
         return episodes
+
+    def get_state(self) -> dict[str, Any]:
+        """Environments cannot be stored, so this holds the seeds and actions that led here."""
+        return {
+            "root": self._root,
+            "numbers": self._numbers,
+            "actions": np.array(self._taken),
+            "lengths": self.lengths,
+            "returns": self.returns,
+            "observation": self.observation,
+            "reports_success": self.reports_success,
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Plays the episodes again. `has_rejoined` then says if they went as they did before."""
+        self._root, self._numbers = state["root"], list(state["numbers"])
+        self._start()
+        lengths, steps = state["lengths"], len(state["actions"])
+        can_replay = self.group.seeds_each_episode and lengths.max() == steps
+        for step, actions in enumerate(state["actions"] if can_replay else ()):
+            self.active = lengths >= steps - step
+            self.step(actions)
+        self.active = np.ones(self.group.size, bool)
+        self.reports_success = state["reports_success"]
+        now = [self.lengths, self.returns, *self.observation.values()]
+        before = [lengths, state["returns"], *state["observation"].values()]
+        ended_early = self.take_episodes()
+        self.has_rejoined = can_replay and not ended_early and all(map(np.array_equal, now, before))
+
+    def start_afresh(self) -> None:
+        """Gives up the episodes under way."""
+        self._numbers = [number + self._stride for number in self._numbers]
+        self._start()

@@ -33,12 +33,12 @@ class GoalFunction:
 
     def __init__(self, function: Callable[..., Any], name: str) -> None:
         self._function, self.name = function, name
-        self._takes_batches = False
+        self.takes_batches = False
 
     def __call__(self, achieved: np.ndarray, desired: np.ndarray, infos: np.ndarray) -> np.ndarray:
         # Copies, as the function may work in place.
         achieved, desired = achieved.copy(), desired.copy()
-        if self._takes_batches and len(infos) > 1:
+        if self.takes_batches and len(infos) > 1:
             return self._on_batch(achieved, desired, infos)
         try:
             answers = list(map(self._function, achieved, desired, infos))
@@ -61,8 +61,8 @@ class GoalFunction:
                 answers = self._on_batch(achieved.copy(), desired.copy(), infos)
         except Exception:  # Code written for one goal can fail on a batch in any way.
             return False
-        self._takes_batches = bool(same_reward(answers, expected).all())
-        return self._takes_batches
+        self.takes_batches = bool(same_reward(answers, expected).all())
+        return self.takes_batches
 
 
 def same_reward(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -114,3 +114,15 @@ class GoalRules:
         if not np.array_equal(asked, met):  # One that ignores the goal says nothing new.
             ending.try_batches(achieved, desired, infos)
             self.terminated = ending
+
+    def get_state(self) -> dict[str, Any]:
+        """For each function in use, whether it takes batches."""
+        functions = [self.reward, self.terminated] if self.calibrated else []
+        return {one.name: one.takes_batches for one in functions if one}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.calibrated = bool(state)
+        if "compute_terminated" in state and self._compute_terminated:
+            self.terminated = GoalFunction(self._compute_terminated, "compute_terminated")
+        for function in filter(None, [self.reward, self.terminated]):
+            function.takes_batches = state.get(function.name, False)

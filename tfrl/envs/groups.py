@@ -46,6 +46,7 @@ class EnvGroup(Protocol):
     size: int
     observation_space: Space
     action_space: Space
+    seeds_each_episode: bool  # If so, an episode can be played again from its seed.
 
     def start(
         self, observations: ObservationLayout, actions: ActionLayout, seed: EpisodeSeeds

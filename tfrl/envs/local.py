@@ -23,6 +23,8 @@ OLD_GYM = (
 class LocalGroup:
     """Plain environments, in turn or in threads. Each episode is reset with a seed of its own."""
 
+    seeds_each_episode = True
+
     def __init__(self, envs: Sequence[Env], owned: bool, threads: int) -> None:
         self._envs, self._owned = envs, owned
         self._helpers = threads - 1  # The caller's thread works too.

@@ -74,6 +74,8 @@ class _Worker:
 class ProcessGroup:
     """Gives the same transitions as a `LocalGroup`. `spare` is one copy in this process."""
 
+    seeds_each_episode = True
+
     def __init__(
         self, spare: EnvGroup, factory: Callable[[], Any], count: int, processes: int
     ) -> None:

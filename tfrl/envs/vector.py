@@ -15,6 +15,8 @@ from tfrl.errors import TfrlError
 class VectorGroup:
     """A Gymnasium VectorEnv, in any of its autoreset modes."""
 
+    seeds_each_episode = False
+
     def __init__(self, env: VectorEnv[Any, Any, Any], owned: bool) -> None:
         self._env, self._owned = env, owned
         self._spare: Env | None = None

@@ -12,6 +12,8 @@ class SuccessEndings:
     have ended because it succeeded. Other terminations are failures, whatever the goal.
     """
 
+    stateful = ("_smallest_open_gap", "_ending_gaps")
+
     def __init__(self) -> None:
         self._smallest_open_gap = np.inf
         self._ending_gaps = np.empty(0)

@@ -29,6 +29,13 @@ class OpenEpisodes:
                 if len(piece) == until_end:
                     yield self._close(env)
 
+    def get_state(self) -> dict[int, Transitions]:
+        return {env: Transitions.join(pieces) for env, pieces in self._pieces.items()}
+
+    def set_state(self, state: dict[int, Transitions]) -> None:
+        self._pieces = {env: [rows] for env, rows in state.items()}
+        self._lengths = {env: len(rows) for env, rows in state.items()}
+
     def close_all(self) -> list[Transitions]:
         return [self._close(env) for env in list(self._pieces)]
 
@@ -48,6 +55,13 @@ class EpisodeQueues:
     @property
     def counts(self) -> np.ndarray:
         return self._tail - self._head
+
+    def get_state(self) -> list[np.ndarray]:
+        return [self._head, self._tail, self._entries[:, : self._tail.max()]]
+
+    def set_state(self, state: list[np.ndarray]) -> None:
+        self._head, self._tail, used = state
+        self._entries[:, : used.shape[1]] = used
 
     def add(self, kinds: np.ndarray, last_row: int) -> None:
         self._entries[kinds, self._tail[kinds] % self._length] = last_row

@@ -13,6 +13,8 @@ _PRIOR_EPISODES = 3  # Keeps one lucky episode from filling a landmark's whole s
 class GoalRegion:
     """The box that holds every desired goal and every start, widened by `margin` times its size."""
 
+    stateful = ("_low", "_high")
+
     def __init__(self, margin: float | None) -> None:
         self._margin = margin
         self._low: np.ndarray | float = np.inf
@@ -38,6 +40,8 @@ class Focus:
     the nearest one at any of its steps. Drawing a landmark first, then one of its episodes, favours
     the regions that are often asked for and seldom reached, such as the air above a table.
     """
+
+    stateful = ("_moved", "_by_landmark", "_landmarks", "_first_goals")
 
     def __init__(self, capacity: int, moved_fraction: float, rare_fraction: float) -> None:
         self._moved_fraction, self._rare_fraction = moved_fraction, rare_fraction

@@ -73,6 +73,19 @@ class FramePool:
         self._used += 1
         return self._used - 1
 
+    def dump(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct frames in `slots`, and for each slot its place among them."""
+        distinct, places = np.unique(slots, return_inverse=True)
+        return self.take(distinct), places.reshape(slots.shape)
+
+    def load(self, frames: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """The reverse of `dump`: returns the slots."""
+        slots = np.zeros(len(frames), np.int64)
+        for place, count in zip(*np.unique(places, return_counts=True), strict=True):
+            slots[place] = self._put(frames[place].tobytes())
+            self._references[slots[place]] += count - 1
+        return np.asarray(slots[places])
+
     def release(self, slots: np.ndarray) -> None:
         slots, counts = np.unique(slots, return_counts=True)
         self._references[slots] -= counts

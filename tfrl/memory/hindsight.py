@@ -20,6 +20,7 @@ ACHIEVED, DESIRED = GOAL_KEYS
 _LONGEST_EPISODE = 10_000  # Longer ones are stored in pieces, so that endless tasks train too.
 _CALIBRATION_PAIRS = 200  # Of each of three kinds.
 _SHARED_INFOS = 64
+_STILL_EPISODES = 200
 
 
 class Hindsight(Settings):
@@ -62,6 +63,8 @@ class _Relabelled(Choice):
 class HindsightReplay(Replay):
     """Stores whole episodes, one after another, so a later step is a later row."""
 
+    stateful = ("rules", "_open", "_endings", "_focus", "_region", "_has_drawn", "_still_episodes")
+
     def __init__(
         self,
         layout: ObservationLayout,
@@ -90,6 +93,7 @@ class HindsightReplay(Replay):
         self._region = GoalRegion(hindsight.region_margin)
         self._shared_infos: dict[Any, Any] = {}
         self._has_drawn = self._has_warned = False
+        self._still_episodes: int | None = 0  # None once the achieved goal has moved in one.
 
     def add(self, transitions: Transitions) -> None:
         self._region.include(transitions.observation[DESIRED])
@@ -110,7 +114,7 @@ class HindsightReplay(Replay):
         achieved, count = episode.next_observation[ACHIEVED], len(episode)
         met_reward = self.rules.reward(achieved, achieved, episode.info)
         gap = np.abs(met_reward - self._checked_reward(episode))
-        first, last = self._ring.added, self._ring.added + count - 1
+        first, last = self.ring.added, self.ring.added + count - 1
         self._append(
             episode,
             first=np.full(count, first),
@@ -122,12 +126,24 @@ class HindsightReplay(Replay):
         self._endings.observe(gap, episode.terminated)
         start = episode.observation[ACHIEVED][:1]
         self._region.include(start)
+        moved = self.rules.reward(achieved[-1:], start, episode.info[-1:]) != met_reward[-1]
+        self._count_still(bool(moved[0]))
         if self._hindsight.moved_fraction:
-            moved = self.rules.reward(achieved[-1:], start, episode.info[-1:]) != met_reward[-1]
             kept = max(1, int(self._region.contains(achieved).cumprod().sum()))
             desired = episode.observation[DESIRED][0]
             self._focus.add(first + kept - 1, bool(moved[0]), achieved[:kept], desired)
-            self._focus.forget_before(self._ring.oldest)
+            self._focus.forget_before(self.ring.oldest)
+
+    def _count_still(self, moved: bool) -> None:
+        count = self._still_episodes
+        self._still_episodes = None if moved or count is None else count + 1
+        if self._still_episodes == _STILL_EPISODES:
+            warn(
+                f"In {_STILL_EPISODES} episodes, achieved_goal has never ended far enough from its "
+                "start to change the reward, so hindsight has nothing to teach. Check that it "
+                "follows what is to be moved. Then try a tighter success threshold, a start "
+                "nearer to the object, or more exploration with random_hold."
+            )
 
     def _shared(self, info: dict[str, Any]) -> dict[str, Any]:
         """Equal infos of plain values are stored as one object; a dict a step would add up."""
@@ -162,8 +178,8 @@ class HindsightReplay(Replay):
         return reward
 
     def _calibrate(self) -> None:
-        take, rng = self._ring.take, self._rng
-        rows, others = rng.integers(self._ring.oldest, self._ring.added, (2, _CALIBRATION_PAIRS))
+        take, rng = self.ring.take, self._rng
+        rows, others = rng.integers(self.ring.oldest, self.ring.added, (2, _CALIBRATION_PAIRS))
         near = take(f"next/{ACHIEVED}", rng.integers(rows, take("last", rows) + 1))
         goals = [take(f"next/{ACHIEVED}", rows), near, take(f"now/{DESIRED}", others)]
         rows = np.tile(rows, len(goals))
@@ -175,7 +191,7 @@ class HindsightReplay(Replay):
         if not self.rules.calibrated:
             self._calibrate()
         self._has_drawn = True
-        ring, rng, choice = self._ring, self._rng, super()._choose(count)
+        ring, rng, choice = self.ring, self._rng, super()._choose(count)
         rows, last = choice.rows, ring.take("last", choice.rows)
         places, focus_last = self._focus.draw(count, rng)
         rows[places] = rng.integers(self._first_kept(focus_last), focus_last + 1)
@@ -197,7 +213,7 @@ class HindsightReplay(Replay):
 
     def _outcome(self, choice: Any, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         reward, terminated = super()._outcome(choice, rows)
-        take, chosen, goals = self._ring.take, choice.chosen, choice.goals
+        take, chosen, goals = self.ring.take, choice.chosen, choice.goals
         rows = rows[chosen]
         achieved, infos = take(f"next/{ACHIEVED}", rows), take("info", rows)
         reward[chosen] = new_reward = self.rules.reward(achieved, goals, infos)
@@ -217,14 +233,14 @@ class HindsightReplay(Replay):
         return observation
 
     def _first_kept(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(np.maximum(self._ring.take("first", rows), self._ring.oldest))
+        return np.asarray(np.maximum(self.ring.take("first", rows), self.ring.oldest))
 
     def _hindsight_goals(self, rows: np.ndarray, last: np.ndarray) -> np.ndarray:
         sources = last
         if self._hindsight.strategy != "final":
             earliest = rows if self._hindsight.strategy == "future" else self._first_kept(rows)
             sources = self._rng.integers(earliest, last + 1)
-        return self._ring.take(f"next/{ACHIEVED}", sources)
+        return self.ring.take(f"next/{ACHIEVED}", sources)
 
     def _ends(
         self, achieved: np.ndarray, goals: np.ndarray, infos: np.ndarray, gap: np.ndarray

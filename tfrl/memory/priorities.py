@@ -1,5 +1,7 @@
 """Proportional prioritisation: Schaul et al. (2016), "Prioritized experience replay"."""
 
+from typing import Any
+
 import numpy as np
 
 _BRANCHES = 32  # A wide tree has few levels, and so few NumPy calls.
@@ -11,7 +13,7 @@ class Priorities:
 
     def __init__(self, capacity: int, exponent: float) -> None:
         self._exponent = exponent
-        self._highest = 1.0
+        self._highest, self._filled = 1.0, 0
         self._levels: list[np.ndarray] = []  # Leaves first. An entry is the sum of a row below it.
         while not self._levels or capacity > 1:
             capacity = -(-capacity // _BRANCHES)
@@ -19,6 +21,7 @@ class Priorities:
 
     def add(self, slots: np.ndarray) -> None:
         """New rows get the highest priority so far, so that each is likely to be drawn once."""
+        self._filled = max(self._filled, int(slots.max(initial=-1)) + 1)
         self._set(slots, np.full(len(slots), self._highest))
 
     def update(self, slots: np.ndarray, errors: np.ndarray) -> None:
@@ -26,6 +29,13 @@ class Priorities:
         priorities[~np.isfinite(priorities)] = self._highest
         self._highest = max(self._highest, priorities.max())
         self._set(slots, priorities)
+
+    def get_state(self) -> dict[str, Any]:
+        return {"highest": self._highest, "leaves": self._levels[0].reshape(-1)[: self._filled]}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._highest, self._filled = state["highest"], len(state["leaves"])
+        self._set(np.arange(self._filled), state["leaves"])
 
     def _set(self, places: np.ndarray, values: np.ndarray) -> None:
         for level in self._levels:

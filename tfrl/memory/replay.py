@@ -50,6 +50,8 @@ class Choice:
 class Replay:
     """Holds the last `buffer_size` transitions. No call's cost depends on how many it holds."""
 
+    stateful: tuple[str, ...] = ("_rng", "_priorities", "_open_rows", "_links")
+
     def __init__(
         self,
         layout: ObservationLayout,
@@ -75,7 +77,7 @@ class Replay:
         changing = [kinds[x.name] for x in layout.leaves if x.is_image and x.name != "desired_goal"]
         new_frames = [shape.dtype for shape in changing for _ in range(shape.new_per_step)]
         storage = Storage(settings.buffer_directory)
-        self._ring = Ring(settings.buffer_size, columns | extra_columns, new_frames, storage)
+        self.ring = Ring(settings.buffer_size, columns | extra_columns, new_frames, storage)
         self._priorities = (
             Priorities(settings.buffer_size, settings.priority_exponent)
             if settings.prioritized
@@ -86,14 +88,25 @@ class Replay:
         self.drawn_rewards = np.empty(0)  # The single steps' rewards in the last draw.
 
     def __len__(self) -> int:
-        return len(self._ring)
+        return len(self.ring)
 
     @property
     def nbytes(self) -> int:
-        return self._ring.nbytes
+        return self.ring.nbytes
+
+    @property
+    def _links(self) -> np.ndarray:
+        """The one column that changes after a row was added, and so after it was dumped."""
+        ring = self.ring
+        first = ring.oldest if self._settings.n_step > 1 else ring.added
+        return ring.take("ahead", np.arange(first, ring.added))
+
+    @_links.setter
+    def _links(self, links: np.ndarray) -> None:
+        self.ring.put("ahead", np.arange(self.ring.added - len(links), self.ring.added), links)
 
     def add(self, transitions: Transitions) -> None:
-        first = self._ring.added
+        first = self.ring.added
         self._append(transitions)
         if self._settings.n_step == 1:
             return
@@ -101,8 +114,8 @@ class Replay:
         for env in np.unique(transitions.env).tolist():
             own = np.flatnonzero(transitions.env == env)
             earlier = self._open_rows.pop(env, -1)
-            if earlier >= self._ring.oldest:
-                self._ring.put("ahead", np.array([earlier]), first + own[:1] - earlier)
+            if earlier >= self.ring.oldest:
+                self.ring.put("ahead", np.array([earlier]), first + own[:1] - earlier)
             if goes_on[own[-1]]:
                 self._open_rows[env] = first + int(own[-1])
 
@@ -123,7 +136,7 @@ class Replay:
         reward = np.clip(reward, -limit, limit)
         rewards, discount = [reward], np.where(terminated, 0.0, gamma)
         for _ in range(self._settings.n_step - 1):
-            ahead = self._ring.take("ahead", last) * ~terminated
+            ahead = self.ring.take("ahead", last) * ~terminated
             last, goes_on = last + ahead, ahead > 0
             later_reward, ends = self._outcome(choice, last)
             rewards.append(np.clip(later_reward, -limit, limit))
@@ -143,7 +156,7 @@ class Replay:
         weight = (priorities.min(axis=1, keepdims=True) / priorities) ** importance_exponent
         return Batch(
             inputs("now", choice.rows),
-            stacked(self._ring.take("action", choice.rows)),
+            stacked(self.ring.take("action", choice.rows)),
             stacked(reward.astype(np.float32)),
             stacked(discount.astype(np.float32)),
             inputs("next", last),
@@ -153,10 +166,10 @@ class Replay:
     def reprioritize(self, errors: np.ndarray) -> None:
         """Takes the errors [K, B] on the last draw."""
         if self._priorities is not None:
-            self._priorities.update(self._drawn_rows % self._ring.capacity, errors.ravel())
+            self._priorities.update(self._drawn_rows % self.ring.capacity, errors.ravel())
 
     def _choose(self, count: int) -> Choice:
-        ring = self._ring
+        ring = self.ring
         if self._priorities is None:
             rows = self._rng.integers(ring.oldest, ring.added, count)
             return Choice(rows, np.ones(count, np.float32))
@@ -165,13 +178,13 @@ class Replay:
 
     def _outcome(self, choice: Choice, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Reward and termination at `rows`, which are the chosen rows or later steps of them."""
-        return self._ring.take("reward", rows), self._ring.take("terminated", rows)
+        return self.ring.take("reward", rows), self.ring.take("terminated", rows)
 
     def _observation(self, choice: Choice, side: str, rows: np.ndarray) -> Arrays:
-        return {x.name: self._ring.take(f"{side}/{x.name}", rows) for x in self._layout.leaves}
+        return {x.name: self.ring.take(f"{side}/{x.name}", rows) for x in self._layout.leaves}
 
     def _append(self, transitions: Transitions, **extra_columns: np.ndarray) -> None:
-        ring, count = self._ring, len(transitions)
+        ring, count = self.ring, len(transitions)
         ring.append(
             {f"now/{name}": array for name, array in transitions.observation.items()}
             | {f"next/{name}": array for name, array in transitions.next_observation.items()}

@@ -1,6 +1,7 @@
 """Columns of fixed capacity, in which new rows replace the oldest."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -77,3 +78,27 @@ class Ring:
     def put(self, name: str, numbers: np.ndarray, values: np.ndarray) -> None:
         """Changes rows of a column that holds no images."""
         self._columns[name][numbers % self.capacity] = values
+
+    def dump_rows(self, start: int, stop: int) -> dict[str, Any]:
+        """Rows as they are stored, with each frame once."""
+        slots = np.arange(start, stop) % self.capacity
+        columns = {name: column[slots] for name, column in self._columns.items()}
+        frames = {}
+        for dtype, pool in self._pools.items():
+            names = [name for name, shape in self._images.items() if shape.dtype == dtype]
+            distinct, places = pool.dump(np.hstack([columns[name] for name in names]))
+            edges = np.cumsum([self._images[name].count for name in names[:-1]], dtype=int)
+            columns |= zip(names, np.split(places.astype(np.int32), edges, axis=1), strict=True)
+            frames |= {tuple(names): distinct}
+        return {"columns": columns, "frames": frames}
+
+    def load_rows(self, start: int, rows: dict[str, Any], total: int) -> None:
+        """Puts dumped rows back into a new ring, unless they are gone once `total` were added."""
+        self.added = total
+        skipped = max(0, self.oldest - start)
+        for name, column in self._columns.items():
+            values = rows["columns"][name][skipped:]
+            if shape := self._images.get(name):
+                frames = next(x for names, x in rows["frames"].items() if name in names)
+                values = self._pools[shape.dtype].load(frames, values)
+            column[(start + skipped + np.arange(len(values))) % self.capacity] = values

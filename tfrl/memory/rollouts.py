@@ -47,6 +47,8 @@ def n_step_returns(rows: Transitions, next_value: np.ndarray, gamma: float, n: i
 class RunningReturns:
     """Each environment's discounted sum of rewards so far, whose size sets the rewards' scale."""
 
+    stateful = ("_sums",)
+
     def __init__(self, gamma: float) -> None:
         self._gamma = gamma
         self._sums: dict[int, float] = {}

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl.distribute import replicas
 from tfrl.ops.targets import return_bounds
 
 
@@ -27,14 +28,17 @@ class RunningNormalizer(keras.layers.Layer):
         return tf.clip_by_value((inputs - self.mean) / self.std, -self._clip, self._clip)
 
     def update(self, inputs: tf.Tensor) -> None:
+        """Adds every worker's rows, in the order of their ranks. Some may have none."""
         inputs = tf.cast(inputs, tf.float64)
+        rows = tf.fill([inputs.shape[1]], tf.cast(tf.shape(inputs)[0], tf.float64))
+        own = tf.where(rows > 0, tf.stack([rows, *tf.nn.moments(inputs, axes=[0])]), 0.0)
         count, mean, variance = tf.unstack(self.moments.value)
-        new_mean, new_variance = tf.nn.moments(inputs, axes=[0])
-        new_count = tf.cast(tf.shape(inputs)[0], tf.float64)
-        share, shift = new_count / (count + new_count), new_mean - mean
-        mean += share * shift
-        variance += share * (new_variance - variance) + share * (1 - share) * shift**2
-        self.moments.assign(tf.stack([count + new_count, mean, variance]))
+        for new_count, new_mean, new_variance in map(tf.unstack, replicas.current().stack(own)):
+            count += new_count
+            share, shift = tf.math.divide_no_nan(new_count, count), new_mean - mean
+            mean += share * shift
+            variance += share * (new_variance - variance) + share * (1 - share) * shift**2
+        self.moments.assign(tf.stack([count, mean, variance]))
         # An input that never changes must not have its float32 rounding blown up.
         floor = self._min_std + 1e-5 * tf.abs(mean)
         self.mean.assign(tf.cast(mean, tf.float32))
@@ -59,7 +63,8 @@ class RewardScale(keras.layers.Layer):
 
     def update(self, rewards: np.ndarray) -> None:
         old_low, old_high = self.seen.numpy()
-        low, high = rewards.min(), rewards.max()
+        extremes = np.array(replicas.current().gather([rewards.min(), rewards.max()]), np.float32)
+        low, high = extremes.min(), extremes.max()
         if old_low <= old_high:
             low, high = min(low, old_low), max(high, old_high)
         if (low, high) == (old_low, old_high) or not np.isfinite([low, high]).all():
@@ -101,7 +106,8 @@ class ReturnScale(keras.layers.Layer):
 
     def update(self, sums: np.ndarray) -> float:
         """Returns the new scale."""
-        count, squares = self.totals.value.assign_add(np.array([len(sums), sums @ sums])).numpy()
+        new = np.sum(replicas.current().gather([len(sums), sums @ sums]), axis=0)
+        count, squares = self.totals.value.assign_add(new).numpy()
         return float(np.sqrt(squares / count)) or 1.0
 
     def to_return(self, value: tf.Tensor) -> tf.Tensor:

@@ -72,9 +72,12 @@ class Behaviour:
     act while they are being trained, and the outcome does not depend on which thread is faster.
     """
 
+    stateful = ("_copies",)
+
     def __init__(self, policy: Policy, batch: int, *, lagged: bool, jit_compile: bool) -> None:
         self.batch = batch
         pairs = [(w, tf.Variable(w.value, trainable=False)) for w in policy.weights if lagged]
+        self._copies = [copy for _, copy in pairs]
 
         def explore(observation: Tensors, state: Tensors, seed: tf.Tensor) -> Any:
             with keras.StatelessScope(pairs):

@@ -34,6 +34,8 @@ class NoiseSettings(HoldSettings):
 class Exploration:
     """In each of N environments, a share `epsilon()` of the steps takes a uniform action."""
 
+    stateful: tuple[str, ...] = ("_held", "_is_random")
+
     def __init__(
         self,
         actions: ActionLayout,
@@ -71,6 +73,8 @@ class Exploration:
 
 class NoisyExploration(Exploration):
     """The same after adding noise, for actions between -1 and 1."""
+
+    stateful = ("_noise",)
 
     def __init__(
         self,

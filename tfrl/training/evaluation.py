@@ -1,7 +1,8 @@
 """Scoring a policy on whole episodes."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from tfrl.envs.spaces import replace_rows
 from tfrl.errors import warn
 from tfrl.serving.interface import Acts
 from tfrl.settings import whole_number
+from tfrl.training import interrupts
 
 EVALUATION_ENVS = 5  # Enough to spread the cost of a call to the policy.
 _STEP_LIMIT = 30_000  # For environments that declare none.
@@ -39,22 +41,43 @@ def summarize(episodes: Sequence[Episode], with_success: bool) -> dict[str, floa
     return {key: float(value) for key, value in scores.items()}
 
 
+def pooled(everyone: Iterable[list[dict[str, Any]]]) -> list[Episode]:
+    """The episodes of all workers, each of which has sent its own as dictionaries."""
+    return [Episode(**fields) for theirs in everyone for fields in theirs]
+
+
 def evaluate(
     policy: Acts, group: EnvGroup, episodes: int, seed: Sequence[int], epsilon: float = 0.0
 ) -> dict[str, float]:
-    """Each environment plays a fixed number of episodes, so short ones are not over-counted.
+    return summarize(*play(policy, group, episodes, seed, epsilon))
 
-    With probability `epsilon`, a step takes a random action instead of the policy's.
+
+def play(
+    policy: Acts,
+    group: EnvGroup,
+    episodes: int,
+    seed: Sequence[int],
+    epsilon: float,
+    share: tuple[int, int] | None = None,
+) -> tuple[list[Episode], bool]:
+    """The episodes, and whether they report success.
+
+    Each environment plays a fixed number of episodes, so short ones are not over-counted.
+
+    With probability `epsilon`, a step takes a random action instead of the policy's. With `share`
+    (r, n), this is worker r's part of a validation, which a signal cuts short.
     """
     observations, layout = policy._layouts()
-    collector = Collector(group, observations, layout, seed)
+    rank, workers = share or (0, 1)
+    episodes = len(range(rank, episodes, workers))
+    collector = Collector(group, observations, layout, seed, (rank, workers))
     state = first_state = policy.initial_state(group.size)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([*seed, 0, rank] if rank else seed)
     remaining = np.bincount(np.arange(episodes) % group.size, minlength=group.size)
     spec = getattr(group.example(), "spec", None)
     limit = max(_STEP_LIMIT, getattr(spec, "max_episode_steps", None) or 0)
     played: list[Episode] = []
-    while remaining.any():
+    while remaining.any() and not (share and interrupts.pending()):
         collector.active = remaining > 0
         state = replace_rows(state, first_state, collector.lengths == 0)
         actions, state = policy._respond(collector.observation, state, True)
@@ -72,4 +95,4 @@ def evaluate(
         for episode in collector.take_episodes():
             remaining[episode.env] -= 1
             played.append(episode)
-    return summarize(played, collector.reports_success)
+    return played, collector.reports_success

@@ -9,6 +9,7 @@ from tfrl.envs.collector import Collector, Transitions
 from tfrl.envs.spaces import replace_rows
 from tfrl.policies.acting import Behaviour
 from tfrl.policies.exploration import Exploration
+from tfrl.training.health import check_experience
 from tfrl.training.updates import Logs
 
 BYTES_PER_CALL = 2**26  # Limits the observations that go to TensorFlow at once.
@@ -17,6 +18,7 @@ BYTES_PER_CALL = 2**26  # Limits the observations that go to TensorFlow at once.
 class Learner:
     """It lasts as long as its agent. Subclasses give `remember` and `update`."""
 
+    stateful: tuple[str, ...] = ("_rng", "_exploration", "_state", "_behaviour", "round_steps")
     overlap = False  # Whether `play` may be called while `update` runs.
 
     def __init__(self, agent: Any, rng: np.random.Generator) -> None:
@@ -40,6 +42,12 @@ class Learner:
 
     def play(self, collector: Collector) -> Transitions:
         """One exploring step in each environment."""
+        check_experience(collector.observation, None, self.agent.env_steps)
+        rows = self._act(collector)
+        check_experience(rows.next_observation, rows.reward, self.agent.env_steps + len(rows))
+        return rows
+
+    def _act(self, collector: Collector) -> Transitions:
         starts = collector.lengths == 0
         if self.is_warming_up():
             return collector.step(self._exploration.random(starts))

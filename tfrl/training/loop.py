@@ -1,22 +1,44 @@
 """Epochs, validation and Keras callbacks around the rounds of training."""
 
 import concurrent.futures
+import dataclasses
 import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
-import numpy as np
 
+from tfrl.distribute import replicas
 from tfrl.envs.collector import Episode
-from tfrl.errors import TfrlError
+from tfrl.errors import warn
+from tfrl.training import health, interrupts, monitors
+from tfrl.training.agreement import follow_first_worker
 from tfrl.training.asynchronous import AsynchronousRounds
-from tfrl.training.evaluation import summarize
-from tfrl.training.rounds import Rounds
+from tfrl.training.evaluation import pooled, summarize
+from tfrl.training.resuming import Checkpoint
+from tfrl.training.rounds import Report, Rounds
 from tfrl.training.updates import Logs
 
-_SCORES = ("episode_return", "episode_return_std", "episode_length", "success_rate")
+
+@dataclasses.dataclass
+class Position:
+    """How far a call of `fit` has come."""
+
+    stateful = (
+        *("origin", "epoch", "whole_epochs", "has_stopped", "rows"),
+        *("keys", "batch", "updates", "episodes"),
+    )
+
+    origin: int  # The agent's steps when the call began.
+    epoch: int
+    whole_epochs: int = 0  # Fewer than those that ended, if `steps` cut one short.
+    has_stopped: bool = False
+    rows: list[tuple[int, Logs]] = dataclasses.field(default_factory=list)
+    keys: list[str] = dataclasses.field(default_factory=list)
+    batch: int = 0  # This and the rest are of the epoch under way.
+    updates: list[Logs] = dataclasses.field(default_factory=list)
+    episodes: list[Episode] = dataclasses.field(default_factory=list)
 
 
 class Loop:
@@ -26,105 +48,146 @@ class Loop:
         self,
         agent: Any,
         rounds: Rounds | AsynchronousRounds,
-        validate: Callable[[], Logs] | None,
+        validate: Callable[[], Logs | None] | None,
         callbacks: Sequence[keras.callbacks.Callback],
         params: dict[str, Any],
+        checkpoint: Checkpoint | None,
     ) -> None:
+        """`validate` gives None if it was interrupted."""
         self._agent, self._rounds, self._validate = agent, rounds, validate
-        self._params = params
-        _prepare_monitors(callbacks, validates=validate is not None)
-        self._callbacks = keras.callbacks.CallbackList(
-            list(callbacks), add_history=True, model=agent, **params
+        self._params, self._checkpoint = params, checkpoint
+        monitors.prepare_monitors(callbacks, validates=validate is not None)
+        self._given = monitors.for_this_worker(callbacks)
+        keeper = keras.callbacks.LambdaCallback(
+            on_epoch_end=lambda epoch, logs: self._position.rows.append((epoch, dict(logs)))
         )
-        self._keys: list[str] = []
+        self._callbacks = keras.callbacks.CallbackList(
+            [*self._given, keeper], add_history=True, model=agent, **params
+        )
 
-    def run(self, initial_epoch: int) -> None:
-        agent, callbacks, params = self._agent, self._callbacks, self._params
+    def run(self, initial_epoch: int) -> bool:
+        """Returns whether the environments are fit to be continued."""
+        agent, callbacks = self._agent, self._callbacks
         agent.stop_training, agent._initial_epoch = False, None
         callbacks.on_train_begin()
-        first = agent._initial_epoch or initial_epoch  # BackupAndRestore sets it.
-        start, logs = agent.env_steps, {}
-        total = params["total_steps"] - (first - initial_epoch) * params["steps_per_epoch"]
-        with concurrent.futures.ThreadPoolExecutor(1, "tfrl-updates") as helper:
-            for epoch in range(first, params["epochs"]):
-                callbacks.on_epoch_begin(epoch)
-                until_step = start + min((epoch - first + 1) * params["steps_per_epoch"], total)
-                logs = self._epoch(until_step, helper)
-                callbacks.on_epoch_end(epoch, logs)
-                _forget_nan_records(callbacks.callbacks)
-                agent.diagnose(logs)
-                if agent.stop_training:
-                    break
+        follow_first_worker(agent)
+        # BackupAndRestore sets `_initial_epoch`.
+        first = replicas.current().gather(agent._initial_epoch or initial_epoch)[0]
+        position = self._position = Position(agent.env_steps, first)
+        if self._checkpoint:
+            self._checkpoint.restore_loop(position, callbacks.callbacks)
+        length = self._params["steps_per_epoch"]
+        total = self._params["total_steps"] - (first - initial_epoch) * length
+        left = position.origin + total - agent.env_steps
+        was_cut_short = position.epoch - first > position.whole_epochs
+        is_done = position.has_stopped or (was_cut_short and left <= 0 and not position.batch)
+        due = range(0) if is_done else range(position.whole_epochs, math.ceil(total / length))
+        callbacks.set_params(
+            self._params | {"epochs": position.epoch + len(due), "total_steps": max(left, 0)}
+        )
+        logs, is_sound = position.rows[-1][1] if position.rows else {}, True
+        try:
+            with concurrent.futures.ThreadPoolExecutor(1, "tfrl-updates") as helper:
+                for count in due:
+                    steps = min((count + 1) * length, total)
+                    logs = self._epoch(position.origin + steps, helper)
+                    position.whole_epochs = steps // length
+                    self._save()
+                    if position.has_stopped:
+                        break
+        except health.NotFinite as error:
+            self._end_quietly_if_asked(error)
+            is_sound = False
         callbacks.on_train_end(logs)
+        return is_sound
+
+    def _end_quietly_if_asked(self, error: health.NotFinite) -> None:
+        """With TerminateOnNaN, `fit` returns. No callback gets the broken epoch to store."""
+        enders = [one for one in self._given if isinstance(one, keras.callbacks.TerminateOnNaN)]
+        if not enders or replicas.current().size > 1:
+            raise error
+        warn(str(error))
+        enders[0].on_train_batch_end(self._position.batch, {"loss": math.nan})
+
+    def _save(self) -> None:
+        if self._checkpoint:
+            self._checkpoint.save(self._position, self._callbacks.callbacks)
+
+    def _heed_signal(self) -> None:
+        """If any worker was told to end, all save and do so."""
+        if self._checkpoint and (number := max(replicas.current().gather(interrupts.pending()))):
+            self._record(self._rounds.settle())
+            health.check_weights(self._agent)
+            self._save()
+            raise interrupts.exception_for(number)
 
     def _epoch(self, until_step: int, helper: concurrent.futures.Executor) -> Logs:
-        agent, rounds, callbacks = self._agent, self._rounds, self._callbacks
+        agent, callbacks, position = self._agent, self._callbacks, self._position
+        callbacks.on_epoch_begin(position.epoch)
         started, first_step = time.perf_counter(), agent.env_steps
-        episodes: list[Episode] = []
-        updates: list[Logs] = []
-        batch = 0
-        try:
-            while agent.env_steps < until_step and not agent.stop_training:
-                callbacks.on_train_batch_begin(batch)
-                new_updates, new_episodes = rounds.play(until_step, helper)
-                logs = _mean(new_updates) | {"env_steps": agent.env_steps}
-                if new_episodes:
-                    logs |= summarize(new_episodes, rounds.reports_success)
-                callbacks.on_train_batch_end(batch, logs)
-                updates += new_updates
-                episodes += new_episodes
-                batch += 1
-        finally:
-            new_updates, new_episodes = rounds.settle()
-        updates += new_updates
-        episodes += new_episodes
+        self._train(until_step, helper)
         speed = (agent.env_steps - first_step) / (time.perf_counter() - started)
-
-        logs = dict.fromkeys(agent.log_keys, math.nan) | _mean(updates)
-        scores = {}
+        speed = replicas.current().gather(speed)[0]
+        health.check_weights(agent)
+        if follow_first_worker(agent):
+            warn(
+                "The workers' weights had drifted apart, and were set to rank 0's. Give them "
+                "processors of one kind, and let any code of yours change all of them alike."
+            )
+        scores: Logs | None = {}
         if self._validate:
             callbacks.on_test_begin()
             scores = self._validate()
+            if scores is None:
+                self._heed_signal()
             callbacks.on_test_end(scores)
-        logs |= summarize(episodes, rounds.reports_success or "success_rate" in scores)
+        logs = self._logs(scores or {}, speed)
+        callbacks.on_epoch_end(position.epoch, logs)
+        monitors.forget_nan_records(callbacks.callbacks)
+        agent.symptoms.look(logs, agent.hyperparameters.gamma, agent.saturation_remedy)
+        position.has_stopped = agent.stop_training = replicas.current().any(agent.stop_training)
+        position.epoch, position.batch = position.epoch + 1, 0
+        position.updates, position.episodes = [], []
+        return logs
+
+    def _train(self, until_step: int, helper: concurrent.futures.Executor) -> None:
+        agent, rounds, position = self._agent, self._rounds, self._position
+        try:
+            while agent.env_steps < until_step and not replicas.current().any(agent.stop_training):
+                self._heed_signal()
+                self._callbacks.on_train_batch_begin(position.batch)
+                updates, episodes = self._record(rounds.play(until_step, helper))
+                logs = _mean(updates) | {"env_steps": agent.env_steps}
+                if episodes:
+                    logs |= summarize(episodes, rounds.reports_success)
+                self._callbacks.on_train_batch_end(position.batch, logs)
+                position.batch += 1
+        finally:
+            report = rounds.settle()
+        self._record(report)
+
+    def _record(self, report: Report) -> Report:
+        """Pools what the workers report, and files it under this epoch."""
+        updates, episodes = report
+        if replicas.current().size > 1:
+            everyone = replicas.current().gather([updates, [vars(one) for one in episodes]])
+            updates = [_mean(logs) for logs in zip(*(one[0] for one in everyone), strict=True)]
+            episodes = pooled(one[1] for one in everyone)
+        health.check_updates(updates, self._agent.env_steps)
+        self._position.updates += updates
+        self._position.episodes += episodes
+        return updates, episodes
+
+    def _logs(self, scores: Logs, speed: float) -> Logs:
+        agent, position = self._agent, self._position
+        has_success = replicas.current().any(self._rounds.reports_success)
+        logs = dict.fromkeys(agent.log_keys, math.nan) | _mean(position.updates)
+        logs |= summarize(position.episodes, has_success or "success_rate" in scores)
         logs |= {"env_steps": agent.env_steps, "updates": agent.updates, "steps_per_second": speed}
         logs |= {f"val_{key}": value for key, value in scores.items()}
-        self._keys = self._keys or list(logs)  # CSVLogger fixes its columns at the first epoch.
-        return {key: logs.get(key, math.nan) for key in self._keys}
+        position.keys = position.keys or list(logs)  # CSVLogger fixes its columns at the first.
+        return {key: logs.get(key, math.nan) for key in position.keys}
 
 
 def _mean(logs: Sequence[Logs]) -> Logs:
     return {key: sum(one[key] for one in logs) / len(logs) for key in logs[0]} if logs else {}
-
-
-def _prepare_monitors(callbacks: Sequence[Any], validates: bool) -> None:
-    """Refuses a `val_` key that will never be logged, and tells Keras which scores should rise."""
-    could_add_keys = any(
-        not type(one).__module__.startswith(("keras", "tfrl")) for one in callbacks
-    )
-    available = [f"val_{key}" for key in _SCORES] if validates else []
-    for callback in callbacks:
-        monitor = getattr(callback, "monitor", None)
-        if not isinstance(monitor, str) or not getattr(callback, "save_best_only", True):
-            continue
-        if monitor.startswith("val_") and monitor not in available and not could_add_keys:
-            remedy = (
-                f"Monitor one of {', '.join(available)}."
-                if validates
-                else "This call does not validate: pass `validation_env`, or an id as `env`."
-            )
-            name = type(callback).__name__
-            raise TfrlError(f"{name} monitors {monitor!r}, which is not logged. {remedy}")
-        if getattr(callback, "mode", None) == "auto":
-            if monitor.endswith(("episode_return", "success_rate")):
-                callback.mode = "max"
-            elif monitor.endswith("loss"):
-                callback.mode = "min"
-
-
-def _forget_nan_records(callbacks: Sequence[Any]) -> None:
-    """An epoch without updates or episodes logs NaN, which a Keras monitor could never beat."""
-    for callback in callbacks:
-        best = getattr(callback, "best", None)
-        if isinstance(best, float) and np.isnan(best):
-            callback.best = None

@@ -24,6 +24,8 @@ def progress_callbacks(verbose: Any) -> list[keras.callbacks.Callback]:
 
 
 class Progress(keras.callbacks.Callback):
+    rank_zero_only = True
+
     def __init__(self, show_bar: bool) -> None:
         super().__init__()
         self._show_bar = show_bar

@@ -16,6 +16,8 @@ from tfrl.envs.making import EnvRecipe
 class Provenance:
     """Scores are filed under the weights that earned them, so none is ever shown for others."""
 
+    stateful = ("scores",)
+
     env: EnvRecipe | None = None  # Only an id can be made again.
     env_id: str | None = None
     wrappers: list[str] = dataclasses.field(default_factory=list)
@@ -30,10 +32,10 @@ class Provenance:
 
     def note_score(self, weights: Sequence[np.ndarray], score: dict[str, float]) -> None:
         if np.isfinite(list(score.values())).all():  # JSON has no NaN.
-            self.scores[_fingerprint(weights)] = score
+            self.scores[fingerprint(weights)] = score
 
     def to_config(self, weights: Sequence[np.ndarray]) -> dict[str, Any]:
-        key = _fingerprint(weights)
+        key = fingerprint(weights)
         kept = {key: self.scores[key]} if key in self.scores else {}
         return dataclasses.asdict(dataclasses.replace(self, scores=kept))
 
@@ -42,5 +44,5 @@ class Provenance:
         return dataclasses.replace(cls(**config), env=config["env"] and EnvRecipe(**config["env"]))
 
 
-def _fingerprint(weights: Sequence[np.ndarray]) -> str:
+def fingerprint(weights: Sequence[np.ndarray]) -> str:
     return hashlib.sha256(b"".join(np.asarray(w).tobytes() for w in weights)).hexdigest()[:16]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrl.distribute import replicas
 from tfrl.envs.collector import Transitions
 from tfrl.memory.replay import MemorySettings, Replay
 from tfrl.settings import Count, Natural, Positive, setting, value_at
@@ -21,6 +22,8 @@ class ReplaySettings(MemorySettings):
 
 
 class ReplayLearner(Learner):
+    stateful = ("memory", "_remembered", "_owed", "_importance_exponent")
+
     def __init__(self, agent: Any, memory: Replay, rng: np.random.Generator) -> None:
         super().__init__(agent, rng)
         self.memory = memory
@@ -47,9 +50,10 @@ class ReplayLearner(Learner):
         self.agent.observe(self.memory.inputs_seen(transitions))
         self._behaviour.refresh()
         self._importance_exponent = value_at(settings.importance_exponent, self.agent.env_steps)
-        self._remembered += len(transitions)
-        if self._remembered > settings.warmup_steps and len(self.memory):
-            self._owed += len(transitions) * settings.updates_per_step
+        added, held = np.transpose(replicas.current().gather([len(transitions), len(self.memory)]))
+        self._remembered += int(added.sum())
+        if self._remembered > settings.warmup_steps and held.all():
+            self._owed += float(added.mean()) * settings.updates_per_step
 
     def update(self) -> list[Logs]:
         logs, memory = [], self.memory

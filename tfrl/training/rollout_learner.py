@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfrl.distribute import replicas
 from tfrl.envs.collector import Transitions
 from tfrl.envs.spaces import Arrays
 from tfrl.memory.episodes import OpenEpisodes
@@ -18,6 +19,8 @@ _LONGEST_EPISODE = 30_000  # For an agent that waits for whole episodes.
 
 
 class RolloutLearner(Learner):
+    stateful = ("_held", "_padded_size", "_running", "_open")
+
     def __init__(self, agent: Any, rng: np.random.Generator) -> None:
         super().__init__(agent, rng)
         self._held: list[Transitions] = []
@@ -38,7 +41,8 @@ class RolloutLearner(Learner):
         self._held += self._open.add(transitions) if self._open else [transitions]
 
     def update(self) -> list[Logs]:
-        if sum(map(len, self._held)) < self._rollout_steps:
+        counts = np.array(replicas.current().gather(sum(map(len, self._held))))
+        if counts.mean() < self._rollout_steps or not counts.all():
             return []
         agent, rows = self.agent, Transitions.join(self._held)
         self._held, self.round_steps = [], self._rollout_steps
@@ -54,7 +58,7 @@ class RolloutLearner(Learner):
         logs = []
         epochs, batch_size = agent.update_plan()
         for _ in range(epochs):
-            logs.append(agent.train_on_batches(self._batches(rollout, batch_size))[0])
+            logs.append(agent.train_on_batches(self._batches(rollout, batch_size, counts))[0])
             if agent.has_moved_enough(logs[-1]):
                 break
         # Only now, so that the updates saw the observations as the policy did when it acted.
@@ -67,14 +71,17 @@ class RolloutLearner(Learner):
         parts = [self.agent.assess_rows(rows[i : i + size]) for i in range(0, len(rows), size)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _batches(self, rollout: Rollout, batch_size: int | None) -> Rollout:
-        """Shuffled and stacked. Padding keeps the shapes few, however many rows a round gave."""
+    def _batches(self, rollout: Rollout, batch_size: int | None, counts: np.ndarray) -> Rollout:
+        """Shuffled and stacked. Padding keeps the shapes few, however many rows a round gave.
+
+        `counts` are all workers' rows: each takes as many steps, and every row weighs the same.
+        """
         count = len(rollout.action)
-        while self._padded_size < count:
+        while self._padded_size < counts.max():
             self._padded_size += self._padded_size if self._open else self._num_envs
         batch_size = min(batch_size or self._padded_size, self._padded_size)
         size = math.ceil(self._padded_size / batch_size) * batch_size
         order = self._rng.permutation(size).reshape(-1, batch_size)
-        weight = np.where(order < count, np.float32(size / count), np.float32(0))
+        weight = np.where(order < count, np.float32(size / counts.mean()), np.float32(0))
         stacked: Rollout = tf.nest.map_structure(lambda x: x[order % count], rollout)
         return stacked._replace(weight=weight)

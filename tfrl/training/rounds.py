@@ -2,7 +2,9 @@
 
 import concurrent.futures
 
+from tfrl.distribute import replicas
 from tfrl.envs.collector import Collector, Episode, Transitions
+from tfrl.training import interrupts
 from tfrl.training.learner import Learner
 from tfrl.training.updates import Logs
 
@@ -17,6 +19,8 @@ class Rounds:
     an epoch, so neither timing nor the length of epochs changes the outcome.
     """
 
+    stateful = ("learner", "collector", "_partial", "_partial_steps")
+
     def __init__(self, learner: Learner, collector: Collector) -> None:
         self.learner, self.collector = learner, collector
         self._partial: list[Transitions] = []
@@ -28,15 +32,21 @@ class Rounds:
 
     def play(self, until_step: int, helper: concurrent.futures.Executor) -> Report:
         """Plays to the end of the round or to `until_step`. No update is running on return."""
-        learner, agent = self.learner, self.learner.agent
+        learner, agent, group = self.learner, self.learner.agent, replicas.current()
         running = helper.submit(learner.update) if learner.overlap else None
+        steps = 0
         while self._partial_steps < learner.round_steps and agent.env_steps < until_step:
             transitions = learner.play(self.collector)
             self._partial.append(transitions)
             self._partial_steps += len(transitions)
-            agent.count_steps(len(transitions))
+            steps += len(transitions)
+            agent.count_steps(len(transitions) * group.size)  # Until the others have told theirs.
+            if steps and interrupts.pending():
+                break
         logs = running.result() if running else []
-        if self._partial_steps >= learner.round_steps:
+        everyone = group.gather([steps, self._partial_steps >= learner.round_steps])
+        agent.count_steps(sum(theirs - steps for theirs, _ in everyone))
+        if all(is_full for _, is_full in everyone):
             self.hand_over()
         if not learner.overlap or agent.env_steps >= until_step:
             logs += learner.update()
@@ -52,4 +62,6 @@ class Rounds:
         self._partial, self._partial_steps = [], 0
         if steps:
             self.learner.agent.advance_schedules()
-            self.learner.remember(Transitions.join(pieces))
+            rows = Transitions.join(pieces)
+            self.learner.agent.symptoms.note_rewards(rows.reward)
+            self.learner.remember(rows)

@@ -12,6 +12,8 @@ from tfrl.training.optimizers import Optimizer
 class Schedules:
     """Each scheduled setting as a variable, so that compiled train steps see it change."""
 
+    stateful = ("_variables", "followers", "_last_rates")
+
     def __init__(self, settings: Settings) -> None:
         self._settings: Any = settings
         self._variables = {

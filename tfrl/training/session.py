@@ -4,11 +4,14 @@ import contextlib
 import weakref
 from typing import Any
 
+from tfrl.distribute import replicas
 from tfrl.envs.collector import Collector
 from tfrl.envs.opening import EnvLike, as_recipe, check_distinct, is_live, open_envs
 from tfrl.errors import TfrlError, warn
+from tfrl.memory.ring import Ring
 from tfrl.settings import whole_number
 from tfrl.training.asynchronous import AsynchronousRounds
+from tfrl.training.replay_learner import ReplayLearner
 from tfrl.training.rounds import Rounds
 
 
@@ -32,7 +35,7 @@ class Session:
             )
             workers = 1
         with contextlib.ExitStack() as stack:
-            collectors = []
+            collectors, group = [], replicas.current()
             for worker in range(workers or 1):
                 envs = open_envs(env, count, agent.hyperparameters.vectorization)
                 stack.callback(envs.close)
@@ -43,7 +46,9 @@ class Session:
                     )
                 root = (agent.seed, seed, agent.env_steps, *([worker] if worker else []))
                 layouts = agent.policy.observations, agent.policy.actions
-                collectors.append(Collector(envs, *layouts, root))
+                collectors.append(Collector(envs, *layouts, root, (group.rank, group.size)))
+            if len(set(group.gather(envs.size))) > 1:
+                raise TfrlError("Every worker needs the same number of environments.")
             if workers > 1:
                 check_distinct([x for one in collectors if (x := one.group.example()) is not None])
             if old:
@@ -59,6 +64,22 @@ class Session:
         self.workers = workers
         self.rounds = AsynchronousRounds(workers) if is_async else workers[0]
         self._close = weakref.finalize(self, stack.close)
+
+    @property
+    def ring(self) -> Ring | None:
+        """The replay's rows, if there is a replay."""
+        learner = self.workers[0].learner
+        return learner.memory.ring if isinstance(learner, ReplayLearner) else None
+
+    def rejoin_episodes(self) -> bool:
+        """After restoring: whether all episodes go on. If not, all are begun anew."""
+        if not replicas.current().any(not all(x.collector.has_rejoined for x in self.workers)):
+            return True
+        for worker in self.workers:
+            worker.hand_over()
+            worker.collector.start_afresh()
+            worker.learner.attach(worker.collector.group.size)
+        return False
 
     def end(self) -> None:
         self.source = None

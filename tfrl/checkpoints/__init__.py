@@ -1,0 +1,1 @@
+"""Turning the state of a run into files, and back."""

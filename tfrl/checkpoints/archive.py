@@ -1,0 +1,111 @@
+"""Nested plain data in one file: a NumPy `.npz` of arrays, one of which is JSON for the rest.
+
+Zip keeps a checksum of each array. Nothing is pickled, and only `_RECORDS` are ever constructed.
+"""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfrl.envs.collector import Episode, Transitions
+from tfrl.errors import TfrlError
+from tfrl.files import check_format, scratch_beside, sync_folder
+
+FORMAT_VERSION = 1
+_RECORDS: dict[str, Any] = {"Transitions": Transitions, "Episode": Episode}
+_SEQUENCES: dict[str, Any] = {"tuple": tuple, "set": set}
+_LARGEST_INLINE = 512  # Bytes. An entry of its own would cost a small array more than it holds.
+
+
+class Damaged(TfrlError):
+    """A file is missing, or is not what was written."""
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self.arrays: dict[str, Any] = {}
+        self.dropped: set[str] = set()
+
+    def __call__(self, value: Any) -> Any:
+        """Lists and JSON's scalars stand for themselves; all else is {kind: content}."""
+        if isinstance(value, np.ndarray | np.generic):
+            return self._array(value)
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return [self(item) for item in value]
+        if isinstance(value, dict):
+            return {"dict": [[self(key), self(item)] for key, item in value.items()]}
+        for kind, sequence in _SEQUENCES.items():
+            if isinstance(value, sequence):
+                return {kind: [self(item) for item in value]}
+        if type(value) in _RECORDS.values():
+            return {type(value).__name__: self(vars(value))}
+        if hasattr(value, "numpy"):
+            return self._array(value.numpy())
+        self.dropped.add(type(value).__name__)
+        return None
+
+    def _array(self, value: Any) -> Any:
+        if value.dtype.hasobject:  # What was one object in many places is stored once.
+            ids = np.fromiter(map(id, value.flat), np.int64, value.size)
+            _, firsts, places = np.unique(ids, return_index=True, return_inverse=True)
+            distinct = [self(value.flat[first]) for first in firsts.tolist()]
+            return {"objects": [distinct, self(places.reshape(value.shape))]}
+        if value.nbytes <= _LARGEST_INLINE:
+            shape = None if isinstance(value, np.generic) else value.shape
+            return {"inline": [value.dtype.str, shape, value.tobytes().hex()]}
+        name = str(len(self.arrays))
+        self.arrays[name] = value
+        return {"array": name}
+
+
+def _decode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    content = _decode(content, arrays)
+    if kind == "array":
+        return arrays[content]
+    if kind == "inline":
+        dtype, shape, digits = content
+        flat = np.frombuffer(bytearray.fromhex(digits), dtype)
+        return flat[0] if shape is None else flat.reshape(shape)
+    if kind == "objects":
+        distinct, places = content
+        return np.fromiter(distinct, object, len(distinct))[places]
+    if kind in _RECORDS:
+        return _RECORDS[kind](**content)
+    return dict(content) if kind == "dict" else _SEQUENCES[kind](content)
+
+
+def write(path: Path, value: Any) -> set[str]:
+    """The file appears whole, on the disk itself. Returns the types that were stored as None."""
+    encode = _Encoder()
+    text = json.dumps({"format_version": FORMAT_VERSION, "content": encode(value)})
+    with scratch_beside(path) as scratch:
+        with scratch.open("wb") as file:
+            np.savez(file, json=np.frombuffer(text.encode(), np.uint8), **encode.arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    sync_folder(path.parent)
+    return encode.dropped
+
+
+def read(path: Path) -> Any:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = {name: archive[name] for name in archive.files}
+        document = json.loads(arrays["json"].tobytes())
+        check_format(str(path), document["format_version"], FORMAT_VERSION)
+        return _decode(document["content"], arrays)
+    except (TfrlError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # zipfile, NumPy and JSON each fail in ways of their own.
+        raise Damaged(f"{path} is damaged ({type(error).__name__}: {error}).") from error

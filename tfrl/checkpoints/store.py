@@ -1,0 +1,87 @@
+"""One worker's folder of numbered checkpoints, which share the files that hold the replay.
+
+state-000007.npz         all but the replay's rows, and which of the files below hold those
+rows-5000-1a2b3c4d.npz   rows from number 5000 on; written once, and never changed
+"""
+
+import secrets
+import shutil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tfrl.checkpoints import archive
+from tfrl.memory.ring import Ring
+
+_BYTES_PER_FILE = 2**26
+
+
+class _Piece(NamedTuple):
+    name: str
+    start: int
+    stop: int
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.number = 0  # Of the checkpoint that was last written or chosen.
+        self._pieces: list[_Piece] = []
+        self._kept: set[str] = set()  # The files of that checkpoint and of the one before.
+
+    def _path(self, number: int) -> Path:
+        return self.folder / f"state-{number:06}.npz"
+
+    def numbers(self) -> list[int]:
+        names = (path.stem.removeprefix("state-") for path in self.folder.glob("state-*.npz"))
+        return sorted(int(name) for name in names if name.isdecimal())
+
+    def choose(self, number: int) -> Any:
+        """The state in that checkpoint, once all its files have proved to be whole."""
+        content = archive.read(self._path(number))
+        pieces = [_Piece(*piece) for piece in content["pieces"]]
+        for piece in pieces:
+            archive.read(self._piece_path(piece))
+        self.number, self._pieces = number, pieces
+        return content["state"]
+
+    def _piece_path(self, piece: _Piece) -> Path:
+        return self.folder / Path(piece.name).name
+
+    def fill(self, ring: Ring) -> None:
+        """Puts the chosen checkpoint's rows into an empty ring."""
+        for piece in self._pieces:
+            rows = archive.read(self._piece_path(piece))
+            ring.load_rows(piece.start, rows, total=self._pieces[-1].stop)
+
+    def write(self, state: Any, ring: Ring | None) -> set[str]:
+        """Adds the next checkpoint. Returns the types of the values that could not be stored."""
+        pieces, dropped = [], set()
+        self._kept = self._files()
+        if ring is not None and len(ring):
+            pieces = [piece for piece in self._pieces if piece.stop > ring.oldest]
+            size = max(1, _BYTES_PER_FILE * len(ring) // ring.nbytes)
+            for start in range(pieces[-1].stop if pieces else ring.oldest, ring.added, size):
+                name = f"rows-{start}-{secrets.token_hex(4)}.npz"
+                pieces.append(_Piece(name, start, min(start + size, ring.added)))
+                dropped |= archive.write(self.folder / name, ring.dump_rows(*pieces[-1][1:]))
+        dropped |= archive.write(self._path(self.number + 1), {"state": state, "pieces": pieces})
+        self.number, self._pieces = self.number + 1, pieces
+        self._kept |= self._files()
+        return dropped
+
+    def _files(self) -> set[str]:
+        return {self._path(self.number).name, *(piece.name for piece in self._pieces)}
+
+    def drop_newer(self) -> None:
+        """Removes checkpoints that lie ahead of the chosen one, as the run now parts from them."""
+        for number in self.numbers():
+            if number > self.number:
+                self._path(number).unlink()
+
+    def tidy(self) -> None:
+        """After `write`: removes all but the last two checkpoints, and what crashes left."""
+        for path in [*self.folder.glob("state-*.npz"), *self.folder.glob("rows-*.npz")]:
+            if path.name not in self._kept:
+                path.unlink()
+        for path in self.folder.glob(".tfrl-*"):
+            shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,68 @@
+"""`tfrl check`."""
+
+import argparse
+import contextlib
+import shlex
+import shutil
+import textwrap
+from collections.abc import Iterator
+
+import numpy as np
+
+from tfrl import presets
+from tfrl._registration import AGENTS
+from tfrl.cli.values import parse_pairs
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.checking import Finding, examine
+from tfrl.envs.collector import Collector
+from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.making import EnvRecipe
+from tfrl.envs.opening import open_envs
+from tfrl.memory.replay import MemorySettings, Replay
+from tfrl.memory.storage import free_memory
+
+_STEPS = 200
+
+
+def run(arguments: argparse.Namespace) -> int:
+    env = EnvRecipe(arguments.env, parse_pairs(arguments.env_arg, "--env-arg"))
+    open_envs(env, 1).close()  # What cannot even be made is bad input, not a finding.
+    problems = sum(map(_show, examine(env)))
+    if problems:
+        print(f"\n{problems} to mend before training.")
+        return 1
+    for finding in _needs(env):
+        _show(finding)
+    flags = [part for pair in arguments.env_arg for part in ("--env-arg", pair)]
+    print(f"\nReady for: {shlex.join(['tfrl', 'train', env.id, *flags])}")
+    return 0
+
+
+def _show(finding: Finding) -> bool:
+    head, width = f"{finding.level:<9}{finding.topic:<20}", shutil.get_terminal_size((100, 0))[0]
+    indents = {"initial_indent": head, "subsequent_indent": " " * len(head)}
+    print(textwrap.TextWrapper(max(width, 60), **indents).fill(finding.text))  # type: ignore[arg-type]
+    return finding.level == "problem"
+
+
+def _needs(env: EnvRecipe) -> Iterator[Finding]:
+    with contextlib.closing(open_envs(env, 1)) as envs:
+        observations = ObservationLayout(envs.observation_space)
+        actions, preset = ActionLayout(envs.action_space), presets.find(envs)
+        rng = np.random.default_rng(0)
+        collector = Collector(envs, observations, actions, [0])
+        memory = Replay(observations, actions.size, MemorySettings(buffer_size=_STEPS), rng)
+        for _ in range(_STEPS):
+            memory.add(collector.step(actions.random(1, rng)))
+    size = preset.hyperparameters(["replay", "dqn"], {}).get("buffer_size")
+    size, step = size or MemorySettings().buffer_size, memory.nbytes / len(memory)
+    text = (
+        f"A replay of {size:,} steps takes about {size * step / 1e9:.2f} GB, at {step:,.0f} bytes "
+        f"each, and {free_memory() / 1e9:.1f} GB is free."
+    )
+    if size * step > free_memory():
+        yield Finding("note", "Memory", f"{text} Lower buffer_size, or set buffer_directory.")
+    else:
+        yield Finding("ok", "Memory", text)
+    names = [name.lower() for name, entry in AGENTS.items() if entry.actions in actions.kinds()]
+    yield Finding("ok", "Agents", f"{preset.run['agent']} by default. Any of: {', '.join(names)}.")

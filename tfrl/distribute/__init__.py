@@ -1,0 +1,1 @@
+"""One process, or many under Horovod. No other package imports it."""

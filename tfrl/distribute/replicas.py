@@ -1,0 +1,134 @@
+"""What workers exchange. Every worker must make the same calls, in the same order."""
+
+import contextlib
+import itertools
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfrl.distribute.place import ALONE, Place, place
+from tfrl.errors import TfrlError, TfrlWarning, WorkerLost, warn
+
+
+class Replicas:
+    """One process, for which every exchange gives back what was put in."""
+
+    rank, size = 0, 1
+
+    def gather(self, value: Any) -> list[Any]:
+        """Each worker's `value`, by rank. It must be what JSON can hold."""
+        return [value]
+
+    def any(self, condition: bool) -> bool:
+        return any(self.gather(bool(condition)))
+
+    def stack(self, tensor: tf.Tensor) -> list[tf.Tensor]:
+        """Each worker's `tensor`, by rank."""
+        return [tensor]
+
+    def mean(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        """The mean over workers of each float32 tensor."""
+        return list(tensors)
+
+    def broadcast(self, variables: Sequence[Any]) -> None:
+        """Gives the variables rank 0's values."""
+
+
+class _Horovod(Replicas):
+    def __init__(self, expected: Place) -> None:
+        started = f"{expected.launcher} started {expected.size} workers"
+        alone = f"To let each train alone instead, set {ALONE}=1."
+        try:
+            import horovod.tensorflow as hvd
+        except (ImportError, OSError, tf.errors.OpError) as error:
+            raise TfrlError(
+                f"{started}, and Horovod cannot be loaded ({str(error).splitlines()[0]}). Run: "
+                f"tfrl install-horovod\n{alone}"
+            ) from error
+        if expected.launcher == "horovodrun" or hvd.mpi_built():
+            hvd.init()
+        if not hvd.is_initialized() or hvd.size() != expected.size:
+            raise TfrlError(
+                f"{started}, but this Horovod was built without that launcher's MPI. Use "
+                f"`horovodrun --gloo`, or install that MPI and run: tfrl install-horovod\n{alone}"
+            )
+        self._hvd, self.rank, self.size = hvd, hvd.rank(), hvd.size()
+        self._traced = itertools.count()
+        if self.rank:
+            warnings.simplefilter("ignore", TfrlWarning)
+
+    def _named(self, kind: str) -> dict[str, Any]:
+        """Horovod pairs operations by name, and those of one graph may be under way at once."""
+        number = "" if tf.executing_eagerly() else next(self._traced)
+        return {"name": f"tfrl_{kind}{number}", "ignore_name_scope": True}
+
+    def gather(self, value: Any) -> list[Any]:
+        text = json.dumps(value, default=lambda x: x.tolist()) + "\n"
+        joined = self._hvd.allgather(np.frombuffer(text.encode(), np.uint8), **self._named("json"))
+        return [json.loads(line) for line in joined.numpy().tobytes().splitlines()]
+
+    def stack(self, tensor: tf.Tensor) -> list[tf.Tensor]:
+        return list(tf.unstack(self._hvd.allgather(tensor[None], **self._named("all")), self.size))
+
+    def mean(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        """One flat tensor is sent, as each exchange has a fixed cost that dwarfs a small one's."""
+        flat = tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], 0)
+        total = self._hvd.allreduce(flat, op=self._hvd.Sum, **self._named("sum"))
+        parts = tf.split(total / self.size, [int(np.prod(tensor.shape)) for tensor in tensors])
+        return [tf.reshape(part, x.shape) for part, x in zip(parts, tensors, strict=True)]
+
+    def broadcast(self, variables: Sequence[Any]) -> None:
+        arrays = [np.asarray(variable.numpy()) for variable in variables]
+        data = np.frombuffer(b"".join(array.tobytes() for array in arrays), np.uint8)
+        data, offset = self._hvd.broadcast(data, 0, **self._named("first")).numpy(), 0
+        for variable, array in zip(variables, arrays, strict=True):
+            variable.assign(
+                np.frombuffer(data, array.dtype, array.size, offset).reshape(array.shape)
+            )
+            offset += array.nbytes
+
+
+_current = Replicas()
+
+
+def current() -> Replicas:
+    return _current
+
+
+def join() -> Replicas:
+    """Meets the other workers, if a launcher started any."""
+    global _current
+    if place().size > _current.size:
+        _current = _Horovod(place())
+    return _current
+
+
+@contextlib.contextmanager
+def naming_lost_workers() -> Iterator[None]:
+    """Keeps the workers that merely notice a failure from burying its cause."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        if _current.size == 1 or "Horovod" not in error.message:
+            raise
+        raise WorkerLost(
+            f"Worker {_current.rank} stops because another has ended, or cannot be reached. "
+            "That one's error has the cause."
+        ) from None
+
+
+def take_own_gpu() -> None:
+    """Leaves this worker one of the machine's GPUs, in turn by its rank there."""
+    gpus = tf.config.get_visible_devices("GPU")
+    if place().size == 1 or len(gpus) == 0:
+        return
+    own = gpus[place().local_rank % len(gpus)]
+    try:
+        tf.config.set_visible_devices(own, "GPU")
+        tf.config.experimental.set_memory_growth(own, True)  # Several workers may share it.
+    except RuntimeError:
+        warn("Workers all use the first GPU. Import tfrl.agents before creating any tensor.")

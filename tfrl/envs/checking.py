@@ -1,0 +1,169 @@
+"""Trying an environment for the faults that keep agents from learning."""
+
+import contextlib
+import copy
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from gymnasium.utils.env_checker import check_env, data_equivalence
+
+from tfrl.envs.goals import GoalRules, same_reward
+from tfrl.envs.groups import Env
+from tfrl.envs.spaces import GOAL_KEYS, is_goal_space, leaves
+from tfrl.errors import TfrlError
+
+_STEPS, _SECONDS, _REPEATED_STEPS = 2000, 10, 100
+_HARMLESS = re.compile("infinity|symmetric and normalized|render")  # tfrl copes with these.
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "problem"]
+    topic: str
+    text: str
+
+
+class _Step(NamedTuple):
+    start: Any  # The episode's first observation.
+    observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    info: dict[str, Any]
+    is_reused: bool
+    seconds: float
+
+
+def _play(env: Env, seed: int, steps: int) -> list[_Step]:
+    """Random actions, for so many steps or for `_SECONDS`."""
+    env.action_space.seed(seed)
+    parts, played = leaves(env.observation_space, "observation"), list[_Step]()
+    deadline, is_over = time.monotonic() + _SECONDS, True
+    while len(played) < steps and (not played or time.monotonic() < deadline):
+        action, started = env.action_space.sample(), time.perf_counter()
+        if is_over:
+            before = env.reset(seed=seed + len(played))[0]
+            start = copy.deepcopy(before)
+        now, reward, terminated, truncated, info = env.step(action)
+        seconds, is_over = time.perf_counter() - started, terminated or truncated
+        is_reused = any(np.shares_memory(x.pick(before), x.pick(now)) for x in parts)
+        outcome = np.asarray(reward, float).item(), bool(terminated), bool(truncated)
+        played.append(_Step(start, copy.deepcopy(now), *outcome, dict(info), is_reused, seconds))
+        before = now
+    return played
+
+
+def examine(make: Callable[[], Env]) -> Iterator[Finding]:
+    with contextlib.closing(make()) as env:
+        yield from _gymnasium(env)
+    with contextlib.closing(make()) as env, contextlib.closing(make()) as other:
+        try:
+            played = _play(env, 0, _STEPS)
+            yield from _values(env, played)
+            yield _seeding(env, other)
+        except Exception as error:  # The user's code can fail in any way.
+            yield Finding("problem", "Stepping", f"It raised {type(error).__name__}: {error}")
+            return
+        yield _time_limit(env, played)
+        if is_goal_space(env.observation_space):
+            try:
+                yield from _goals(env, played)
+            except TfrlError as error:
+                yield Finding("problem", "Goals", str(error))
+    speed = len(played) / sum(step.seconds for step in played)
+    text = f"{speed:,.0f} steps a second, so 100,000 take {1e5 / speed / 60:.1f} minutes."
+    if speed < 500:
+        yield Finding("note", "Speed", f'{text} Try num_envs with vectorization="processes".')
+    else:
+        yield Finding("ok", "Speed", text)
+
+
+def _gymnasium(env: Env) -> Iterator[Finding]:
+    topic = "Gymnasium's checks"
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            check_env(env.unwrapped, skip_render_check=True)
+            yield Finding("ok", topic, "It passes them.")
+        except Exception as error:
+            yield Finding("note", topic, f"They stop at {type(error).__name__}: {error}")
+    texts = (str(one.message) for one in caught if one.category is UserWarning)
+    for text in dict.fromkeys(re.sub(r"\x1b\[\d+m|WARN: ", "", text) for text in texts):
+        if not _HARMLESS.search(text):
+            yield Finding("note", topic, text)
+
+
+def _values(env: Env, played: list[_Step]) -> Iterator[Finding]:
+    seen = [played[0].start, *(step.observation for step in played)]
+    problems = []
+    for leaf in leaves(env.observation_space, "observation"):
+        values = [np.asarray(leaf.pick(one)) for one in seen]
+        if wrong := [x.shape for x in values if x.shape != leaf.shape]:
+            problems.append(f"{leaf.name!r} has shape {wrong[0]}; its space says {leaf.shape}.")
+        elif not all(np.isfinite(x).all() for x in values):
+            problems.append(f"{leaf.name!r} holds NaN or infinity, which ends a run.")
+        elif outside := [x for x in values if not leaf.space.contains(x.astype(leaf.space.dtype))]:
+            problems.append(
+                f"{leaf.name!r} is outside {leaf.space} in {len(outside)} of {len(values)} "
+                f"steps, with values from {np.min(outside):g} to {np.max(outside):g}. Widen it."
+            )
+    if not np.isfinite([step.reward for step in played]).all():
+        problems.append("A reward is NaN or infinite, which ends a run.")
+    yield from (Finding("problem", "Values", text) for text in problems)
+    if not problems:
+        yield Finding(
+            "ok", "Values", f"All are finite and in their spaces, in {len(played)} steps."
+        )
+    if any(step.is_reused for step in played):
+        text = "Steps share one array. tfrl copies it, but other code may see its history change."
+        yield Finding("note", "Arrays", text)
+    else:
+        yield Finding("ok", "Arrays", "Each step returns new ones.")
+
+
+def _seeding(used: Env, fresh: Env) -> Finding:
+    a, b = (_play(env, 7, _REPEATED_STEPS) for env in (used, fresh))
+    if all(data_equivalence(x[:3], y[:3], exact=True) for x, y in zip(a, b, strict=False)):
+        return Finding("ok", "Seeding", "The same seed and actions give the same episode.")
+    return Finding(
+        "problem",
+        "Seeding",
+        "The same seed and actions give another episode, so runs can neither be repeated nor "
+        "resumed exactly. Call super().reset(seed=seed), draw only from self.np_random, and let "
+        "`reset` clear all state.",
+    )
+
+
+def _time_limit(env: Env, played: list[_Step]) -> Finding:
+    if limit := getattr(env.spec, "max_episode_steps", None):
+        return Finding("ok", "Time limit", f"{limit:,} steps.")
+    if any(step.truncated for step in played):
+        return Finding("ok", "Time limit", "It truncates its episodes itself.")
+    remedy = "Register it with max_episode_steps, or wrap it in gymnasium.wrappers.TimeLimit."
+    if any(step.terminated for step in played):
+        text = f"None was seen. Episodes end, but a good policy's might not. {remedy}"
+        return Finding("note", "Time limit", text)
+    return Finding("problem", "Time limit", f"No episode ended in {len(played)} steps. {remedy}")
+
+
+def _goals(env: Env, played: list[_Step]) -> Iterator[Finding]:
+    rules = GoalRules.of(env)
+    achieved, desired = (np.array([step.observation[key] for step in played]) for key in GOAL_KEYS)
+    infos = np.fromiter((step.info for step in played), object, len(played))
+    computed, real = rules.reward(achieved, desired, infos), np.array([x.reward for x in played])
+    for i in np.flatnonzero(~same_reward(computed, real))[:1]:
+        text = f"`step` gave the reward {real[i]:g}, and compute_reward {computed[i]:g}."
+        yield Finding("problem", "Goals", f"{text} Let `step` call compute_reward.")
+        return
+    yield Finding("ok", "Goals", "compute_reward agrees with `step`.")
+    starts = np.array([step.start[GOAL_KEYS[0]] for step in played])
+    if np.all(rules.reward(achieved, starts, infos) == rules.reward(achieved, achieved, infos)):
+        text = "Random actions never moved achieved_goal enough to change the reward."
+        yield Finding("note", "Goals", f"{text} Hindsight learns nothing until something does.")
+    goals = np.where(np.arange(len(played)) % 2, desired.T, np.roll(achieved, 1, 0).T).T
+    if not rules.reward.try_batches(achieved, goals, infos):
+        text = "compute_reward is wrong or fails on a batch, so it is called row by row: slower."
+        yield Finding("note", "Goals", f"{text} Reduce over the last axis, with axis=-1.")

@@ -1,0 +1,87 @@
+"""Noticing early that a run has gone wrong."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from tfrl.envs.spaces import Arrays
+from tfrl.errors import TfrlError, warn
+from tfrl.training.updates import Logs
+
+_SATURATION = 0.9
+_VALUE_MARGIN = 10  # Times the largest return that the rewards allow.
+
+
+class NotFinite(TfrlError):
+    """A NaN or an infinity, which ends the run before it can be stored."""
+
+
+def check_experience(observation: Arrays, reward: np.ndarray | None, step: int) -> None:
+    for name, array in [*observation.items(), (None, reward)]:
+        if array is not None and array.dtype.kind == "f" and not np.isfinite(array).all():
+            place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
+            what = f"{name!r}, at index {list(place[1:])}" if name else "the reward"
+            raise NotFinite(
+                f"At step {step:,}, the environment gave {array[place]} in {what}. Mend the "
+                "environment: `tfrl check` helps to try it."
+            )
+
+
+def check_updates(logs: Iterable[Logs], step: int) -> None:
+    for one in logs:
+        broken = [key for key, value in one.items() if not math.isfinite(value)]
+        if "loss" in broken:
+            raise _diverged(f"the loss became {one['loss']} (in {', '.join(broken)})", step)
+
+
+def check_weights(agent: Any) -> None:
+    """The last update can break the weights while its loss is still finite."""
+    for weight in agent.weights:
+        if not np.isfinite(weight.numpy()).all():
+            raise _diverged(f"the weight {weight.path!r} stopped being finite", agent.env_steps)
+
+
+def _diverged(what: str, step: int) -> NotFinite:
+    return NotFinite(
+        f"At step {step:,}, {what}. Lower learning_rate, set max_grad_norm, or bring observations "
+        "and rewards nearer to 1 in size."
+    )
+
+
+class Symptoms:
+    """Warns, once each, of what an epoch's logs show."""
+
+    stateful = ("_warned", "_largest_reward")
+
+    def __init__(self) -> None:
+        self._warned: list[str] = []
+        self._largest_reward = 0.0
+
+    def note_rewards(self, rewards: np.ndarray) -> None:
+        self._largest_reward = float(np.abs(rewards).max(initial=self._largest_reward))
+
+    def look(self, logs: Logs, gamma: float, saturation_remedy: str) -> None:
+        if logs.get("action_saturation", 0) > _SATURATION:
+            self._once(
+                "saturation",
+                f"{logs['action_saturation']:.0%} of the policy's actions are at their bounds, "
+                "where the actor gets almost no gradient. Unless the task calls for that, try "
+                f"{saturation_remedy}a smaller learning_rate, or normalize_observations=True.",
+            )
+        bonus = abs(logs.get("temperature", 0.0) * logs.get("entropy", 0.0))
+        # New networks give values of about 1, however small the rewards are.
+        limit = max(self._largest_reward + bonus, 1.0) / (1 - gamma) if gamma < 1 else math.inf
+        if abs(logs.get("q_value", 0.0)) > _VALUE_MARGIN * limit:
+            self._once(
+                "values",
+                f"The critic's values are exploding: their mean is {logs['q_value']:.3g}, and the "
+                f"rewards so far allow at most ±{limit:.3g}. Try a smaller learning_rate or gamma, "
+                "slower targets, normalize_observations=True, or with a replay clip_targets=True.",
+            )
+
+    def _once(self, kind: str, message: str) -> None:
+        if kind not in self._warned:
+            self._warned.append(kind)
+            warn(message)
