@@ -8,9 +8,9 @@ command can be stopped and started again. To repeat the committed results, give 
 """
 
 import argparse
-import concurrent.futures
 import contextlib
 import csv
+import functools
 import io
 import json
 import multiprocessing
@@ -86,7 +86,7 @@ def measure(command: list[str]) -> tuple[float, float]:
                 peak = max(peak, sum(one.memory_info().rss for one in family))
             time.sleep(0.2)
     if process.returncode:
-        raise SystemExit(f"Failed with status {process.returncode}: {' '.join(command)}")
+        raise RuntimeError(f"Failed with status {process.returncode}: {' '.join(command)}")
     return round(time.perf_counter() - started), round(peak / 1e9, 2)
 
 
@@ -94,11 +94,12 @@ def tfrl_here(*arguments: str) -> str:
     """What the command prints. Running it in this process saves loading TensorFlow again."""
     with contextlib.redirect_stdout(io.StringIO()) as output:
         if cli.main(arguments):
-            raise SystemExit(f"Failed: tfrl {' '.join(arguments)}")
+            raise RuntimeError(f"Failed: tfrl {' '.join(arguments)}")
     return output.getvalue()
 
 
-def run(suite: Suite, row: Row, seed: int, keep: Path | None) -> tuple[object, ...]:
+def run(suite: Suite, keep: Path | None, job: tuple[Row, int]) -> tuple[object, ...]:
+    row, seed = job
     with tempfile.TemporaryDirectory() as scratch:
         folder = str(Path(keep or scratch, f"{row.env}-{row.agent}-{seed}"))
         agent = [] if row.agent == "default" else ["--agent", row.agent]
@@ -156,12 +157,11 @@ def main() -> None:
     chosen = [row for row in suite.rows if set(arguments.only) <= {row.env, row.agent}]
     due = [(row, seed) for row in chosen for seed in SEEDS if seed not in finished(results, row)]
     jobs, spawn = 1 if suite.is_timed else arguments.jobs, multiprocessing.get_context("spawn")
-    with concurrent.futures.ProcessPoolExecutor(jobs, spawn, max_tasks_per_child=10) as pool:
-        futures = [pool.submit(run, suite, *job, arguments.keep) for job in due]
-        for future in concurrent.futures.as_completed(futures):
+    with spawn.Pool(jobs, maxtasksperchild=10) as pool:
+        for result in pool.imap_unordered(functools.partial(run, suite, arguments.keep), due):
             with results.open("a") as file:
                 for output in (file, sys.stderr):
-                    print(*future.result(), sep=",", file=output, flush=True)
+                    print(*result, sep=",", file=output, flush=True)
     print(table(suite, results))
 
 
