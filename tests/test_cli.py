@@ -104,3 +104,15 @@ def test_list_describes_every_setting(agent_class, capsys):
     lines = capsys.readouterr().out.splitlines()[1:]
     assert {line.split()[0] for line in lines[::2]} >= set(agent_class.Hyperparameters.model_fields)
     assert all(line.strip().endswith(".") for line in lines[1::2])
+
+
+def test_several_seeds_are_ready_to_plot(tmp_path, capsys):
+    command = ["train", "CartPole-v1", "--agent=reinforce", *TINY, "--out", tmp_path]
+    assert tfrl(*command, "--seeds", 3, 4) == 0
+    assert "[seed 4] Epoch 1/1" in capsys.readouterr().out
+    agents = [keras.saving.load_model(tmp_path / f"seed{n}" / "agent.keras") for n in (3, 4)]
+    assert [(agent.seed, agent.env_steps) for agent in agents] == [(3, 600), (4, 600)]
+    assert tfrl("plot", tmp_path) == 0
+    assert "| reinforce | 2 " in capsys.readouterr().out
+    assert tfrl(*command, "--seeds", 5, 4) == 2
+    assert not (tmp_path / "seed5").exists()

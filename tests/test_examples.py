@@ -16,18 +16,25 @@ FLOORS = {
     "custom_goal_env": ("success_rate", 0.9),
     "fetch_reach": ("success_rate", 0.9),
     "fetch_tighter_threshold": ("success_rate", 0.9),
+    "new_agent": ("episode_return", 150),
     "own_networks": ("episode_return", -300),
+    "scripted_demonstrations": ("episode_return", -20),
 }
 
 
 def run(name, folder, monkeypatch):
     monkeypatch.chdir(folder)
-    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
 
 
 def test_no_example_is_left_out():
     names = {path.stem for path in (ROOT / "examples").glob("*.py")}
-    assert names == {*FLOORS, "publish_for_serving", "control_loop"}  # The last is in test_client.
+    assert names == {
+        *FLOORS,
+        "next_frame",
+        "publish_for_serving",
+        "control_loop",
+    }  # See test_client.
 
 
 @pytest.mark.parametrize("name", FLOORS)
@@ -35,6 +42,11 @@ def test_an_example_learns(name, tmp_path, monkeypatch, capsys):
     run(name, tmp_path, monkeypatch)
     key, floor = FLOORS[name]
     assert ast.literal_eval(capsys.readouterr().out.splitlines()[-1])[key] >= floor
+
+
+def test_the_frame_predictor_beats_copying_and_uses_the_action(tmp_path, monkeypatch):
+    errors = run("next_frame", tmp_path, monkeypatch)["errors"]
+    assert errors["model"] < min(0.9 * errors["copying"], errors["model_with_wrong_actions"])
 
 
 def test_the_serving_example_publishes_a_good_policy(tmp_path, monkeypatch):

@@ -228,7 +228,7 @@ def test_a_write_that_fails_leaves_the_last_checkpoint(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]) if epoch else limits)
 
     try:
-        with pytest.raises(tfrl.TfrlError, match="could not be written.*earlier one is intact"):
+        with pytest.raises(tfrl.TfrlError, match=r"could not be written.*earlier one is intact"):
             run(a2c(), Aim, tmp_path, [callbacks.LambdaCallback(on_epoch_end=fill_disk)])
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

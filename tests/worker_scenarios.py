@@ -42,7 +42,7 @@ def watched(agent, env, callbacks=(), **arguments):
     """The digests are taken after every round, before the loop could mend any drift."""
     digests = []
     watcher = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: digests.append(digest(agent))
+        on_train_batch_end=lambda batch, logs: digests.append(digest(agent))
     )
     history = fit(
         agent, env, **{"steps_per_epoch": 60} | arguments, callbacks=[watcher, *callbacks]

@@ -13,6 +13,7 @@ from tfrl.errors import ServingError, TfrlError, TfrlWarning
 if TYPE_CHECKING:
     from tfrl import agents, callbacks
     from tfrl.envs.making import make_env
+    from tfrl.memory.datasets import record
     from tfrl.memory.hindsight import Hindsight
     from tfrl.serving.client import Client
     from tfrl.settings import Linear
@@ -30,6 +31,7 @@ __all__ = [
     "callbacks",
     "make_env",
     "rank",
+    "record",
 ]
 
 _HOMES = {
@@ -37,6 +39,7 @@ _HOMES = {
     "Hindsight": "tfrl.memory.hindsight",
     "Linear": "tfrl.settings",
     "make_env": "tfrl.envs.making",
+    "record": "tfrl.memory.datasets",
 }
 
 

@@ -1,6 +1,7 @@
 """Writing files so that a reader, or a crash, never meets half of one; and format versions."""
 
 import contextlib
+import json
 import os
 import tempfile
 from collections.abc import Iterator
@@ -45,6 +46,11 @@ def sole_writer(folder: Path) -> Iterator[None]:
         ) from None
     with held:
         yield
+
+
+def decode(data: bytes) -> str:
+    """Text in UTF-8, or in what its byte-order mark says. Other bytes become a placeholder."""
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def check_format(what: str, found: Any, supported: int) -> None:

@@ -1,15 +1,17 @@
 """What DDPG, TD3, SAC and TQC share: their networks, and the order of an update."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import keras
 import numpy as np
+import pydantic
 import tensorflow as tf
 
 from tfrl.agents.off_policy import OffPolicy, OffPolicySettings
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
+from tfrl.errors import TfrlError
 from tfrl.memory.replay import Batch
 from tfrl.networks.critics import Critics, move_towards
 from tfrl.networks.torsos import Stack, head
@@ -26,9 +28,18 @@ class ActorCriticSettings(OffPolicySettings, NoiseSettings):
     tau: Rate = setting(0.005, "How far target networks move, each time the actor is updated.")
     policy_delay: Count = setting(1, "Critic updates for each update of the actor and the targets.")
     action_penalty: NonNegative = setting(0.0, "Weight of mean(action²) in the actor's loss.")
+    cloning_weight: NonNegative = setting(
+        0.0, "Weight of copying the demonstrated actions that the critic rates above the actor's."
+    )
     normalization: Literal["layer", "batch"] | None = setting(
         None, "Normalisation after each hidden layer of the critics."
     )
+
+    @pydantic.model_validator(mode="after")
+    def _has_something_to_clone(self) -> Self:
+        if self.cloning_weight and not self.demonstrated_rows:
+            raise TfrlError("cloning_weight needs demonstrations, and some in each batch.")
+        return self
 
 
 class ActorCritic(OffPolicy):
@@ -58,7 +69,7 @@ class ActorCritic(OffPolicy):
         self.descend(tape, critic_loss, "critic")
 
         def update_actor_and_targets() -> dict[str, tf.Tensor]:
-            logs = self.update_actor(features)  # Only the critics train the encoder.
+            logs = self.update_actor(features, batch.action)  # It leaves the encoder alone.
             for target, source in self.target_pairs():
                 move_towards(target, source, settings.tau)
             return logs
@@ -81,11 +92,23 @@ class ActorCritic(OffPolicy):
         """[B, N, Q], [B, M] -> [B, N]."""
         return losses.squared_error(tf.squeeze(values, 2), tf.squeeze(targets, 1))
 
-    def update_actor(self, features: tf.Tensor) -> dict[str, tf.Tensor]:
+    def update_actor(self, features: tf.Tensor, taken: tf.Tensor) -> dict[str, tf.Tensor]:
         raise NotImplementedError
 
     def action_cost(self, action: tf.Tensor) -> tf.Tensor:
         return self.hyperparameters.action_penalty * tf.reduce_mean(tf.square(action))
+
+    def cloning_cost(self, features: tf.Tensor, action: tf.Tensor, taken: tf.Tensor) -> Any:
+        """Behaviour cloning with the Q-filter of Nair et al. (2018), on the demonstrated rows."""
+        settings = self.hyperparameters
+        if not settings.cloning_weight:
+            return 0.0
+        features, action, taken = (
+            x[-settings.demonstrated_rows :] for x in (features, action, taken)
+        )
+        ours, theirs = (tf.reduce_mean(self.critics(features, x), (1, 2)) for x in (action, taken))
+        errors = tf.reduce_sum(tf.square(action - taken), axis=1)
+        return settings.cloning_weight * tf.reduce_mean(tf.where(theirs > ours, errors, 0.0))
 
     def actor_logs(self, loss: tf.Tensor, action: tf.Tensor) -> dict[str, tf.Tensor]:
         saturation = tf.reduce_mean(tf.cast(tf.abs(action) > _SATURATED, tf.float32))

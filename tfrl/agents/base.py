@@ -17,7 +17,7 @@ from tfrl.agents.parts import AgentParts
 from tfrl.distribute import replicas
 from tfrl.distribute.place import rank
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import EnvGroup
+from tfrl.envs.groups import EnvGroup, episode_seed
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import EnvLike, as_recipe, is_live, open_envs
 from tfrl.envs.spaces import Arrays, assemble, is_goal_space
@@ -149,7 +149,7 @@ class Agent(Acts, AgentParts):
         episodes = whole_number("episodes", episodes, 1)
         with contextlib.ExitStack() as stack:
             envs = self._evaluation_envs(env, episodes, stack)
-            root = evaluation.episode_seed(seed)
+            root = episode_seed(seed)
             return evaluation.evaluate(self, envs, episodes, root, self._evaluation_epsilon)
 
     def _evaluation_envs(

@@ -36,11 +36,12 @@ class DDPG(ActorCritic):
     def target_action(self, features: tf.Tensor) -> tf.Tensor:
         return tf.tanh(self.target_actor(features))
 
-    def update_actor(self, features: tf.Tensor) -> dict[str, tf.Tensor]:
+    def update_actor(self, features: tf.Tensor, taken: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             action = self.policy.best_action(features, training=True)
             value = self.critics(features, action, count=1)
             loss = -tf.reduce_mean(value) + self.action_cost(action)
+            loss += self.cloning_cost(features, action, taken)
         self.descend(tape, loss, "actor")
         return self.actor_logs(loss, action)
 

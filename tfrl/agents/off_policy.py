@@ -12,6 +12,7 @@ from tfrl.envs.goals import GoalRules
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.layout import ObservationLayout
 from tfrl.errors import TfrlError
+from tfrl.memory.datasets import read_episodes
 from tfrl.memory.hindsight import Hindsight, HindsightReplay, check_goal_layout
 from tfrl.memory.replay import Batch, Replay
 from tfrl.networks.statistics import RewardScale
@@ -81,19 +82,35 @@ class OffPolicy(Agent):
             self.rewards.update(rewards)
 
     def learner_for(self, envs: EnvGroup, worker: int) -> ReplayLearner:
-        settings, policy = self.hyperparameters, self.policy
+        settings = self.hyperparameters
         rules = settings.hindsight and GoalRules.of(envs.example())
         learners: dict[int, ReplayLearner] = self.counters.learners
         if not learners:
             seed = own_seed(self.seed, LEARNING, self.env_steps)
             acting, drawing = np.random.default_rng(seed).spawn(2)
-            common = (policy.observations, policy.actions.size, settings, drawing)
-            memory = (
-                HindsightReplay(*common, settings.hindsight, rules) if rules else Replay(*common)
-            )
-            learners[worker] = ReplayLearner(self, memory, acting)
+            memory = self._memory(settings, rules, drawing)
+            shown = self._demonstrations(rules, drawing) if settings.demonstrated_rows else None
+            learners[worker] = ReplayLearner(self, memory, shown, acting)
         learner = learners[worker]
         learner.attach(envs.size)
-        if isinstance(learner.memory, HindsightReplay):
-            learner.memory.rules = rules  # The old environments' rules went with them.
+        for held in (learner.memory, learner.demonstrations):
+            if isinstance(held, HindsightReplay):
+                held.rules = rules  # The old environments' rules went with them.
         return learner
+
+    def _memory(self, settings: Any, rules: GoalRules | None, rng: np.random.Generator) -> Replay:
+        common = (self.policy.observations, self.policy.actions.size, settings, rng)
+        return HindsightReplay(*common, settings.hindsight, rules) if rules else Replay(*common)
+
+    def _demonstrations(self, rules: GoalRules | None, rng: np.random.Generator) -> Replay:
+        """A memory of their own, so that none is ever overwritten."""
+        settings = self.hyperparameters
+        episodes = read_episodes(settings.demonstrations, *self._layouts())
+        changes = {"buffer_size": sum(map(len, episodes)), "prioritized": False}
+        if rules:  # A swapped goal is one that the demonstrator was not heading for.
+            changes["hindsight"] = settings.hindsight.model_copy(update={"swap_met_goals": 0.0})
+        memory = self._memory(settings.model_copy(update=changes), rules, rng)
+        for episode in episodes:
+            memory.add(episode)
+            self.observe(memory.inputs_seen(episode))
+        return memory

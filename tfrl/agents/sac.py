@@ -43,13 +43,14 @@ class SAC(ActorCritic):
         next_values = self.cautious(self.target_critics(next_features, action))
         return self.bootstrap(batch, next_values, bonus=-self.alpha() * log_prob)
 
-    def update_actor(self, features: tf.Tensor) -> dict[str, tf.Tensor]:
+    def update_actor(self, features: tf.Tensor, taken: tf.Tensor) -> dict[str, tf.Tensor]:
         alpha = self.alpha()
         with tf.GradientTape() as tape:
             distribution = self.policy.distribution(features, training=True)
             action, log_prob = distribution.sample(self.step_seed(1))
             value = self.expected(self.critics(features, action))
             loss = tf.reduce_mean(alpha * log_prob - value) + self.action_cost(action)
+            loss += self.cloning_cost(features, action, taken)
         self.descend(tape, loss, "actor")
 
         entropy = -tf.reduce_mean(log_prob)

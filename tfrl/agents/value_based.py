@@ -71,13 +71,13 @@ class ValueBased(Agent):
 
     def finish_step(self, tape: tf.GradientTape, loss: tf.Tensor, outputs: tf.Tensor) -> Tensors:
         """Descends, moves the target when that is due, and returns the logs."""
-        settings = self.hyperparameters
         self.descend(tape, loss, "critic")
-        self.every(
-            settings.target_period, lambda: move_towards(self.target, self.policy, settings.tau)
-        )
+        self.every(self.hyperparameters.target_period, self.move_target)
         value = self.rewards.to_return(tf.reduce_mean(self.expectation(outputs)))
         return {"loss": loss, "q_value": value, "epsilon": self.schedules["epsilon"]}
+
+    def move_target(self) -> None:
+        move_towards(self.target, self.policy, self.hyperparameters.tau)
 
     def value(self, observation: Tensors) -> tf.Tensor:
         values = self.expectation(self.policy.values(self.policy.encoder(observation)))

@@ -44,6 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: suits ENV)")
     add("--steps", metavar="N", help="environment steps in all (default: the preset's)")
     add("--seed", metavar="S", help="default: 0")
+    add("--seeds", nargs="+", metavar="S", help="a run for each, in DIR/seedS, over the cores")
     add("--out", type=Path, metavar="DIR", help="the run directory (default: a new one in runs/)")
     add("--config", type=Path, metavar="FILE", help="settings in YAML or JSON")
     add("--set", **pairs, help="one setting; `tfrl list AGENT` shows them")
@@ -52,13 +53,30 @@ def _parser() -> argparse.ArgumentParser:
     add("--workers", metavar="N", help="processes that average their gradients (default: 1)")
     add("--hosts", metavar="NAME:N,...", help="start the workers on these machines, through ssh")
 
-    add = command("evaluate", "evaluate", "Score a policy on fresh episodes.")
-    add("path", metavar="PATH", help="a run, a .keras file, a SavedModel, or a served model's URL")
-    add("--env", metavar="ID", help="default: the one it was trained on, with its arguments")
-    add("--env-arg", **pairs, help="an argument for the environment")
-    add("--episodes", default="100", metavar="N", help="default: 100")
-    add("--seed", default="0", metavar="S", help="default: 0")
+    def policy_command(name: str, text: str, episodes: int) -> Any:
+        add = command(name, name, text)
+        add("path", metavar="PATH", help="a run, a .keras file, a SavedModel, or a server's URL")
+        add("--env", metavar="ID", help="default: the one it was trained on, with its arguments")
+        add("--env-arg", **pairs, help="an argument for the environment")
+        add("--episodes", default=episodes, metavar="N", help=f"default: {episodes}")
+        add("--seed", default=0, metavar="S", help="default: 0")
+        return add
+
+    add = policy_command("evaluate", "Score a policy on fresh episodes.", 100)
     add("--json", action="store_true", help="print one JSON object")
+
+    add = policy_command("play", "Show a policy in a window, or film it.", 3)
+    add("--video", type=Path, metavar="FILE", help="write an .mp4 or a .gif, with no window")
+
+    add = policy_command("record", "Save a policy's episodes as a Minari dataset.", 100)
+    add("--out", type=Path, required=True, metavar="DIR", help="a new directory")
+
+    add = command("plot", "plot", "Draw learning curves across seeds, and print a table.")
+    add("runs", nargs="+", metavar="[NAME=]RUN", help="a run, a folder of runs, or a CSV log")
+    add("--out", type=Path, metavar="FILE", help="a .png, .svg or .pdf; without it, only the table")
+    add("--metric", metavar="KEY", help="a log key (default: validation success, or else return)")
+    add("--x", choices=["steps", "time"], default="steps", help="default: steps")
+    add("--statistic", choices=["median", "iqm"], default="median", help="default: median")
 
     add = command(
         "export", "export", "Check a policy, and publish it as the next version to serve."

@@ -3,35 +3,23 @@
 import argparse
 import contextlib
 import json
-import shlex
-from pathlib import Path
-from typing import Any
 
-from tfrl.cli import runs
-from tfrl.cli.values import parse_number, parse_pairs
-from tfrl.envs.making import EnvRecipe
+from tfrl.cli.policies import open_policy
+from tfrl.envs.groups import episode_seed
 from tfrl.envs.opening import open_envs
-from tfrl.errors import TfrlError
-from tfrl.runtime import load_tensorflow
-from tfrl.serving.client import Client
 from tfrl.serving.exported import ExportedPolicy
-from tfrl.settings import merge
 from tfrl.training import evaluation
 
 
 def run(arguments: argparse.Namespace) -> None:
-    episodes = parse_number("--episodes", arguments.episodes, 1)
-    seed = parse_number("--seed", arguments.seed, 0)
     with contextlib.ExitStack() as stack:
-        path, policy = _open(arguments.path, stack)
+        path, policy, env, episodes, seed = open_policy(arguments, stack)
         if isinstance(policy, ExportedPolicy):
-            env = _choose_env(arguments, policy._env)
             envs = open_envs(env, min(episodes, evaluation.EVALUATION_ENVS))
             stack.callback(envs.close)
-            root, epsilon = evaluation.episode_seed(seed), policy.metadata["evaluation_epsilon"]
-            scores = evaluation.evaluate(policy, envs, episodes, root, epsilon)
+            epsilon = policy.metadata["evaluation_epsilon"]
+            scores = evaluation.evaluate(policy, envs, episodes, episode_seed(seed), epsilon)
         else:
-            env = _choose_env(arguments, policy.provenance.env)
             scores = policy.evaluate(env, episodes=episodes, seed=seed)
 
     if arguments.json:
@@ -40,32 +28,3 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"{path} on {env.id}, {episodes} episodes, seed {seed}:")
     for key, value in scores.items():
         print(f"  {key:<20}{value:.3f}")
-
-
-def _open(text: str, stack: contextlib.ExitStack) -> tuple[Path | str, Any]:
-    """Where exactly the policy that `text` stands for was found, and the policy."""
-    if "://" in text:
-        return text, stack.enter_context(Client(text))
-    saved_model = runs.find_saved_model(Path(text))
-    if saved_model is None:
-        path = runs.find_agent(Path(text))
-        return path, runs.load_agent(path)
-    load_tensorflow()
-    from tfrl.serving.saved_policy import SavedPolicy
-
-    return saved_model, SavedPolicy(saved_model)
-
-
-def _choose_env(arguments: argparse.Namespace, stored: EnvRecipe | None) -> EnvRecipe:
-    env = EnvRecipe(arguments.env) if arguments.env else stored
-    if env is None:
-        raise TfrlError(
-            f"{arguments.path} was not trained on an environment id, so it names none. "
-            "Say which to use with --env ID."
-        )
-    if env is stored and ":" in env.id and "://" in arguments.path:
-        raise TfrlError(
-            f"The server names the environment {env.id!r}, and making it would import that "
-            f"module. If you trust it, pass --env {shlex.quote(env.id)}."
-        )
-    return EnvRecipe(env.id, merge(env.args, parse_pairs(arguments.env_arg, "--env-arg")))

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from tfrl import presets
-from tfrl.cli import runs
+from tfrl.cli import runs, seeds
 from tfrl.cli.deadline import prompt_exit
 from tfrl.cli.planning import RUN_KEYS, Plan, make_plan
 from tfrl.cli.values import agent_name
@@ -28,6 +28,8 @@ from tfrl.settings import refuse_changes, unknown_setting
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.seeds:
+        return seeds.run(arguments)
     plan = make_plan(arguments) if place().size == 1 else None
     if plan and plan.run["workers"] > 1:
         command = [sys.executable, "-m", "tfrl", *arguments.argv]

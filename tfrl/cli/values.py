@@ -1,6 +1,5 @@
 """Settings as people type them, in flags and in files."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +9,11 @@ import yaml
 
 from tfrl._registration import AGENTS
 from tfrl.errors import TfrlError, did_you_mean
+from tfrl.files import decode
 from tfrl.settings import merge, whole_number
 
 _MOST_BYTES, _MOST_LEVELS, _MOST_VALUES = 65_536, 8, 10_000
+_PATHS = ("buffer_directory", "demonstrations")  # In --set, these are taken as they are typed.
 _AMBIGUOUS = {
     r"[-+]?0[0-7_]*[1-7][0-7]+": "octal or decimal. Leave out the leading zero",
     r"[-+]?\d+(:[\d.]+)+": "a number in base 60, or text. Put it in quotes, or write the number",
@@ -101,7 +102,8 @@ def parse_pairs(pairs: Sequence[str], flag: str) -> dict[str, Any]:
         key, _, text = (part.strip() for part in pair.partition("="))
         if not key or not text:
             raise TfrlError(f"{flag} takes KEY=VALUE, with no space around '='; got {pair!r}.")
-        items.append((key, _load(text, f"{flag} {key}")))
+        is_path = key in _PATHS and flag == "--set" and text not in ("None", "null")
+        items.append((key, text if is_path else _load(text, f"{flag} {key}")))
     return _nested(items, flag)
 
 
@@ -112,10 +114,7 @@ def read_config(path: Path) -> dict[str, Any]:
         data = file.read(_MOST_BYTES + 1)
     if len(data) > _MOST_BYTES:
         raise TfrlError(f"{path} is too long: the limit for a config is {_MOST_BYTES:,} bytes.")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:  # As older Windows editors save it.
-        text = data.decode("cp1252", errors="replace")
+    text = decode(data)
     if text.lstrip().startswith("{"):  # JSON is YAML, but for tabs, which no JSON string holds.
         text = text.replace("\t", " ")
     values = _load("\n".join(line.rstrip() for line in text.split("\n")), str(path)) or {}

@@ -9,15 +9,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 from tfrl.distribute.place import ALONE, place
 from tfrl.errors import TfrlError
 
 LOST = 75  # The status of a worker that ends only because another has.
-_FOLDER, _LOCAL_SIZE = "TFRL_WORKER_FOLDER", "HOROVOD_LOCAL_SIZE"
-_LIFELINE = "TFRL_WORKER_LIFELINE"
+_FOLDER, _SHARE = "TFRL_CHILD_FOLDER", "TFRL_CHILD_SHARE"
 _SECONDS_TO_FOLLOW = 20
 _HOST = re.compile(r"([A-Za-z0-9][\w.-]*):([1-9]\d*)", re.ASCII)
 
@@ -37,14 +36,14 @@ def launch(command: Sequence[str], workers: int, hosts: str | None = None) -> in
     if hosts:
         runner = [sys.executable, "-m", "horovod.runner.launch", "--gloo", "--hosts", hosts]
         # It puts its own folder into a shell command unquoted, so each worker goes there itself.
-        return _run([([*runner, "-np", str(workers), *command], env)], folder="/")
+        return _run([([*runner, "-np", str(workers), *command], {"env": env, "cwd": "/"})])
     with _meeting_point() as meeting:
         sizes = {"SIZE": workers, "LOCAL_SIZE": workers, "CROSS_SIZE": 1, "CROSS_RANK": 0}
         jobs = []
         for rank in range(workers):
             own = {**meeting, **sizes, "RANK": rank, "LOCAL_RANK": rank}
             names = {f"HOROVOD_{name}": str(value) for name, value in own.items()}
-            jobs.append((command, {**env, **names, _LIFELINE: "1"}))
+            jobs.append((command, confined(rank, workers, env | names)))
         return _run(jobs)
 
 
@@ -67,7 +66,22 @@ def _meeting_point() -> Iterator[dict[str, Any]]:
             server.shutdown()
 
 
-def _run(jobs: Sequence[tuple[Sequence[str], dict[str, str]]], folder: str | None = None) -> int:
+def confined(share: int, shares: int, env: dict[str, str] | None = None) -> dict[str, Any]:
+    """Options for `Popen`, with which `settle_in` takes a share of the cores and ends with us."""
+    env = {**(env or os.environ), _SHARE: f"{share} {shares}"}
+    return {"env": env, "stdin": subprocess.PIPE, "start_new_session": True}
+
+
+@contextlib.contextmanager
+def signals_sent_to(handler: Callable[[int, Any], None]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+def _run(jobs: Sequence[tuple[Sequence[str], dict[str, Any]]]) -> int:
     processes: list[subprocess.Popen[bytes]] = []
     relays, shown = [], set[bytes]()
 
@@ -75,14 +89,10 @@ def _run(jobs: Sequence[tuple[Sequence[str], dict[str, str]]], folder: str | Non
         for process in processes:
             process.send_signal(number)
 
-    with contextlib.ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, forward))
-        for rank, (command, env) in enumerate(jobs):
-            pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-            process = subprocess.Popen(
-                command, env=env, cwd=folder, start_new_session=True, **pipes
-            )
+    with signals_sent_to(forward), contextlib.ExitStack() as stack:
+        for rank, (command, options) in enumerate(jobs):
+            options = {"stdin": subprocess.PIPE, "start_new_session": True, **options}
+            process = subprocess.Popen(command, stderr=subprocess.PIPE, **options)
             stack.callback(_kill_family, process)
             processes.append(process)
             relays.append(threading.Thread(None, _relay, args=(process.stderr, rank, shown)))
@@ -119,30 +129,31 @@ def _kill_family(process: subprocess.Popen[bytes]) -> None:
 
 
 def _relay(errors: IO[bytes], rank: int, shown: set[bytes]) -> None:
-    """Shows a worker's standard error. A message that all workers give is shown once."""
+    """Shows a worker's standard error: a traceback in one piece, and a message only once."""
     with errors:
         for line in errors:
-            if line.startswith(b"tfrl: "):
-                if line in shown:
+            text = line + errors.read() if rank and line.startswith(b"Traceback") else line
+            if text.startswith(b"tfrl: "):
+                if text in shown:
                     continue
-                shown.add(line)
-            text = line.decode(errors="replace")
-            print(f"[worker {rank}] {text}" if rank else text, end="", file=sys.stderr, flush=True)
+                shown.add(text)
+            source = f"[worker {rank}] " if rank else ""
+            print(source + text.decode(errors="replace"), end="", file=sys.stderr, flush=True)
 
 
 def settle_in() -> bool:
-    """In a worker that `launch` started: takes its share of the cores. Says whether it is one."""
-    if _FOLDER not in os.environ:
-        return False
-    os.chdir(os.environ.pop(_FOLDER))
-    if hasattr(os, "sched_setaffinity"):
-        cores, own = sorted(os.sched_getaffinity(0)), place().local_rank
-        workers = int(os.environ[_LOCAL_SIZE])
-        start = own * len(cores) // workers
-        os.sched_setaffinity(0, cores[start : max(start + 1, (own + 1) * len(cores) // workers)])
-    if os.environ.pop(_LIFELINE, None):
+    """In a process that tfrl started: takes its share of the cores. Says if it is a worker."""
+    folder, share = os.environ.pop(_FOLDER, None), os.environ.pop(_SHARE, None)
+    if folder:
+        os.chdir(folder)
+    if share:
         threading.Thread(target=_end_with_launcher, daemon=True).start()
-    return True
+    if (folder or share) and hasattr(os, "sched_setaffinity"):
+        share = share or f"{place().local_rank} {os.environ['HOROVOD_LOCAL_SIZE']}"
+        cores, (own, count) = sorted(os.sched_getaffinity(0)), map(int, share.split())
+        start = own * len(cores) // count
+        os.sched_setaffinity(0, cores[start : max(start + 1, (own + 1) * len(cores) // count)])
+    return bool(folder)
 
 
 def _end_with_launcher() -> None:

@@ -101,6 +101,15 @@ class ActionLayout:
             for part in self.parts
         }
 
+    def unscale(self, arrays: Arrays) -> np.ndarray:
+        """The reverse of `scale`. What lies outside the bounds is brought to them."""
+        columns = [
+            (np.clip(arrays[part.leaf.name], part.low, part.high) - part.centre)
+            / np.where(part.radius > 0, part.radius, 1)
+            for part in self.parts
+        ]
+        return np.hstack([x.reshape(len(x), -1) for x in columns]).astype(np.float32)
+
     def batch(self, arrays: Arrays) -> Any:
         """A batch of actions with the space's own nesting and types, each inside the space."""
         return assemble(self.space, self._inside(arrays))

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import secrets
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -10,6 +11,7 @@ import numpy as np
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays, Space
+from tfrl.settings import whole_number
 
 Env = gym.Env[Any, Any]
 Info = dict[str, Any]
@@ -27,6 +29,11 @@ class EpisodeSeeds:
         sequence = np.random.SeedSequence(self.root, spawn_key=(self.next_numbers[row],))
         self.next_numbers[row] += self.stride
         return int(sequence.generate_state(1)[0] >> 1)
+
+
+def episode_seed(seed: int | None) -> tuple[int, int]:
+    """The root of an evaluation's episode seeds. Training and validation use other streams."""
+    return secrets.randbits(31) if seed is None else whole_number("seed", seed, 0), 0
 
 
 @dataclasses.dataclass

@@ -1,6 +1,5 @@
 """Scoring a policy on whole episodes."""
 
-import secrets
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,24 +7,18 @@ import numpy as np
 
 from tfrl.envs.collector import Collector, Episode
 from tfrl.envs.groups import EnvGroup
+from tfrl.envs.playing import step_limit
 from tfrl.envs.spaces import replace_rows
 from tfrl.errors import warn
 from tfrl.serving.interface import Acts
-from tfrl.settings import whole_number
 from tfrl.training import interrupts
 
 EVALUATION_ENVS = 5  # Enough to spread the cost of a call to the policy.
-_STEP_LIMIT = 30_000  # For environments that declare none.
 
 
 def merit(logs: dict[str, float]) -> tuple[float, float]:
     """What the best epoch is chosen by: validation success, then validation return."""
     return logs.get("val_success_rate", 0.0), logs.get("val_episode_return", 0.0)
-
-
-def episode_seed(seed: int | None) -> tuple[int, int]:
-    """The root of an evaluation's episode seeds. Training and validation use other streams."""
-    return secrets.randbits(31) if seed is None else whole_number("seed", seed, 0), 0
 
 
 def summarize(episodes: Sequence[Episode], with_success: bool) -> dict[str, float]:
@@ -74,8 +67,7 @@ def play(
     state = first_state = policy.initial_state(group.size)
     rng = np.random.default_rng([*seed, 0, rank] if rank else seed)
     remaining = np.bincount(np.arange(episodes) % group.size, minlength=group.size)
-    spec = getattr(group.example(), "spec", None)
-    limit = max(_STEP_LIMIT, getattr(spec, "max_episode_steps", None) or 0)
+    limit = step_limit(group.example())
     played: list[Episode] = []
     while remaining.any() and not (share and interrupts.pending()):
         collector.active = remaining > 0

@@ -1,13 +1,16 @@
 """When an agent with a replay memory acts at random, and when and how much it learns."""
 
+import os
 from typing import Any
 
 import numpy as np
+import pydantic
+import tensorflow as tf
 
 from tfrl.distribute import replicas
 from tfrl.envs.collector import Transitions
-from tfrl.memory.replay import MemorySettings, Replay
-from tfrl.settings import Count, Natural, Positive, setting, value_at
+from tfrl.memory.replay import Batch, MemorySettings, Replay
+from tfrl.settings import Count, Fraction, Natural, Positive, setting, value_at
 from tfrl.training.learner import BYTES_PER_CALL, Learner
 from tfrl.training.updates import Logs
 
@@ -19,14 +22,29 @@ class ReplaySettings(MemorySettings):
     overlap: bool = setting(
         False, "Collect on one core while another updates. Acting then lags by one round."
     )
+    demonstrations: str | None = setting(None, "A Minari dataset to keep beside the replay.")
+    demonstration_fraction: Fraction = setting(0.25, "Share of each batch that is drawn from it.")
+
+    @pydantic.field_validator("demonstrations", "buffer_directory", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    @property
+    def demonstrated_rows(self) -> int:
+        """How many rows at the end of each batch are demonstrations. One is always the agent's."""
+        rows = min(round(self.demonstration_fraction * self.batch_size), self.batch_size - 1)
+        return rows if self.demonstrations else 0
 
 
 class ReplayLearner(Learner):
-    stateful = ("memory", "_remembered", "_owed", "_importance_exponent")
+    stateful = ("memory", "demonstrations", "_remembered", "_owed", "_importance_exponent")
 
-    def __init__(self, agent: Any, memory: Replay, rng: np.random.Generator) -> None:
+    def __init__(
+        self, agent: Any, memory: Replay, demonstrations: Replay | None, rng: np.random.Generator
+    ) -> None:
         super().__init__(agent, rng)
-        self.memory = memory
+        self.memory, self.demonstrations = memory, demonstrations
         self.overlap = self._settings.overlap
         self._remembered = 0
         self._owed = 0.0
@@ -56,13 +74,20 @@ class ReplayLearner(Learner):
             self._owed += float(added.mean()) * settings.updates_per_step
 
     def update(self) -> list[Logs]:
-        logs, memory = [], self.memory
+        logs, own_rows = [], self._settings.batch_size - self._settings.demonstrated_rows
         while self._owed + 1e-6 >= self._per_call:
             self._owed -= self._per_call
-            shape = self._per_call, self._settings.batch_size
-            batches = memory.draw(*shape, self._importance_exponent)
-            self.agent.observe_rewards(memory.drawn_rewards)
-            mean_logs, errors = self.agent.train_on_batches(batches)
-            memory.reprioritize(errors)
+            mean_logs, errors = self.agent.train_on_batches(self._draw(own_rows))
+            self.memory.reprioritize(errors[:, :own_rows])
             logs.append(mean_logs)
         return logs
+
+    def _draw(self, own_rows: int) -> Batch:
+        batches = self.memory.draw(self._per_call, own_rows, self._importance_exponent)
+        rewards = self.memory.drawn_rewards
+        if self.demonstrations is not None:
+            shown = self.demonstrations.draw(self._per_call, self._settings.demonstrated_rows)
+            batches = tf.nest.map_structure(lambda *parts: np.concatenate(parts, 1), batches, shown)
+            rewards = np.concatenate([rewards, self.demonstrations.drawn_rewards])
+        self.agent.observe_rewards(rewards)
+        return batches

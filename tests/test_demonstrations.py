@@ -1,0 +1,124 @@
+"""Recording in Minari's format, and learning from what was recorded."""
+
+import json
+
+import minari
+import numpy as np
+import pytest
+import tensorflow as tf
+from gymnasium import spaces
+from helpers import fit, small
+from probes import ROOT, Aim, Point, Sampler, image, layouts
+from test_resuming import assert_resumes
+
+import tfrl
+from tfrl import TfrlError
+from tfrl.agents import DDPG, DQN, SAC
+from tfrl.cli import main
+from tfrl.memory.datasets import read_episodes
+
+
+def straight(seen):
+    return np.clip(seen["desired_goal"] - seen["achieved_goal"], -0.2, 0.2)
+
+
+def test_minari_itself_reads_a_recording_and_its_seeds_replay_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    command = ["record", str(ROOT / "savedmodels" / "FetchReach-v4"), "--episodes=2"]
+    assert main([*command, f"--out={tmp_path / 'reach-v0'}"]) == 0
+    assert main([*command, f"--out={tmp_path / 'reach-v0'}"]) == 2
+    dataset = minari.load_dataset("reach-v0")
+    assert (dataset.total_episodes, dataset.total_steps) == (2, 100)
+    env, episode = dataset.recover_environment(), dataset[1]
+    env.reset(seed=int(next(iter(dataset.storage.get_episode_metadata([1])))["seed"]))
+    seen = [env.step(action)[0]["observation"] for action in episode.actions]
+    np.testing.assert_array_equal(seen, episode.observations["observation"][1:])
+    assert episode.infos["is_success"][-1] == 1
+    assert len(read_episodes("reach-v0", *layouts(env))) == 2
+
+
+def test_nested_spaces_and_images_come_back_exactly(tmp_path):
+    seen = spaces.Dict(
+        camera=image(40, 40, 3), parts=spaces.Tuple([spaces.Discrete(3), Aim.action_space])
+    )
+    env = Sampler(seen, spaces.Dict(a=Aim.action_space, b=spaces.Discrete(3, start=-1)))
+    observations, actions = layouts(env)
+    log = []
+    tfrl.record(
+        lambda x: log.append(x) or env.action_space.sample(), env, tmp_path / "é 1", episodes=1
+    )
+    (episode,) = read_episodes(str(tmp_path / "é 1"), observations, actions)
+    np.testing.assert_equal(episode.observation, observations.stack(log))
+    for ours, theirs in zip(actions.split(actions.scale(episode.action)), env.actions, strict=True):
+        np.testing.assert_allclose([*ours["a"], ours["b"]], [*theirs["a"], theirs["b"]], atol=1e-6)
+    assert episode.truncated.tolist() == [False] * 4 + [True]
+
+
+def test_they_stay_in_each_batch_are_relabelled_and_resume(tmp_path):
+    tfrl.record(lambda _: np.array([0.1, 0.0]), Point, tmp_path / "shown", episodes=3, seed=0)
+    settings = {"demonstrations": tmp_path / "shown", "buffer_size": 20, "prioritized": True}
+    agent, _ = assert_resumes(
+        lambda: small(Point, SAC, cloning_weight=1, **settings), Point, tmp_path
+    )
+    batches = agent.counters.learners[0]._draw(12)
+    is_shown = (batches.action == [0.5, 0]).all(-1)
+    assert is_shown.tolist() == [[False] * 12 + [True] * 4] * 5
+    assert len(np.unique(batches.observation["desired_goal"][is_shown], axis=0)) > 3
+
+
+def test_the_cloning_loss_by_hand():
+    agent = small(
+        Aim,
+        DDPG,
+        hidden_units=(),
+        batch_size=4,
+        demonstration_fraction=0.5,
+        demonstrations="unread",
+        cloning_weight=3,
+    )
+    agent.critics.heads[0].kernel.assign([[0], [1], [0]])  # Q is the action's first entry.
+    ours = tf.constant([[0.0, 0], [0, 0], [0, 0], [0.5, 0]])
+    taken = tf.constant([[1.0, 1], [1, 1], [0.3, 0.4], [0.4, 1]])  # Only the third counts.
+    assert agent.cloning_cost(tf.zeros((4, 1)), ours, taken) == pytest.approx(3 * 0.25 / 2)
+
+
+class Needle(Sampler):
+    """Only 1 action in 500 pays, so the few steps that an agent gets here will not find it."""
+
+    def __init__(self):
+        super().__init__(spaces.Discrete(1), spaces.Discrete(500))
+
+    def step(self, action):
+        return 0, float(action == 123), True, False, {}
+
+
+def test_an_agent_learns_what_only_the_demonstrations_show(tmp_path):
+    tfrl.record(lambda _: 123, Needle, tmp_path / "shown", episodes=2)
+    for source, score in [(None, 0), (tmp_path / "shown", 1)]:
+        agent = small(Needle, DQN, demonstrations=source, learning_rate=0.01)
+        assert fit(agent, Needle, steps_per_epoch=100)["val_episode_return"] == [score]
+
+
+def test_a_bad_dataset_is_named(tmp_path):
+    tfrl.record(straight, Point, tmp_path / "shown", episodes=1)
+    folder = tmp_path / "shown" / "data"
+    notes = json.loads((folder / "metadata.json").read_text())
+
+    def refusal(env=Point, source=folder.parent):
+        with pytest.raises(TfrlError) as caught:
+            read_episodes(str(source), *layouts(env()))
+        return str(caught.value)
+
+    assert "nowhere/data/metadata.json is missing" in refusal(source=tmp_path / "nowhere")
+    assert "shown is from another environment" in refusal(Aim)
+    for text, message in [
+        ("{", "metadata.json cannot be read"),
+        (json.dumps(notes | {"total_episodes": 0}), "is empty"),
+        (json.dumps(notes | {"tfrl_format_version": 2}), "format version 2"),
+        (json.dumps({"env_spec": "{}"}), "states no spaces"),
+    ]:
+        (folder / "metadata.json").write_text(text)
+        assert message in refusal()
+    (folder / "metadata.json").write_text(json.dumps(notes))
+    (folder / "main_data.hdf5").write_bytes((folder / "main_data.hdf5").read_bytes()[:3000])
+    assert "main_data.hdf5 cannot be read" in refusal()

@@ -1,0 +1,18 @@
+"""`tfrl record`."""
+
+import argparse
+import contextlib
+import shlex
+import statistics
+
+from tfrl.cli.policies import open_policy
+from tfrl.memory.datasets import record
+
+
+def run(arguments: argparse.Namespace) -> None:
+    with contextlib.ExitStack() as stack:
+        _, policy, env, episodes, seed = open_policy(arguments, stack)
+        returns = record(policy, env, arguments.out, episodes=episodes, seed=seed)
+    print(f"Wrote {episodes} episodes, of mean return {statistics.mean(returns):.4g}.")
+    setting = f"demonstrations={arguments.out}"
+    print(f"An agent with a replay takes them with: --set {shlex.quote(setting)}")

@@ -1,0 +1,83 @@
+"""`tfrl train --seeds`: one run a seed, as many at once as there are cores."""
+
+import argparse
+import concurrent.futures
+import queue
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from tfrl.cli.planning import make_plan
+from tfrl.cli.values import parse_number
+from tfrl.distribute.launching import confined, signals_sent_to
+from tfrl.distribute.place import place
+from tfrl.errors import TfrlError
+from tfrl.runtime import usable_cores
+
+
+def run(arguments: argparse.Namespace) -> int:
+    seeds = [parse_number("--seeds", text, 0) for text in arguments.seeds]
+    if len(set(seeds)) < len(seeds) or arguments.seed is not None:
+        raise TfrlError("Give each seed once, in --seeds, and leave --seed out.")
+    folders = {}
+    for seed in seeds:  # All are checked before any starts.
+        own = {"seed": seed, "out": arguments.out and arguments.out / f"seed{seed}"}
+        plan = make_plan(argparse.Namespace(**vars(arguments) | own))
+        folders[seed] = Path(plan.folder)
+        if plan.run["workers"] > 1 or place().size > 1:
+            raise TfrlError("--seeds runs one worker for each. Start such runs one by one.")
+    statuses = _train_all(_shared_flags(arguments), folders)
+    if failed := [str(seed) for seed, status in zip(seeds, statuses, strict=True) if status]:
+        print(f"tfrl: error: these seeds did not finish: {', '.join(failed)}", file=sys.stderr)
+        return max(map(abs, statuses))
+    paths = [arguments.out] if arguments.out else folders.values()
+    print(
+        f"To compare them: {shlex.join(['tfrl', 'plot', *map(str, paths), '--out', 'curves.png'])}"
+    )
+    return 0
+
+
+def _shared_flags(arguments: argparse.Namespace) -> list[str]:
+    flags = [arguments.env] * bool(arguments.env) + ["--resume"] * arguments.resume
+    single = {name: getattr(arguments, name) for name in ("agent", "steps", "config")}
+    flags += [f"--{name}={value}" for name, value in single.items() if value is not None]
+    flags += [f"--set={pair}" for pair in arguments.set]
+    return [*flags, *(f"--env-arg={pair}" for pair in arguments.env_arg)]
+
+
+def _train_all(flags: list[str], folders: dict[int, Path]) -> list[int]:
+    count = min(len(folders), usable_cores())
+    shares: queue.SimpleQueue[int] = queue.SimpleQueue()
+    running: list[subprocess.Popen[str]] = []
+    signals: list[int] = []
+
+    def train(seed: int) -> int:
+        if signals:
+            return 128 + signals[0]
+        command = [sys.executable, "-m", "tfrl", "train", *flags, f"--seed={seed}"]
+        share = shares.get()
+        with subprocess.Popen(
+            [*command, f"--out={folders[seed]}"],
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            **confined(share, count),
+        ) as process:
+            running.append(process)
+            for line in process.stdout or ():
+                print(f"[seed {seed}] {line}", end="", flush=True)
+            process.wait()  # Before its input is closed, which would end it.
+        shares.put(share)
+        return process.returncode
+
+    def forward(number: int, frame: Any) -> None:
+        signals.append(number)
+        for process in running:
+            process.send_signal(number)
+
+    for share in range(count):
+        shares.put(share)
+    with signals_sent_to(forward), concurrent.futures.ThreadPoolExecutor(count) as pool:
+        return list(pool.map(train, folders))

@@ -1,0 +1,68 @@
+"""Drawing summaries: a panel for each task, a line and a band for each agent."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from tfrl.files import scratch_beside
+from tfrl.reports.summaries import Summary
+
+FORMATS = (".png", ".svg", ".pdf")
+_COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+)  # Okabe-Ito
+_STYLE: Any = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "text.parse_math": False,  # A $ in a name is a dollar.
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+}
+
+
+def draw(summaries: Sequence[Summary], axis: str, path: Path) -> None:
+    tasks = list(dict.fromkeys(one.task for one in summaries))
+    agents = list(dict.fromkeys(one.agent for one in summaries))
+    columns = min(len(tasks), 3)
+    rows = math.ceil(len(tasks) / columns)
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((3.5 * columns, 2.6 * rows), layout="constrained")
+        for place, task in enumerate(tasks, 1):
+            own = [one for one in summaries if one.task == task]
+            _panel(figure.add_subplot(rows, columns, place), own, axis, agents)
+        with scratch_beside(path) as scratch:
+            figure.savefig(scratch, dpi=200)
+            scratch.replace(path)
+
+
+def _panel(axes: Any, summaries: Sequence[Summary], axis: str, agents: list[str]) -> None:
+    lines, unit = [], 60 if axis == "seconds" else 1
+    for one in summaries:
+        lap, shade = divmod(agents.index(one.agent), len(_COLOURS))
+        x, (value, low, high), end = one.x / unit, one.estimates.T, one.last_shared
+        style = {"color": _COLOURS[shade], "linewidth": 1.4}
+        marker = "o" if end == 0 else ("", "s", "^", "x")[lap % 4]
+        lines += axes.plot(x[: end + 1], value[: end + 1], marker=marker, markersize=3, **style)
+        axes.plot(x[end:], value[end:], linestyle=":", **style)  # Only some runs got this far.
+        axes.fill_between(x, low, high, color=_COLOURS[shade], alpha=0.2, linewidth=0)
+    metric = summaries[0].metric
+    label = metric.replace("val_", "validation_").replace("_", " ").capitalize()
+    axes.set(title=summaries[0].task, ylabel=label, xlim=(0, None))
+    axes.set_xlabel("Minutes" if axis == "seconds" else "Environment steps")
+    if axis != "seconds":
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    if metric.endswith("success_rate"):
+        axes.set_ylim(-0.03, 1.03)
+    axes.grid(alpha=0.25, linewidth=0.5)
+    axes.legend(lines, [f"{one.agent} (n={one.runs})" for one in summaries], frameon=False)

@@ -1,0 +1,78 @@
+"""Finding a way to draw an environment that works on this machine."""
+
+import contextlib
+import functools
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+
+import gymnasium as gym
+
+from tfrl.envs.groups import Env
+from tfrl.envs.making import EnvRecipe
+from tfrl.errors import TfrlError
+
+_TRIAL = """
+import mujoco
+context = mujoco.GLContext(8, 8)
+context.make_current()
+mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 100).free()
+context.free()
+"""
+
+
+def has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
+@functools.cache
+def _works(backend: str) -> bool:
+    """Tried in another process, as a broken OpenGL can take this one down."""
+    env = {**os.environ, "MUJOCO_GL": backend}
+    env.pop("PYOPENGL_PLATFORM", None)
+    try:
+        trial = subprocess.run(
+            [sys.executable, "-c", _TRIAL], env=env, capture_output=True, timeout=60
+        )
+    except subprocess.TimeoutExpired:
+        return False
+    return trial.returncode == 0
+
+
+def prepare(env: Env, window: bool = False) -> None:
+    """Before the first frame of a MuJoCo task, picks an OpenGL that works."""
+    inner = env.unwrapped
+    if not any(hasattr(one, "mujoco_renderer") for one in (inner, *vars(inner).values())):
+        return
+    chosen = os.environ.get("MUJOCO_GL")
+    usual = [*(["glfw"] if has_display() else []), "egl", "osmesa"]
+    backend = next(filter(_works, ["glfw"] if window else [chosen] if chosen else usual), None)
+    if backend is None and window:
+        raise TfrlError("No window with OpenGL can be opened here. Pass --video FILE instead.")
+    if backend is None:
+        raise TfrlError(
+            f"MuJoCo cannot render here{f' with MUJOCO_GL={chosen}' if chosen else ''}. Without "
+            "a display it needs OSMesa. On Debian or Ubuntu: apt install libosmesa6"
+        )
+    os.environ["MUJOCO_GL"] = backend
+
+
+@contextlib.contextmanager
+def renderable(recipe: EnvRecipe, window: bool = False) -> Iterator[Env]:
+    if window and not has_display():
+        raise TfrlError("There is no display to open a window on. Pass --video FILE instead.")
+    mode = "human" if window else "rgb_array"
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # Servers have no sound card either.
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    with warnings.catch_warnings(action="ignore"):
+        env = EnvRecipe(recipe.id, recipe.args | {"render_mode": mode})()
+    with contextlib.closing(env):
+        if mode not in env.metadata.get("render_modes", ()):
+            raise TfrlError(f"{recipe.id} cannot be shown: {mode!r} is not in its render_modes.")
+        prepare(env, window)
+        try:
+            yield env
+        except gym.error.DependencyNotInstalled as error:
+            raise TfrlError(f'{error}. Install tfrl with its "video" extra.') from error

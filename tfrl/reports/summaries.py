@@ -1,0 +1,110 @@
+"""The middle of several runs' curves, and how sure it is."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfrl.errors import TfrlError, warn
+from tfrl.reports.curves import METRICS, Run
+from tfrl.settings import differences
+
+_RESAMPLES, _MOST_POINTS = 2000, 200
+
+
+def middle(scores: np.ndarray, statistic: str) -> np.ndarray:
+    """The median, or the interquartile mean, over the last axis."""
+    if statistic == "median":
+        return np.asarray(np.median(scores, axis=-1))
+    count = scores.shape[-1]
+    edges = np.clip(np.arange(count + 1) / count, 0.25, 0.75)  # A score on an edge counts in part.
+    return np.asarray(np.sort(scores, axis=-1) @ (2 * np.diff(edges)))
+
+
+def estimate(scores: np.ndarray, statistic: str) -> list[float]:
+    """The middle of the runs' scores, and the ends of its 95% percentile-bootstrap interval."""
+    resampled = np.random.default_rng(0).choice(np.sort(scores), (_RESAMPLES, len(scores)))
+    ends = np.percentile(middle(resampled, statistic), [2.5, 97.5])
+    return [float(middle(scores, statistic)), *ends.tolist()]
+
+
+@dataclasses.dataclass
+class Summary:
+    """Of the runs of one agent on one task. No run is taken to go on past its last point."""
+
+    task: str
+    agent: str
+    metric: str
+    x: np.ndarray
+    estimates: np.ndarray  # [X, 3]
+    counts: np.ndarray  # How many runs reach each x.
+    runs: int
+
+    @property
+    def last_shared(self) -> int:
+        """The last point that the most runs have."""
+        return int(np.flatnonzero(self.counts == self.counts.max())[-1])
+
+
+def summarize(runs: Sequence[Run], axis: str, metric: str | None, statistic: str) -> list[Summary]:
+    tasks = list(dict.fromkeys(run.task for run in runs if run.task))
+    unnamed = tasks[0] if len(tasks) == 1 else "Unnamed task"
+    grouped: dict[str, dict[str, list[Run]]] = {}
+    for run in runs:
+        grouped.setdefault(run.task or unnamed, {}).setdefault(run.agent, []).append(run)
+    summaries = []
+    for task, agents in grouped.items():
+        chosen = metric or _best_metric([run for own in agents.values() for run in own], axis)
+        for agent, own in agents.items():
+            if curves := _curves(own, axis, chosen):
+                summaries.append(
+                    Summary(task, agent, chosen, *_band(curves, statistic), len(curves))
+                )
+    if not summaries:
+        raise TfrlError(f"No run has values of {metric or 'any score'} to plot against {axis}.")
+    return summaries
+
+
+def _best_metric(runs: list[Run], axis: str) -> str:
+    return max(METRICS, key=lambda name: sum(len(run.curve(axis, name)[0]) > 0 for run in runs))
+
+
+def _curves(runs: list[Run], axis: str, metric: str) -> list[tuple[np.ndarray, np.ndarray]]:
+    for run in runs:
+        if not len(run.curve(axis, metric)[0]):
+            warn(f"{run.path} has no values of {metric} against {axis}, and is left out.")
+        elif unlike := differences(runs[0].settings, run.settings):
+            warn(
+                f"{runs[0].path} and {run.path} are drawn as seeds of one setting, but differ in "
+                f"{unlike[0]}. To part them, give each as NAME=PATH."
+            )
+    return [curve for run in runs if len((curve := run.curve(axis, metric))[0])]
+
+
+def _band(
+    curves: list[tuple[np.ndarray, np.ndarray]], statistic: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    grid = np.unique(np.concatenate([x for x, _ in curves]))
+    grid = grid[grid >= min(max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves))]
+    ends = [x[-1] for x, _ in curves]
+    grid = np.union1d(grid[:: -(-len(grid) // _MOST_POINTS)], ends)
+    scores = np.stack([np.interp(grid, x, y, np.nan, np.nan) for x, y in curves], axis=1)
+    rows = [row[np.isfinite(row)] for row in scores]
+    return grid, np.array([estimate(row, statistic) for row in rows]), np.array([*map(len, rows)])
+
+
+def table(summaries: Sequence[Summary], axis: str, statistic: str) -> str:
+    """In Markdown."""
+    lines = [["task", "agent", "runs", axis, "metric", statistic, "95% interval"], ["---"] * 7]
+    for one in summaries:
+        at = one.last_shared
+        value, low, high = (
+            f"{x:,.0f}" if abs(x) >= 1000 else f"{x:.4g}" for x in one.estimates[at]
+        )
+        interval = f"{low} to {high}" if one.counts[at] > 1 else "none"
+        names = [" ".join(text.split()).replace("|", "\\|") for text in (one.task, one.agent)]
+        lines.append(
+            [*names, str(one.counts[at]), f"{one.x[at]:,.0f}", one.metric, value, interval]
+        )
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

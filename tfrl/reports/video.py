@@ -1,0 +1,72 @@
+"""Writing what a policy does as an MP4 or a GIF."""
+
+import contextlib
+import importlib.util
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image
+
+from tfrl.envs.groups import Env
+from tfrl.envs.playing import Moment
+from tfrl.errors import TfrlError, warn
+from tfrl.files import scratch_beside
+
+_FASTEST_GIF = 30  # Frames a second. Browsers slow down one that is much faster.
+_LONGEST_GIF = 1500  # Frames, all of which are held in memory.
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in (".mp4", ".gif"):
+        raise TfrlError(f"A video's name must end in .mp4 or .gif; got {path}.")
+    if path.suffix.lower() == ".mp4" and importlib.util.find_spec("imageio_ffmpeg") is None:
+        raise TfrlError(
+            'MP4 needs imageio-ffmpeg. Install tfrl\'s "video" extra, or ask for a GIF.'
+        )
+
+
+def film(env: Env, moments: Iterable[Moment], path: Path) -> None:
+    """Renders `env` at each of the moments, which must be played as they are taken."""
+    rate = env.metadata.get("render_fps") or 30
+    with contextlib.suppress(AttributeError):  # Atari's screen runs at 60, and a step skips some.
+        rate = 60 / env.get_wrapper_attr("frame_skip") if hasattr(env.unwrapped, "ale") else rate
+    is_gif = path.suffix.lower() == ".gif"
+    stride = math.ceil(rate / _FASTEST_GIF) if is_gif else 1
+    frames = (frame(env) for _ in itertools.islice(moments, 0, None, stride))
+    with scratch_beside(path) as scratch:
+        (_write_gif if is_gif else _write_mp4)(frames, rate / stride, scratch)
+        scratch.replace(path)
+
+
+def frame(env: Env) -> np.ndarray:
+    try:
+        image: np.ndarray = np.asarray(env.render())
+    except gym.error.DependencyNotInstalled as error:
+        raise TfrlError(f'{error}. Install tfrl with its "video" extra.') from error
+    if image.ndim != 3 or image.shape[2] not in (3, 4):
+        raise TfrlError('`render` gave no RGB image. Make it with render_mode="rgb_array".')
+    return np.ascontiguousarray(image[..., :3], np.uint8)
+
+
+def _write_gif(frames: Iterator[np.ndarray], rate: float, path: Path) -> None:
+    images = [Image.fromarray(x).quantize() for x in itertools.islice(frames, _LONGEST_GIF)]
+    if next(frames, None) is not None:
+        warn(f"The GIF ends after {_LONGEST_GIF:,} frames. An MP4 has no such limit.")
+    images[0].save(path, save_all=True, append_images=images[1:], duration=1000 / rate, loop=0)
+
+
+def _write_mp4(frames: Iterator[np.ndarray], rate: float, path: Path) -> None:
+    import imageio_ffmpeg
+
+    first = next(frames)
+    writer = imageio_ffmpeg.write_frames(
+        str(path.resolve()), first.shape[1::-1], fps=rate, macro_block_size=2, quality=7
+    )
+    with contextlib.closing(writer):
+        writer.send(None)
+        for image in itertools.chain([first], frames):
+            writer.send(image)
