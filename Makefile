@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+HOROVOD := .venv/.horovod
 
 .PHONY: install demo test lint
 
@@ -18,8 +19,12 @@ demo: $(READY)
 	$(BIN)/tfrl train FetchReach-v4 --out $(RUN)
 	$(BIN)/tfrl evaluate $(RUN)/savedmodel/1
 
-test: $(READY)
-	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
+$(HOROVOD): $(READY)
+	$(BIN)/tfrl install-horovod
+	@touch $@
+
+test: $(HOROVOD)
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -11,7 +11,8 @@ from tfrl.cli import main
 from tfrl.reports.curves import find_runs
 from tfrl.reports.summaries import estimate, middle, summarize
 
-MONITOR = '#{"t_start": 1700000000.5, "env_id": "Pendulum-v1"}\nr,l,t\n-1200.5,200,0.5\n-800.5,1000,1.25\n'
+MONITOR = '#{"t_start": 1700000000.5, "env_id": "Pendulum-v1"}\n'
+MONITOR += "r,l,t\n-1200.5,200,0.5\n-800.5,1000,1.25\n"
 RESAVED = (
     '\ufeff"#{""t_start"": 1700000000.5";" ""env_id"": ""Pendulum-v1""}";\r\n'
     "r;l;t\r\n;;\r\n-1.200,5;200;0,5\r\n\r\n-800,5;1.000;1,25\r\n;;\r\n"
@@ -113,8 +114,9 @@ def test_the_command(suffix, start, tmp_path, capsys):
     ]
     assert out.read_bytes().startswith(start)
     if suffix == "png":
-        colours = {colour for _, colour in Image.open(out).convert("RGB").getcolors(10**6)}
-        assert {(0, 114, 178), (213, 94, 0), (204, 227, 240)} <= colours  # Two lines, and a band.
+        pixels = np.array(Image.open(out).convert("RGB"), int)
+        for colour in [(0, 114, 178), (213, 94, 0), (204, 227, 240)]:  # Two lines, and a band.
+            assert (np.abs(pixels - colour).max(-1) <= 2).sum() > 200
 
 
 def test_unlike_settings_are_not_taken_for_seeds_in_silence(tmp_path):
