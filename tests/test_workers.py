@@ -1,5 +1,6 @@
 """Two real ranks under Horovod, which `make test` builds."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -16,9 +17,10 @@ from helpers import python
 from worker_scenarios import HALVED, SYNCHRONOUS
 
 from tfrl.cli import main
-from tfrl.distribute import building
+from tfrl.distribute import building, hosts
 
-LAUNCH = "import sys, tfrl.distribute.launching as x; sys.exit(x.launch(sys.argv[1:], 2))"
+LAUNCH = "import sys; from tfrl.distribute.launching import launch; "
+LAUNCH += "sys.exit(launch(sys.argv[1:], ['localhost'] * 2))"
 LAUNCHERS = {
     "tfrl": [sys.executable, "-c", LAUNCH],
     "horovodrun": [Path(sys.executable).with_name("horovodrun"), "--gloo", "-np", "2"],
@@ -102,7 +104,7 @@ class TestOneJob:
         assert first["history"]["env_steps"] == [60, 100]
         assert first["files"] == ["agent.keras", "board", "epoch.keras", "log.csv"]
         assert second["files"] == []
-        assert job[1].count("Epoch 1/5") == job[1].count("Epoch 1: LearningRateScheduler") == 1
+        assert job[1].count("Epoch 1/5") == job[1].count("1: LearningRateScheduler setting actor") == 1
 
     def test_asynchronous_agents_and_unlike_settings_are_refused(self, job):
         for asynchronous, unlike in results(job[0], "refusals"):
@@ -124,7 +126,8 @@ def test_one_script_runs_under_any_launcher_and_an_error_ends_the_job(launcher, 
     assert "ZeroDivisionError: the first cause" in done.stderr
     assert time.time() - (tmp_path / "pid-1").stat().st_mtime < 60
     for file in tmp_path.glob("pid-*"):
-        assert not psutil.pid_exists(int(file.read_text()))
+        with contextlib.suppress(psutil.NoSuchProcess):  # mpirun does not wait for those it kills.
+            psutil.Process(int(file.read_text())).wait(10)
 
 
 def test_a_launched_process_never_trains_alone_in_silence():
@@ -160,3 +163,19 @@ def test_the_installer_checks_its_tools_first(monkeypatch, capsys, tmp_path):
     (tmp_path / "cmake").chmod(0o700)
     assert main(["install-horovod"]) == 2
     assert "3.13 or later" in capsys.readouterr().err
+
+
+def test_a_command_for_another_host_keeps_text_as_text(tmp_path, monkeypatch):
+    folder = tmp_path / "a b; $(touch x) 'é"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    code = "import os, sys; print(os.getcwd(), os.environ['TF_X'], *sys.argv[1:], sep='|')"
+    *ssh, line = hosts.over_ssh(
+        "beta", [sys.executable, "-c", code, "`id`"], {"TF_X": "$a;", "KEY": "s3"}
+    )
+    assert (ssh[-1], "s3" in line) == ("beta", False)
+    assert subprocess.check_output(line, shell=True, text=True, cwd="/") == f"{folder}|$a;|`id`\n"
+    assert hosts.slots("a:2, b.c:1") == ["a", "a", "b.c"]
+    for bad in ("a", "-oProxyCommand=x:1", "a;b:1", "a:0"):
+        with pytest.raises(ValueError, match="NAME:WORKERS"):
+            hosts.slots(bad)

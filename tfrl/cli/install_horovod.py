@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Installing {wheel}", flush=True)
     building.install(wheel)
     importlib.invalidate_caches()
-    if launch([sys.executable, "-m", "tfrl.distribute.trial"], 2):
+    if launch([sys.executable, "-m", "tfrl.distribute.trial"], ["localhost"] * 2):
         raise TfrlError("Two workers could not average a tensor. Try again with --rebuild.")
     print(
         f"Two workers averaged a tensor: Horovod is ready, with {kind}.\n"

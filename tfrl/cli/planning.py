@@ -9,7 +9,7 @@ from typing import Any
 from tfrl import presets
 from tfrl.cli import runs
 from tfrl.cli.values import agent_name, parse_number, parse_pairs, read_config
-from tfrl.distribute.launching import slots
+from tfrl.distribute.hosts import slots
 from tfrl.distribute.place import place
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.opening import open_envs
@@ -63,7 +63,7 @@ def _given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     flags = {key: getattr(arguments, key) for key in ("env", "agent", "steps", "seed", "workers")}
     settings |= {key: text for key, text in flags.items() if text is not None}
     if arguments.hosts:
-        room = slots(arguments.hosts)
+        room = len(slots(arguments.hosts))
         if parse_number("workers", settings.setdefault("workers", room), 1) > room:
             raise TfrlError(f"--hosts has room for {room} workers, not {settings['workers']}.")
     if place().size > 1:

@@ -11,7 +11,7 @@ from typing import Any
 
 from tfrl.cli.planning import make_plan
 from tfrl.cli.values import parse_number
-from tfrl.distribute.launching import confined, signals_sent_to
+from tfrl.distribute.launching import confined, pass_on, signals_sent_to
 from tfrl.distribute.place import place
 from tfrl.errors import TfrlError
 from tfrl.runtime import usable_cores
@@ -75,7 +75,7 @@ def _train_all(flags: list[str], folders: dict[int, Path]) -> list[int]:
     def forward(number: int, frame: Any) -> None:
         signals.append(number)
         for process in running:
-            process.send_signal(number)
+            pass_on(number, process)
 
     for share in range(count):
         shares.put(share)

@@ -17,6 +17,7 @@ from tfrl.cli import runs, seeds
 from tfrl.cli.deadline import prompt_exit
 from tfrl.cli.planning import RUN_KEYS, Plan, make_plan
 from tfrl.cli.values import agent_name
+from tfrl.distribute.hosts import slots
 from tfrl.distribute.launching import launch
 from tfrl.distribute.place import place, rank
 from tfrl.envs.opening import open_envs
@@ -33,7 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
     plan = make_plan(arguments) if place().size == 1 else None
     if plan and plan.run["workers"] > 1:
         command = [sys.executable, "-m", "tfrl", *arguments.argv]
-        return launch(command, plan.run["workers"], arguments.hosts)
+        count = plan.run["workers"]
+        return launch(command, slots(arguments.hosts or f"localhost:{count}")[:count])
     with prompt_exit():
         plan = plan or _plan_of_first_worker(arguments)
         agent, folder = _make_agent(plan), Path(plan.folder)

@@ -1,4 +1,4 @@
-"""Building Horovod's source package, unedited, against the installed TensorFlow."""
+"""Building Horovod's source package against the installed TensorFlow."""
 
 import importlib.metadata
 import importlib.util
@@ -28,9 +28,13 @@ _EMPTY_HEADERS = (
     *("xla/shape.h", "xla/xla_data.pb.h", "xla/service/hlo.pb.h"),
     "xla/service/custom_call_target_registry.h",
 )
-# One target and no debugging symbols, which Horovod's own setup has no switch for.
+# One target and no debugging symbols, which Horovod's own setup has no switch for. And one repair:
+# a part of Horovod forgets which network interface to use, and takes the address of the machine's
+# name instead, which on most machines is a loopback address that no other can reach.
 _CMAKE_SCRIPT = """#!/bin/sh
 if [ "$1" = --build ]; then exec {cmake} --build . --target tensorflow; fi
+sed -i.orig 's/assert(global_context.IsEnabled());/& gloo_iface_ = global_context.gloo_iface_;/' \\
+    "$1/horovod/common/gloo/gloo_context.cc" || exit
 exec {cmake} "$@" -DCMAKE_CXX_FLAGS_RELWITHDEBINFO='-O2 -DNDEBUG' -DCMAKE_CUDA_COMPILER=OFF
 """
 

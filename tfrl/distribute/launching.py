@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -12,56 +11,55 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
-from tfrl.distribute.place import ALONE, place
+from tfrl.distribute import hosts
+from tfrl.distribute.place import ALONE
 from tfrl.errors import TfrlError
 
 LOST = 75  # The status of a worker that ends only because another has.
-_FOLDER, _SHARE = "TFRL_CHILD_FOLDER", "TFRL_CHILD_SHARE"
+_SSH_FAILED = 255
+_SHARE, _MEETING = "TFRL_CHILD_SHARE", "HOROVOD_GLOO_RENDEZVOUS_ADDR"
 _SECONDS_TO_FOLLOW = 20
-_HOST = re.compile(r"([A-Za-z0-9][\w.-]*):([1-9]\d*)", re.ASCII)
 
 
-def slots(hosts: str) -> int:
-    matches = [_HOST.fullmatch(host) for host in hosts.split(",")]
-    if not all(matches):
-        raise TfrlError(f"--hosts takes NAME:WORKERS, such as alpha:4,beta:4; got {hosts!r}.")
-    return sum(int(match[2]) for match in matches if match)
+def launch(command: Sequence[str], machines: Sequence[str], **options: object) -> int:
+    """Runs `command` as a worker on each entry of `machines`. Returns the first failure's status.
 
-
-def launch(command: Sequence[str], workers: int, hosts: str | None = None) -> int:
-    """Runs `command` as that many workers, and returns the status of the first that failed."""
+    `options` are defaults for Horovod's variables, less their prefix.
+    """
     if importlib.util.find_spec("horovod") is None:
         raise TfrlError("Several workers need Horovod. Run: tfrl install-horovod")
-    env = {"HOROVOD_LOG_LEVEL": "fatal", **os.environ, _FOLDER: os.getcwd(), ALONE: "0"}
-    if hosts:
-        runner = [sys.executable, "-m", "horovod.runner.launch", "--gloo", "--hosts", hosts]
-        # It puts its own folder into a shell command unquoted, so each worker goes there itself.
-        return _run([([*runner, "-np", str(workers), *command], {"env": env, "cwd": "/"})])
-    with _meeting_point() as meeting:
-        sizes = {"SIZE": workers, "LOCAL_SIZE": workers, "CROSS_SIZE": 1, "CROSS_RANK": 0}
+    ways = {name: hosts.way_back_from(name) for name in dict.fromkeys(machines)}
+    address = next(filter(None, ways.values()), "127.0.0.1")
+    defaults = _variables(LOG_LEVEL="fatal", **options)
+    with _meeting_point(address) as port:
         jobs = []
-        for rank in range(workers):
-            own = {**meeting, **sizes, "RANK": rank, "LOCAL_RANK": rank}
-            names = {f"HOROVOD_{name}": str(value) for name, value in own.items()}
-            jobs.append((command, confined(rank, workers, env | names)))
+        for rank, host in enumerate(machines):
+            local_rank = machines[:rank].count(host)
+            peers = [name for name in ways if machines.count(name) > local_rank]
+            env = {**defaults, **os.environ, ALONE: "0", _MEETING: address} | _variables(
+                **{"RANK": rank, "SIZE": len(machines), "HOSTNAME": host},
+                **{"LOCAL_RANK": local_rank, "LOCAL_SIZE": machines.count(host)},
+                **{"CROSS_RANK": peers.index(host), "CROSS_SIZE": len(peers)},
+                **{"CONTROLLER": "gloo", "CPU_OPERATIONS": "gloo", "GLOO_RENDEZVOUS_PORT": port},
+            )
+            how = confined(local_rank, machines.count(host), env)
+            jobs.append((hosts.over_ssh(host, command, how["env"]) if ways[host] else command, how))
         return _run(jobs)
 
 
+def _variables(**values: object) -> dict[str, str]:
+    return {f"HOROVOD_{name}": str(value) for name, value in values.items()}
+
+
 @contextlib.contextmanager
-def _meeting_point() -> Iterator[dict[str, Any]]:
-    """Where Gloo's workers find each other. `horovodrun` would open it to the network."""
+def _meeting_point(address: str) -> Iterator[int]:
+    """The port where Gloo's workers find each other. `horovodrun` opens one on every interface."""
     from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPServer
 
-    with RendezvousHTTPServer(("127.0.0.1", 0), RendezvousHandler, 0) as server:
+    with RendezvousHTTPServer((address, 0), RendezvousHandler, 0) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield {
-                "GLOO_RENDEZVOUS_ADDR": "127.0.0.1",
-                "GLOO_RENDEZVOUS_PORT": server.server_address[1],
-                "GLOO_IFACE": "lo0" if sys.platform == "darwin" else "lo",
-                "CONTROLLER": "gloo",
-                "CPU_OPERATIONS": "gloo",
-            }
+            yield server.server_address[1]
         finally:
             server.shutdown()
 
@@ -70,6 +68,12 @@ def confined(share: int, shares: int, env: dict[str, str] | None = None) -> dict
     """Options for `Popen`, with which `settle_in` takes a share of the cores and ends with us."""
     env = {**(env or os.environ), _SHARE: f"{share} {shares}"}
     return {"env": env, "stdin": subprocess.PIPE, "start_new_session": True}
+
+
+def pass_on(number: int, child: subprocess.Popen[Any]) -> None:
+    """Sends a signal to a `confined` child by its input, which reaches through ssh too."""
+    with contextlib.suppress(OSError, ValueError):
+        os.write(child.stdin.fileno() if child.stdin else -1, bytes([number]))
 
 
 @contextlib.contextmanager
@@ -87,11 +91,10 @@ def _run(jobs: Sequence[tuple[Sequence[str], dict[str, Any]]]) -> int:
 
     def forward(number: int, frame: Any) -> None:
         for process in processes:
-            process.send_signal(number)
+            pass_on(number, process)
 
     with signals_sent_to(forward), contextlib.ExitStack() as stack:
         for rank, (command, options) in enumerate(jobs):
-            options = {"stdin": subprocess.PIPE, "start_new_session": True, **options}
             process = subprocess.Popen(command, stderr=subprocess.PIPE, **options)
             stack.callback(_kill_family, process)
             processes.append(process)
@@ -103,6 +106,8 @@ def _run(jobs: Sequence[tuple[Sequence[str], dict[str, Any]]]) -> int:
     rank, status = min(ended, key=lambda pair: (pair[1] == 0, pair[1] == LOST))
     if status < 0:
         raise TfrlError(f"Worker {rank} was killed by {signal.Signals(-status).name}.")
+    if status == _SSH_FAILED:
+        raise TfrlError(f"Worker {rank} was killed, or ssh could not reach or log in to its host.")
     if status == LOST:
         raise TfrlError("A worker stopped answering, so the others have ended.")
     return status
@@ -142,20 +147,21 @@ def _relay(errors: IO[bytes], rank: int, shown: set[bytes]) -> None:
 
 
 def settle_in() -> bool:
-    """In a process that tfrl started: takes its share of the cores. Says if it is a worker."""
-    folder, share = os.environ.pop(_FOLDER, None), os.environ.pop(_SHARE, None)
-    if folder:
-        os.chdir(folder)
-    if share:
-        threading.Thread(target=_end_with_launcher, daemon=True).start()
-    if (folder or share) and hasattr(os, "sched_setaffinity"):
-        share = share or f"{place().local_rank} {os.environ['HOROVOD_LOCAL_SIZE']}"
-        cores, (own, count) = sorted(os.sched_getaffinity(0)), map(int, share.split())
+    """In a `confined` child: takes its share of the cores. Says whether it is one."""
+    if _SHARE not in os.environ:
+        return False
+    own, count = map(int, os.environ.pop(_SHARE).split())
+    if hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
         start = own * len(cores) // count
         os.sched_setaffinity(0, cores[start : max(start + 1, (own + 1) * len(cores) // count)])
-    return bool(folder)
+    if _MEETING in os.environ:
+        os.environ.setdefault("HOROVOD_GLOO_IFACE", hosts.interface_towards(os.environ[_MEETING]))
+    threading.Thread(target=_heed_launcher, daemon=True).start()
+    return True
 
 
-def _end_with_launcher() -> None:
-    os.read(0, 1)  # Nothing is ever sent: this returns when the launcher is gone.
-    os._exit(LOST)
+def _heed_launcher() -> None:
+    while number := os.read(0, 1):
+        os.kill(os.getpid(), number[0])
+    os._exit(LOST)  # The launcher is gone.

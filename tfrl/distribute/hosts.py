@@ -1,0 +1,60 @@
+"""The machines of a job, and how to reach them."""
+
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tfrl.errors import TfrlError
+
+_HOST = re.compile(r"([A-Za-z0-9][\w.-]*):([1-9]\d{0,3})", re.ASCII)
+_SENT = ("HOROVOD_", "TFRL_", "TF_", "PYTHONPATH", "MUJOCO_GL")  # Prefixes of variables.
+
+
+def slots(hosts: str) -> list[str]:
+    """Each worker's host, by rank."""
+    matches = [_HOST.fullmatch(host.strip()) for host in hosts.split(",")]
+    if not all(matches):
+        raise TfrlError(f"--hosts takes NAME:WORKERS, such as alpha:4,beta:4; got {hosts!r}.")
+    return [match[1] for match in matches if match for _ in range(int(match[2]))]
+
+
+def own_address_towards(address: str) -> str:
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((address, 9))  # This only looks up the route: nothing is sent.
+        return str(probe.getsockname()[0])
+
+
+def interface_towards(address: str) -> str:
+    import psutil
+
+    own = own_address_towards(address)
+    return next(
+        x for x, found in psutil.net_if_addrs().items() if own in (a.address for a in found)
+    )
+
+
+def way_back_from(host: str) -> str | None:
+    """The address at which `host` reaches this machine, or None if it is this machine."""
+    if host == "localhost":
+        return None
+    if not shutil.which("ssh"):
+        raise TfrlError("--hosts needs ssh. On Debian or Ubuntu: apt install openssh-client")
+    options = subprocess.run(["ssh", "-G", host], capture_output=True, text=True).stdout
+    alias = re.search(r"(?m)^hostname (\S+)", options)
+    try:
+        address = socket.gethostbyname(alias[1] if alias else host)
+        own = own_address_towards(address)
+    except OSError as error:
+        raise TfrlError(f"The host {host} cannot be found: {error}. Check --hosts.") from None
+    return None if own == address or address.startswith("127.") else own
+
+
+def over_ssh(host: str, command: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """`command`, in the same directory on `host`."""
+    pairs = [f"{name}={value}" for name, value in env.items() if name.startswith(_SENT)]
+    line = f"cd {shlex.quote(str(Path.cwd()))} && exec {shlex.join(['env', *pairs, *command])}"
+    return ["ssh", "-T", "-o", "BatchMode=yes", "-o", "ServerAliveInterval=10", host, line]
