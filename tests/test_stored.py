@@ -1,19 +1,30 @@
 """Files that earlier releases wrote must open whole. Never regenerate one: add another."""
 
 import json
+import shutil
 import zipfile
 
 import keras
 import numpy as np
 import pytest
-from helpers import python
-from probes import ROOT
+from helpers import fit, python
+from probes import ROOT, Counter, Point, layouts
+from test_replay import stacked
 
 import tfrl
 from tfrl import TfrlError
+from tfrl.agents import PPO, SAC, TD3
+from tfrl.callbacks import Checkpoint
+from tfrl.cli import main
+from tfrl.memory.datasets import read_episodes
 from tfrl.serving.saved_policy import SavedPolicy
 
 STORED = ROOT / "tests" / "stored"
+CHECKPOINTS = {
+    "hindsight": (TD3, Point),
+    "frames": (SAC, lambda: stacked(7)),
+    "rollouts": (PPO, Point),
+}
 
 
 @pytest.mark.parametrize("imports", ["keras, tfrl", "tfrl, tensorflow, keras"])
@@ -54,3 +65,41 @@ def test_a_file_from_a_newer_version_is_refused(tmp_path):
             )
     with pytest.raises(TfrlError, match=r"format version 9.*Upgrade"):
         keras.saving.load_model(tmp_path / "new.keras")
+
+
+def resumed(name, folder):
+    """The summed size of the weights, and the history, after a second epoch."""
+    kind, env = CHECKPOINTS[name]
+    stored = json.loads((STORED / "checkpoints-1" / "settings.json").read_text())[name]
+    agent = kind(env().observation_space, env().action_space, seed=0, **stored)
+    agent.compile(jit_compile=False)
+    stopper = keras.callbacks.EarlyStopping("val_episode_return", patience=5)
+    history = fit(agent, env, epochs=2, steps_per_epoch=45, callbacks=[stopper, Checkpoint(folder)])
+    return [
+        sum(np.abs(x).sum() for x in agent.get_weights()),
+        *history["loss"],
+        *history["updates"],
+    ]
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS)
+def test_stored_checkpoints_go_on_as_they_would_have(name, tmp_path):
+    shutil.copytree(STORED / "checkpoints-1" / name, tmp_path / name)
+    expected = json.loads((STORED / "checkpoints-1" / "expected.json").read_text())[name]
+    assert resumed(name, tmp_path / name) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_stored_run_trains_on(tmp_path, capsys):
+    run = shutil.copytree(STORED / "run-1", tmp_path / "run")
+    before = (run / "progress.csv").read_text()
+    assert main(["train", "--resume", f"--out={run}", "--steps=128"]) == 0
+    assert "Epoch 2/2: 128 steps" in capsys.readouterr().out
+    assert (run / "progress.csv").read_text().startswith(before)
+    assert keras.saving.load_model(run / "agent.keras").updates == 2
+
+
+def test_a_stored_recording_opens():
+    (episode,) = read_episodes(str(STORED / "recording-1"), *layouts(Counter()))
+    assert episode.next_observation["observation"].ravel().tolist() == [1, 2, 3]
+    assert episode.action.ravel().tolist() == [0.5] * 3
+    assert [info["is_success"] for info in episode.info] == [False, False, True]

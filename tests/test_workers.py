@@ -104,7 +104,9 @@ class TestOneJob:
         assert first["history"]["env_steps"] == [60, 100]
         assert first["files"] == ["agent.keras", "board", "epoch.keras", "log.csv"]
         assert second["files"] == []
-        assert job[1].count("Epoch 1/5") == job[1].count("1: LearningRateScheduler setting actor") == 1
+        assert (
+            job[1].count("Epoch 1/5") == job[1].count("1: LearningRateScheduler setting actor") == 1
+        )
 
     def test_asynchronous_agents_and_unlike_settings_are_refused(self, job):
         for asynchronous, unlike in results(job[0], "refusals"):

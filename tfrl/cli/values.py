@@ -43,7 +43,7 @@ class _Loader(yaml.SafeLoader):
         waiting = [(node, 1, "the value")]
         for _ in range(_MOST_VALUES):
             if not waiting:
-                return super().construct_document(node)  # type: ignore[no-untyped-call]
+                return super().construct_document(node)
             item, level, name = waiting.pop()
             if level > _MOST_LEVELS:
                 raise _refusal(f"it nests deeper than {_MOST_LEVELS} levels", item)

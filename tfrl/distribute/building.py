@@ -28,14 +28,15 @@ _EMPTY_HEADERS = (
     *("xla/shape.h", "xla/xla_data.pb.h", "xla/service/hlo.pb.h"),
     "xla/service/custom_call_target_registry.h",
 )
-# One target and no debugging symbols, which Horovod's own setup has no switch for. And one repair:
-# a part of Horovod forgets which network interface to use, and takes the address of the machine's
-# name instead, which on most machines is a loopback address that no other can reach.
+# Horovod's own setup has no switch for one target, no debugging symbols, or ignoring CUDA, whose
+# compiler refuses a newer gcc. The `sed` is a repair: a part of Horovod forgets which interface to
+# use, and takes the address of the machine's name, often a loopback one that no other can reach.
 _CMAKE_SCRIPT = """#!/bin/sh
 if [ "$1" = --build ]; then exec {cmake} --build . --target tensorflow; fi
 sed -i.orig 's/assert(global_context.IsEnabled());/& gloo_iface_ = global_context.gloo_iface_;/' \\
     "$1/horovod/common/gloo/gloo_context.cc" || exit
-exec {cmake} "$@" -DCMAKE_CXX_FLAGS_RELWITHDEBINFO='-O2 -DNDEBUG' -DCMAKE_CUDA_COMPILER=OFF
+exec {cmake} "$@" -DCMAKE_CXX_FLAGS_RELWITHDEBINFO='-O2 -DNDEBUG' \\
+    -DCMAKE_CUDA_COMPILER=OFF -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON
 """
 
 
@@ -83,7 +84,7 @@ def cache_folder(with_mpi: bool) -> Path:
     return root / f"tensorflow-{tensorflow}-{python}-{'mpi' if with_mpi else 'gloo'}"
 
 
-def build(folder: Path, tools: Tools, with_mpi: bool, report: Callable[[int], None]) -> Path:
+def build(folder: Path, tools: Tools, with_mpi: bool, report: Callable[[int], object]) -> Path:
     """Puts a wheel into `folder`, whole or not at all. `report` takes the percentage done."""
     folder.mkdir(parents=True, exist_ok=True)
     _pip("install", "setuptools>=70.1")

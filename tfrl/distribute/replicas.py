@@ -77,7 +77,10 @@ class _Horovod(Replicas):
     def mean(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """One flat tensor is sent, as each exchange has a fixed cost that dwarfs a small one's."""
         flat = tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], 0)
-        total = self._hvd.allreduce(flat, op=self._hvd.Sum, **self._named("sum"))
+        if self.size == 2:  # As many bytes as a reduction sends, in one trip instead of several.
+            total = tf.add(*self.stack(flat))
+        else:
+            total = self._hvd.allreduce(flat, op=self._hvd.Sum, **self._named("sum"))
         parts = tf.split(total / self.size, [int(np.prod(tensor.shape)) for tensor in tensors])
         return [tf.reshape(part, x.shape) for part, x in zip(parts, tensors, strict=True)]
 

@@ -83,7 +83,7 @@ class Ring:
         """Rows as they are stored, with each frame once."""
         slots = np.arange(start, stop) % self.capacity
         columns = {name: column[slots] for name, column in self._columns.items()}
-        frames = {}
+        frames: dict[tuple[str, ...], np.ndarray] = {}
         for dtype, pool in self._pools.items():
             names = [name for name, shape in self._images.items() if shape.dtype == dtype]
             distinct, places = pool.dump(np.hstack([columns[name] for name in names]))

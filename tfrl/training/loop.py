@@ -56,6 +56,7 @@ class Loop:
         """`validate` gives None if it was interrupted."""
         self._agent, self._rounds, self._validate = agent, rounds, validate
         self._params, self._checkpoint = params, checkpoint
+        self._position: Position
         monitors.prepare_monitors(callbacks, validates=validate is not None)
         self._given = monitors.for_this_worker(callbacks)
         keeper = keras.callbacks.LambdaCallback(

@@ -48,7 +48,7 @@ class Checkpoint(keras.callbacks.Callback):
 
     def _find(self) -> Any:
         """The newest state that is whole on every worker."""
-        group, problems = replicas.current(), []
+        group, problems = replicas.current(), list[str]()
         held = group.gather(self._store.numbers())
         for number in sorted(set(held[0]).intersection(*held), reverse=True):
             saved, problem = None, None

@@ -1,0 +1,46 @@
+format_version: 1
+env: CartPole-v1
+env_args: {}
+agent: a2c
+seed: 0
+steps: 64
+steps_per_epoch: 64
+validation_episodes: 1
+workers: 1
+gamma: 0.99
+learning_rate: 0.002
+optimizer: adam
+hidden_units:
+- 4
+activation: tanh
+weight_decay: 0.0
+max_grad_norm: 0.5
+precision: auto
+average: gradients
+num_envs: 8
+vectorization: serial
+collect_steps: 64
+clip_rewards: false
+normalize_observations: true
+observation_min_std: 1.0e-08
+observation_clip: 10.0
+relative_goal: false
+normalize_rewards: true
+entropy_bonus: 0.01
+initial_std: 0.6
+normalize_advantages: true
+gae_lambda: 1.0
+critic_weight: 0.5
+made_with:
+  python: '3.11.7'
+  tfrl: '0.1.0'
+  tensorflow: '2.22.0'
+  keras: '3.16.0'
+  tensorflow-probability: '0.25.0'
+  numpy: '2.4.6'
+  gymnasium: '1.4.0'
+  gymnasium-robotics: '1.4.2'
+  mujoco: '3.11.0'
+  ale-py: '0.12.1'
+  precision: float32
+  xla: true
