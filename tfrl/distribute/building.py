@@ -28,6 +28,10 @@ _EMPTY_HEADERS = (
     *("xla/shape.h", "xla/xla_data.pb.h", "xla/service/hlo.pb.h"),
     "xla/service/custom_call_target_registry.h",
 )
+# From gcc 13 on, other headers no longer bring these in; from 15 on, unused templates are checked.
+_FLAGS = "-w -Wno-template-body " + " ".join(
+    f"-include {name}" for name in ("algorithm", "cstdint", "cstring", "limits", "stdexcept")
+)
 # Horovod's own setup has no switch for one target, no debugging symbols, or ignoring CUDA, whose
 # compiler refuses a newer gcc. The `sed` is a repair: a part of Horovod forgets which interface to
 # use, and takes the address of the machine's name, often a loopback one that no other can reach.
@@ -106,7 +110,7 @@ def build(folder: Path, tools: Tools, with_mpi: bool, report: Callable[[int], ob
                 if done := re.match(rb"\s*\[ *(\d+)%\]", line):
                     report(int(done[1]))
         if process.returncode:
-            errors = re.findall(r"(?im)^.*\berror\b.*$", log.read_text(errors="replace"))
+            errors = re.findall(r"(?im)^.*(?:error:|CMake Error).*$", log.read_text(errors="replace"))
             remedy = " If MPI is the cause, pass --no-mpi." if with_mpi else ""
             raise TfrlError(
                 f"Horovod did not build: {''.join(errors[:1]).strip()}\nSee {log}.{remedy}"
@@ -132,12 +136,20 @@ def _prepare(scratch: Path, tools: Tools, with_mpi: bool) -> dict[str, str]:
         "HOROVOD_CMAKE": str(cmake),
         "CXX": tools.compiler,
         "CPATH": os.pathsep.join(filter(None, [str(scratch), os.environ.get("CPATH")])),
-        # From gcc 13 on, other headers no longer bring this one in.
-        "CXXFLAGS": f"{os.environ.get('CXXFLAGS', '')} -w -include cstdint",
+        "CXXFLAGS": f"{os.environ.get('CXXFLAGS', '')} {_FLAGS}",
+        "LDFLAGS": f"{os.environ.get('LDFLAGS', '')} {_link_flags(tools.compiler)}",
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # Gloo asks for a version that CMake 4 refuses.
         "MAKEFLAGS": f"-j{min(usable_cores(), _MOST_JOBS)}",
         "PYTHONUNBUFFERED": "1",
     }
+
+
+def _link_flags(compiler: str) -> str:
+    """A compiler from outside the system may need a newer C++ library than Python will load."""
+    command = [compiler, "-print-file-name=libstdc++.so.6"]
+    library = Path(subprocess.run(command, capture_output=True, text=True).stdout.strip())
+    is_foreign = library.is_file() and not str(library.resolve()).startswith(("/usr/lib", "/lib"))
+    return "-static-libstdc++" if is_foreign else ""
 
 
 def install(wheel: Path) -> None:
