@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.distribute import replicas
-from tfrl.distribute.place import rank
+from tfrl.distribute.place import place, rank
 from tfrl.envs import spaces
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
@@ -191,7 +191,7 @@ class AgentModel(keras.Model):
             self.log_keys,
             self.counters.updates,
             bfloat16=self.update_precision == "bfloat16",
-            jit_compile=self._jit_compile,
+            jit_compile=self._compiles_updates,
             run_eagerly=run_eagerly,
         )
         self._even_out = Averaging(self)
@@ -215,19 +215,24 @@ class AgentModel(keras.Model):
             return str(settings.precision)
         is_wide = max(settings.hidden_units, default=0) >= _NARROWEST_FOR_BFLOAT16
         on_cpu = not tf.config.list_physical_devices("GPU")
-        pays = is_wide and on_cpu and self._jit_compile and has_fast_bfloat16()
+        pays = is_wide and on_cpu and self._compiles_updates and has_fast_bfloat16()
         return "bfloat16" if pays else "float32"
 
     def train_on_batches(self, batches: Any) -> tuple[Logs, np.ndarray]:
         """A train step on each of the stacked batches: their mean logs, and their `errors`."""
-        result = self._steps(batches, self._averages_gradients)
+        result = self._steps(batches)
         if replicas.current().size > 1:
             self._even_out()
         return result
 
     @property
     def _averages_gradients(self) -> bool:
-        return replicas.current().size > 1 and self.hyperparameters.average == "gradients"
+        return place().size > 1 and self.hyperparameters.average == "gradients"
+
+    @property
+    def _compiles_updates(self) -> bool:
+        """XLA cannot compile an exchange between workers."""
+        return self._jit_compile and not self._averages_gradients
 
     def over_workers(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """Within a train step, the mean of each tensor over the workers."""

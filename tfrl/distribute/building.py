@@ -110,7 +110,9 @@ def build(folder: Path, tools: Tools, with_mpi: bool, report: Callable[[int], ob
                 if done := re.match(rb"\s*\[ *(\d+)%\]", line):
                     report(int(done[1]))
         if process.returncode:
-            errors = re.findall(r"(?im)^.*(?:error:|CMake Error).*$", log.read_text(errors="replace"))
+            errors = re.findall(
+                r"(?im)^.*(?:error:|CMake Error).*$", log.read_text(errors="replace")
+            )
             remedy = " If MPI is the cause, pass --no-mpi." if with_mpi else ""
             raise TfrlError(
                 f"Horovod did not build: {''.join(errors[:1]).strip()}\nSee {log}.{remedy}"

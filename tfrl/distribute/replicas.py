@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -50,7 +51,8 @@ class _Horovod(Replicas):
                 f"tfrl install-horovod\n{alone}"
             ) from error
         if expected.launcher == "horovodrun" or hvd.mpi_built():
-            hvd.init()
+            with _patient_threads():
+                hvd.init()
         if not hvd.is_initialized() or hvd.size() != expected.size:
             raise TfrlError(
                 f"{started}, but this Horovod was built without that launcher's MPI. Use "
@@ -93,6 +95,20 @@ class _Horovod(Replicas):
                 np.frombuffer(data, array.dtype, array.size, offset).reshape(array.shape)
             )
             offset += array.nbytes
+
+
+@contextlib.contextmanager
+def _patient_threads() -> Iterator[None]:
+    """Threads started in here do not push another off its core when they wake, on Linux.
+
+    Gloo's would, and then spin on a lock that the other holds, for milliseconds at a time.
+    """
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(AttributeError, OSError):
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 _current = Replicas()

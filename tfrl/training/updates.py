@@ -1,6 +1,5 @@
 """K train steps in one compiled call."""
 
-import contextlib
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +10,6 @@ import tensorflow as tf
 from tfrl.networks.precision import bfloat16_products
 
 Logs = dict[str, float]
-_NOT_COMPILED = ("Horovod", "While", "If")  # Control flow may hold an exchange.
 
 
 class FusedSteps:
@@ -59,25 +57,16 @@ class FusedSteps:
             )
         return totals / count, errors
 
-    def __call__(self, batches: Any, exchanges: bool) -> tuple[Logs, np.ndarray]:
-        """`exchanges` says whether a train step talks to other workers, which XLA cannot."""
+    def __call__(self, batches: Any) -> tuple[Logs, np.ndarray]:
         tensors = [tf.constant(array) for array in tf.nest.flatten(batches)]
         form, shape = tf.nest.map_structure(lambda _: None, batches), batches.weight.shape
 
         def flat(*inputs: tf.Tensor) -> Any:
-            with _compiled_between_exchanges(self._jit_compile and exchanges):
-                return self._steps(tf.nest.pack_sequence_as(form, inputs))
+            return self._steps(tf.nest.pack_sequence_as(form, inputs))
 
         with self._tracing:
             if not self._run_eagerly and shape not in self.graphs:
-                whole = self._jit_compile and not exchanges
-                function = tf.function(flat, jit_compile=whole, autograph=False)
+                function = tf.function(flat, jit_compile=self._jit_compile, autograph=False)
                 self.graphs[shape] = function.get_concrete_function(*tensors)
         means, errors = self.graphs.get(shape, flat)(*tensors)
         return dict(zip(self._keys, np.asarray(means).tolist(), strict=True)), np.asarray(errors)
-
-
-def _compiled_between_exchanges(enabled: bool) -> Any:
-    if not enabled:
-        return contextlib.nullcontext()
-    return tf.xla.experimental.jit_scope(lambda node: not node.op.startswith(_NOT_COMPILED))
