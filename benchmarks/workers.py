@@ -2,18 +2,20 @@
 
     python benchmarks/workers.py speed | exchange
 
-`speed` alternates the three ways, and takes the steps a second after the first epoch, which holds
-the warm-up and the compiling. `exchange` measures what docs/distributed.md projects from.
+For `speed`, the jobs take turns, an epoch each, while the others are paused, as a shared machine's
+speed wanders. Two unrelated runs show what the two cores can give at all. `exchange` measures what
+docs/distributed.md projects from. Linux only.
 """
 
-import csv
+import concurrent.futures
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
+
+import psutil
 
 from tfrl.distribute.launching import launch, settle_in
 from tfrl.distribute.place import place
@@ -21,31 +23,59 @@ from tfrl.distribute.place import place
 PPO = ["HalfCheetah-v5", "--agent=ppo", "--set=num_envs=1", "--set=collect_steps=2048"]
 TASKS = {  # The arguments, and each worker's steps in an epoch.
     "PPO, HalfCheetah": ([*PPO, "--set=batch_size=64"], 4096),
-    "DDPG, FetchPush": (["FetchPush-v4"], 4000),
+    "DDPG, FetchPush": (["FetchPush-v4", "--set=warmup_steps=800"], 2400),
 }
-WAYS = {"one": (1, "gradients"), "gradients": (2, "gradients"), "weights": (2, "weights")}
+TURNS = 5
 
 
-def steps_per_second(arguments: list[str], steps: int, workers: int, average: str) -> float:
-    settings = {"steps_per_epoch": steps * workers, "steps": 3 * steps * workers}
-    settings |= {"workers": workers, "average": average, "validation_episodes": 0}
-    command = [sys.executable, "-m", "tfrl", "train", *arguments]
+def start(arguments, steps, cores, folder, average="gradients"):
+    settings = {"steps_per_epoch": steps * len(cores), "steps": 10**6, "workers": len(cores)}
+    settings |= {"average": average, "validation_episodes": 0}
+    command = ["taskset", "--cpu-list", ",".join(map(str, cores)), sys.executable, "-m", "tfrl"]
+    command += ["train", *arguments, "--out", tempfile.mkdtemp(dir=folder)]
     command += [f"--set={name}={value}" for name, value in settings.items()]
-    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:workers]))
-    with tempfile.TemporaryDirectory() as folder:
-        command = ["taskset", "--cpu-list", cores, *command, "--out", folder]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        _, *rows = csv.DictReader(Path(folder, "progress.csv").read_text().splitlines())
-    return statistics.harmonic_mean(float(row["steps_per_second"]) for row in rows)
+    env = os.environ | {"HOROVOD_GLOO_TIMEOUT_SECONDS": "600"}
+    return psutil.Popen(command, stdout=subprocess.PIPE, text=True, env=env)
+
+
+def tell(job, method):
+    for process in (job, *job.children()):
+        getattr(process, method)()
+
+
+def epoch(jobs):
+    """The seconds until each of the jobs has ended one more."""
+    started = time.perf_counter()
+
+    def one(job):
+        tell(job, "resume")
+        next(line for line in job.stdout if line.startswith("Epoch"))
+        tell(job, "suspend")
+
+    with concurrent.futures.ThreadPoolExecutor(len(jobs)) as pool:
+        list(pool.map(one, jobs))
+    return time.perf_counter() - started
 
 
 def speed() -> None:
-    for task, job in TASKS.items():
-        one, *others = (steps_per_second(*job, *way) for way in WAYS.values())
-        ratios = ", ".join(
-            f"{way} {x / one:.2f}" for way, x in zip(list(WAYS)[1:], others, strict=True)
-        )
-        print(f"{task}: one worker {one:,.0f} steps/s; two, averaging {ratios}", flush=True)
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    for name, task in TASKS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            singles = [start(*task, [core], folder) for core in cores]
+            ways = {way: [start(*task, cores, folder, way)] for way in ("gradients", "weights")}
+            everyone = [*singles, *ways["gradients"], *ways["weights"]]
+            try:
+                epoch(everyone)  # Starting, the warm-up and compiling.
+                ways = {"one": singles[:1], "unrelated": singles} | ways
+                turns = [{way: epoch(jobs) for way, jobs in ways.items()} for _ in range(TURNS)]
+            finally:
+                for job in everyone:
+                    tell(job, "kill")
+        print(f"{name}: one, {task[1] / statistics.median(x['one'] for x in turns):,.0f} steps/s")
+        for way in list(ways)[1:]:
+            ratios = sorted(2 * turn["one"] / turn[way] for turn in turns)
+            middle = statistics.median(ratios)
+            print(f"  {way}: {middle:.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})", flush=True)
 
 
 def exchange() -> None:
