@@ -82,6 +82,7 @@ def test_one_worker(tmp_path, capsys):
     assert sorted(folder.glob("savedmodel/*")) == exports
     assert main([*resume, "--set", "hindsight=final"]) == 2
     assert "hindsight.strategy: 'future', then 'final'" in capsys.readouterr().err
+    assert main([*resume, "--steps", "100"]) == 2
     for state in folder.glob("checkpoints/*/state-*"):
         state.unlink()
     assert main(resume) == 2

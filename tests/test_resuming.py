@@ -142,7 +142,8 @@ class Signalling(Point):
 
 def test_a_signal_saves_in_mid_round_and_in_validation(tmp_path):
     countdown, number = [], [signal.SIGINT]
-    arguments = {"validation_episodes": 1}
+    halving = callbacks.LearningRateScheduler(lambda epoch, rate: rate / 2)
+    arguments = {"validation_episodes": 1, "extra": [halving]}
 
     def attempt(folder):
         return run(

@@ -44,6 +44,8 @@ def make_plan(arguments: argparse.Namespace) -> Plan:
     stored = _read(folder / runs.CONFIG) if is_resumed else {}
     run, settings = _completed(merge(stored, given))
     refuse_changes(stored, run, folder)
+    if run["steps"] < parse_number("steps", stored.get("steps", 1), 1):
+        raise TfrlError(f"The run in {folder} has steps: {stored['steps']}. Give as many, or more.")
     if place().size not in (1, run["workers"]):
         raise TfrlError(f"{run['workers']} workers were asked for, and {place().size} started.")
     return Plan(str(folder), run, settings, stored)

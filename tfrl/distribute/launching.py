@@ -21,16 +21,13 @@ _SHARE, _MEETING = "TFRL_CHILD_SHARE", "HOROVOD_GLOO_RENDEZVOUS_ADDR"
 _SECONDS_TO_FOLLOW = 20
 
 
-def launch(command: Sequence[str], machines: Sequence[str], **options: object) -> int:
-    """Runs `command` as a worker on each entry of `machines`. Returns the first failure's status.
-
-    `options` are defaults for Horovod's variables, less their prefix.
-    """
+def launch(command: Sequence[str], machines: Sequence[str]) -> int:
+    """Runs `command` as a worker on each of `machines`. Returns the first failure's status."""
     if importlib.util.find_spec("horovod") is None:
         raise TfrlError("Several workers need Horovod. Run: tfrl install-horovod")
     ways = {name: hosts.way_back_from(name) for name in dict.fromkeys(machines)}
     address = next(filter(None, ways.values()), "127.0.0.1")
-    defaults = _variables(LOG_LEVEL="fatal", **options)
+    defaults = _variables(LOG_LEVEL="fatal")
     with _meeting_point(address) as port:
         jobs = []
         for rank, host in enumerate(machines):

@@ -156,7 +156,8 @@ def _open(recipe: bytes, count: int) -> LocalGroup:
 
 def serve() -> None:
     """A worker's whole life. It ends when the parent closes the pipe, or dies."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    for number in (signal.SIGINT, signal.SIGTERM):  # The parent handles these, and saves first.
+        signal.signal(number, signal.SIG_IGN)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What an environment prints must not end up among the replies.

@@ -9,6 +9,7 @@ from typing import Any
 
 import keras
 
+from tfrl.checkpoints.state import capture, restore
 from tfrl.distribute import replicas
 from tfrl.envs.collector import Episode
 from tfrl.errors import warn
@@ -124,7 +125,11 @@ class Loop:
 
     def _epoch(self, until_step: int, helper: concurrent.futures.Executor) -> Logs:
         agent, callbacks, position = self._agent, self._callbacks, self._position
+        # A resumed epoch begins a second time, and a scheduler must not cut the rate again.
+        optimizers = capture(agent.optimizer.variables) if position.batch else None
         callbacks.on_epoch_begin(position.epoch)
+        if optimizers:
+            restore(agent.optimizer.variables, optimizers)
         started, first_step = time.perf_counter(), agent.env_steps
         self._train(until_step, helper)
         speed = (agent.env_steps - first_step) / (time.perf_counter() - started)
@@ -155,7 +160,8 @@ class Loop:
         agent, rounds, position = self._agent, self._rounds, self._position
         try:
             while agent.env_steps < until_step and not replicas.current().any(agent.stop_training):
-                self._heed_signal()
+                if position.batch:
+                    self._heed_signal()
                 self._callbacks.on_train_batch_begin(position.batch)
                 updates, episodes = self._record(rounds.play(until_step, helper))
                 logs = _mean(updates) | {"env_steps": agent.env_steps}

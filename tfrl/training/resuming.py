@@ -63,6 +63,9 @@ class Checkpoint(keras.callbacks.Callback):
             problems += filter(None, found)
         # A crash can come between two workers' first checkpoints.
         if not problems and max(max(numbers, default=0) for numbers in held) <= 1:
+            for number in held[group.rank]:
+                stored = Store(self._store.folder).choose(number)["terms"]
+                refuse_changes(stored, self._terms, self._directory)
             return None
         reason = " ".join(dict.fromkeys(problems)) or "The workers have none in common."
         raise TfrlError(
