@@ -131,6 +131,7 @@ def test_unlike_settings_are_not_taken_for_seeds_in_silence(tmp_path):
     ("content", "message"),
     [
         (None, "holds no progress.csv"),
+        (b"r,l,t\n,2,3\n", "lacks r, l or t in 1 rows"),
         (b"", "progress.csv has no rows"),
         (bytes(range(256)), "progress.csv is damaged"),
         (b"env_steps,episode_return\n1,2\n2,x\n", "progress.csv, line 3: 'x' is no number"),

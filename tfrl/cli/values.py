@@ -114,7 +114,7 @@ def read_config(path: Path) -> dict[str, Any]:
         data = file.read(_MOST_BYTES + 1)
     if len(data) > _MOST_BYTES:
         raise TfrlError(f"{path} is too long: the limit for a config is {_MOST_BYTES:,} bytes.")
-    text = decode(data)
+    text = decode(data).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from a web page.
     if text.lstrip().startswith("{"):  # JSON is YAML, but for tabs, which no JSON string holds.
         text = text.replace("\t", " ")
     values = _load("\n".join(line.rstrip() for line in text.split("\n")), str(path)) or {}

@@ -109,6 +109,8 @@ def _from_episodes(tables: dict[Path, dict[str, np.ndarray]]) -> dict[str, np.nd
     for path, table in tables.items():
         if not {"r", "l", "t"} <= set(table):
             raise TfrlError(f"{path} is damaged: a monitor's log needs the columns r, l and t.")
+        if gaps := (~np.isfinite(table["r"] + table["l"] + table["t"])).sum():
+            warn(f"{path} lacks r, l or t in {gaps} rows. They are left out, with their steps.")
     names = set.intersection(*map(set, tables.values()))
     joined = {name: np.concatenate([table[name] for table in tables.values()]) for name in names}
     starts = [float(_note(path, "t_start") or 0) for path in tables]

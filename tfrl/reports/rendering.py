@@ -64,7 +64,9 @@ def renderable(recipe: EnvRecipe, window: bool = False) -> Iterator[Env]:
     if window and not has_display():
         raise TfrlError("There is no display to open a window on. Pass --video FILE instead.")
     mode = "human" if window else "rgb_array"
-    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # Servers have no sound card either.
+    if not has_display():  # Else pygame complains of looking for a screen and a sound card.
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     with warnings.catch_warnings(action="ignore"):
         env = EnvRecipe(recipe.id, recipe.args | {"render_mode": mode})()
