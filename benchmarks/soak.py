@@ -46,7 +46,7 @@ class Walk(gym.Env):
 CASES = {
     "DQN, priorities, 3 steps": (
         DQN,
-        lambda: gym.make("CartPole-v1", max_episode_steps=20),
+        "CartPole-v1",
         {"prioritized": True},
     ),
     "DDPG, hindsight": (DDPG, Walk, {}),
@@ -71,7 +71,8 @@ class Gauge(keras.callbacks.Callback):
         for _ in range(500):
             np.ones(50).sum()
         self.costs.append((ended - self.started) / (time.perf_counter() - ended))
-        self.sizes.append(psutil.Process().memory_info().rss)
+        memory = psutil.Process().memory_info()  # Less the libraries, which the system pages out.
+        self.sizes.append(memory.rss - getattr(memory, "shared", 0))
 
 
 def flat():
