@@ -46,8 +46,8 @@ class Walk(gym.Env):
 CASES = {
     "DQN, priorities, 3 steps": (
         DQN,
-        "CartPole-v1",
-        {"prioritized": True},
+        lambda: gym.make("CartPole-v1", max_episode_steps=20),  # So that resets stay as frequent.
+        {"prioritized": True, "clip_targets": True},
     ),
     "DDPG, hindsight": (DDPG, Walk, {}),
 }

@@ -24,6 +24,8 @@ _COLOURS = (
 )  # Okabe-Ito
 _STYLE: Any = {
     "font.size": 9,
+    "legend.fontsize": 8,
+    "legend.handlelength": 1.2,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "text.parse_math": False,  # A $ in a name is a dollar.
