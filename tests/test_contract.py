@@ -170,7 +170,7 @@ def test_own_networks_are_trained_copied_and_saved(tmp_path):
     networks = {
         "critic_network": keras.Model([features, action], keras.layers.Dense(7, "tanh")(joined)),
         "actor_network": keras.Sequential(
-            [keras.layers.Dense(4), keras.layers.Dropout(0.1), Doubler()]
+            [keras.Input((5,)), keras.layers.Dense(4), keras.layers.Dropout(0.1), Doubler()]
         ),
         "encoder": keras.Sequential([keras.Input((1,)), keras.layers.Dense(5)], trainable=False),
     }

@@ -35,7 +35,7 @@ def test_values_under_both_endings_and_best_actions_after_a_reload(agent_class, 
     agent = agent_class.for_env(env, **known(agent_class, QUICK | extra))
     agent.save(tmp_path / "agent.keras")
     agent = keras.saving.load_model(tmp_path / "agent.keras")
-    trained(agent, env, 1500 if "buffer_size" in agent.Hyperparameters.model_fields else 8000)
+    trained(agent, env, 2500 if "buffer_size" in agent.Hyperparameters.model_fields else 8000)
     best = [-1, 1] if env().action_space.shape == () else [-0.5, 0.5]
     assert agent.predict([2, 3]).ravel() == pytest.approx(best, abs=0.15)
     if agent_class is not REINFORCE:

@@ -9,6 +9,7 @@ from tfrl.networks.distributions import TanhGaussian
 from tfrl.networks.precision import HiddenDense, bfloat16_products
 from tfrl.networks.statistics import RewardScale, RunningNormalizer
 from tfrl.ops import losses, targets
+from tfrl.ops.targets import return_bounds
 
 c = tf.constant
 
@@ -114,3 +115,12 @@ def test_bfloat16_holds_only_inside_its_scope():
         inside = layer(x)
     assert (inside.dtype, layer.kernel.dtype) == (tf.float32, "float32")
     assert (float(inside[0, 0]), float(layer(x)[0, 0])) == (1.0, pytest.approx(1.001))
+
+
+@pytest.mark.parametrize(
+    ("rewards", "returns"), [((-1, 1), (-4, 4)), ((1, 2), (1, 8)), ((-2, -1), (-8, -1))]
+)
+def test_return_bounds_survive_the_graph_optimizer(rewards, returns):
+    seen = tf.Variable(rewards, dtype=tf.float32)
+    bounds = tf.function(lambda: tf.stack(return_bounds(seen[0], seen[1], 0.75)), autograph=False)
+    assert tuple(bounds().numpy()) == returns

@@ -16,7 +16,7 @@ from tfrl.envs import spaces
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
 from tfrl.networks.precision import float32_layers
-from tfrl.networks.torsos import seeded_initializers
+from tfrl.networks.torsos import built, seeded_initializers
 from tfrl.runtime import has_fast_bfloat16, use_one_thread_per_op
 from tfrl.settings import (
     Fraction,
@@ -287,7 +287,8 @@ class AgentModel(keras.Model):
         for key in ("observation_space", "action_space"):
             config[key] = spaces.from_config(config[key])
         for key in cls.network_names:
-            config[key] = keras.saving.deserialize_keras_object(config.get(key), custom_objects)
+            network = keras.saving.deserialize_keras_object(config.get(key), custom_objects)
+            config[key] = built(network)
         provenance = Provenance.from_config(config.pop("provenance"))
         agent = cls(**config)
         agent.provenance = provenance

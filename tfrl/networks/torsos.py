@@ -64,6 +64,15 @@ def head(size: int) -> keras.layers.Dense:
     )
 
 
+def built(network: Any) -> Any:
+    """While it loads an agent, Keras puts off building a Sequential, which then fails if called."""
+    for layer in reversed(network._flatten_layers()) if network else ():
+        is_waiting = isinstance(layer, keras.Sequential) and not layer.built and layer._layers
+        if is_waiting and isinstance(layer._layers[0], keras.layers.InputLayer):
+            layer.build(layer._layers[0].batch_shape)
+    return network
+
+
 def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:
     """A network of the same form, with new initial weights."""
     known = {}
@@ -72,7 +81,7 @@ def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:
     try:
         config = keras.saving.serialize_keras_object(network)
         # Nothing here comes from a file, so the caller's own Lambda layers are safe to copy.
-        return keras.saving.deserialize_keras_object(config, known, safe_mode=False)
+        return built(keras.saving.deserialize_keras_object(config, known, safe_mode=False))
     except Exception as error:
         raise TfrlError(
             f"The network {network.name!r} could not be copied from its config, which target "

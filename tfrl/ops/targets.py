@@ -14,7 +14,8 @@ def td_target(reward: tf.Tensor, discount: tf.Tensor, next_values: tf.Tensor) ->
 def return_bounds(low: tf.Tensor, high: tf.Tensor, gamma: float) -> tuple[tf.Tensor, tf.Tensor]:
     """The least and most that rewards in [low, high] add up to, over one step or any number."""
     horizon = 1 / (1 - gamma)
-    return tf.minimum(low, low * horizon), tf.maximum(high, high * horizon)
+    # Not maximum(x, x * c): with oneDNN, TensorFlow turns that into a leaky ReLU, wrong for c > 1.
+    return tf.where(low < 0, low * horizon, low), tf.where(high > 0, high * horizon, high)
 
 
 def drop_top_quantiles(quantiles: tf.Tensor, per_critic: int) -> tf.Tensor:
