@@ -32,6 +32,8 @@ def test_values_under_both_endings_and_best_actions_after_a_reload(agent_class, 
     env = functools.partial(Quiz, is_discrete=serves(agent_class) != "bounded Box")
     extra = {"gamma": 0.5, "temperature": 0.01, "target_period": 1, "update_epochs": 4}
     extra |= {"noise_std": 0.5, "policy_delay": 1}
+    if serves(agent_class) == "bounded Box":  # With ReLU, a critic peaks only at one of its kinks.
+        extra["activation"] = "silu"
     agent = agent_class.for_env(env, **known(agent_class, QUICK | extra))
     agent.save(tmp_path / "agent.keras")
     agent = keras.saving.load_model(tmp_path / "agent.keras")

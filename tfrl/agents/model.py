@@ -16,7 +16,7 @@ from tfrl.envs import spaces
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
 from tfrl.networks.precision import float32_layers
-from tfrl.networks.torsos import built, seeded_initializers
+from tfrl.networks.torsos import apart_from_loading, seeded_initializers
 from tfrl.runtime import has_fast_bfloat16, use_one_thread_per_op
 from tfrl.settings import (
     Fraction,
@@ -281,14 +281,14 @@ class AgentModel(keras.Model):
         }
 
     @classmethod
+    @apart_from_loading("serialization_deferred_build_state")  # The networks are called at once.
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         config = dict(config)
         check_format("This saved agent", config.pop("format_version", None), FORMAT_VERSION)
         for key in ("observation_space", "action_space"):
             config[key] = spaces.from_config(config[key])
         for key in cls.network_names:
-            network = keras.saving.deserialize_keras_object(config.get(key), custom_objects)
-            config[key] = built(network)
+            config[key] = keras.saving.deserialize_keras_object(config.get(key), custom_objects)
         provenance = Provenance.from_config(config.pop("provenance"))
         agent = cls(**config)
         agent.provenance = provenance

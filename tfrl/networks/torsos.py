@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from keras.src.backend.common import global_state
 
 from tfrl.errors import TfrlError
 from tfrl.networks.precision import HiddenDense
@@ -64,15 +65,19 @@ def head(size: int) -> keras.layers.Dense:
     )
 
 
-def built(network: Any) -> Any:
-    """While it loads an agent, Keras puts off building a Sequential, which then fails if called."""
-    for layer in reversed(network._flatten_layers()) if network else ():
-        is_waiting = isinstance(layer, keras.Sequential) and not layer.built and layer._layers
-        if is_waiting and isinstance(layer._layers[0], keras.layers.InputLayer):
-            layer.build(layer._layers[0].batch_shape)
-    return network
+@contextlib.contextmanager
+def apart_from_loading(*keys: str) -> Iterator[None]:
+    """Hides some of the state that Keras keeps while it loads a model."""
+    with contextlib.ExitStack() as stack:
+        for key in keys:
+            outer = global_state.get_global_attribute(key)
+            stack.callback(global_state.set_global_attribute, key, outer)
+            global_state.set_global_attribute(key, None)
+        yield
 
 
+# Else the second copy of a network would be the first one again.
+@apart_from_loading("shared_objects/id_to_obj_map", "shared_objects/id_to_config_map")
 def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:
     """A network of the same form, with new initial weights."""
     known = {}
@@ -81,7 +86,7 @@ def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:
     try:
         config = keras.saving.serialize_keras_object(network)
         # Nothing here comes from a file, so the caller's own Lambda layers are safe to copy.
-        return built(keras.saving.deserialize_keras_object(config, known, safe_mode=False))
+        return keras.saving.deserialize_keras_object(config, known, safe_mode=False)
     except Exception as error:
         raise TfrlError(
             f"The network {network.name!r} could not be copied from its config, which target "
