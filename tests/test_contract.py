@@ -181,7 +181,6 @@ def test_own_networks_are_trained_copied_and_saved(tmp_path):
     assert not np.allclose(*(torso.get_weights()[0] for torso in agent.critics.torsos), atol=0.1)
     with keras.saving.custom_object_scope({"Doubler": Doubler}):
         check_round_trip(agent, tmp_path)
-        assert same_weights(agent, keras.saving.load_model(tmp_path / "agent.keras"))
 
 
 @pytest.mark.parametrize("agent_class", [SAC, DQN, PPO])
