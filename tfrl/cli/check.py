@@ -54,7 +54,8 @@ def _needs(env: EnvRecipe) -> Iterator[Finding]:
         memory = Replay(observations, actions.size, MemorySettings(buffer_size=_STEPS), rng)
         for _ in range(_STEPS):
             memory.add(collector.step(actions.random(1, rng)))
-    size = preset.hyperparameters(["replay", "dqn"], {}).get("buffer_size")
+    family = "dqn" if "Discrete" in actions.kinds() else "actor_critic"
+    size = preset.hyperparameters(["replay", family], {}).get("buffer_size")
     size, step = size or MemorySettings().buffer_size, memory.nbytes / len(memory)
     text = (
         f"A replay of {size:,} steps takes about {size * step / 1e9:.2f} GB, at {step:,.0f} bytes "
