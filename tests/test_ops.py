@@ -9,7 +9,6 @@ from tfrl.networks.distributions import TanhGaussian
 from tfrl.networks.precision import HiddenDense, bfloat16_products
 from tfrl.networks.statistics import RewardScale, RunningNormalizer
 from tfrl.ops import losses, targets
-from tfrl.ops.targets import return_bounds
 
 c = tf.constant
 
@@ -122,5 +121,7 @@ def test_bfloat16_holds_only_inside_its_scope():
 )
 def test_return_bounds_survive_the_graph_optimizer(rewards, returns):
     seen = tf.Variable(rewards, dtype=tf.float32)
-    bounds = tf.function(lambda: tf.stack(return_bounds(seen[0], seen[1], 0.75)), autograph=False)
+    bounds = tf.function(
+        lambda: tf.stack(targets.return_bounds(seen[0], seen[1], 0.75)), autograph=False
+    )
     assert tuple(bounds().numpy()) == returns

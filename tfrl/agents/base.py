@@ -36,7 +36,7 @@ from tfrl.training.progress import progress_callbacks
 from tfrl.training.provenance import fingerprint
 from tfrl.training.resuming import Checkpoint
 from tfrl.training.session import Session
-from tfrl.training.streams import TRAINING_ENVS, VALIDATION_ENVS
+from tfrl.training.streams import VALIDATION_ENVS
 
 
 class Agent(Acts, AgentParts):
@@ -101,7 +101,7 @@ class Agent(Acts, AgentParts):
             checkpoint = next((one for one in callbacks if isinstance(one, Checkpoint)), None)
             if checkpoint and stack.enter_context(checkpoint.opened(self, terms)):
                 self._session, self.counters.learners = None, {}  # The stored ones take over.
-            session = Session.open(self, env, num_envs, TRAINING_ENVS, self._session)
+            session = Session.open(self, env, num_envs, self._session)
             self._session = session
             example, validate = session.workers[0].collector.group.example(), None
             self.provenance.note_env(as_recipe(env), example)

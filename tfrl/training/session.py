@@ -13,12 +13,13 @@ from tfrl.settings import whole_number
 from tfrl.training.asynchronous import AsynchronousRounds
 from tfrl.training.replay_learner import ReplayLearner
 from tfrl.training.rounds import Rounds
+from tfrl.training.streams import TRAINING_ENVS
 
 
 class Session:
     @classmethod
     def open(
-        cls, agent: Any, env: EnvLike, num_envs: int | None, seed: int, old: "Session | None"
+        cls, agent: Any, env: EnvLike, num_envs: int | None, old: "Session | None"
     ) -> "Session":
         """`old` if it can be continued; else a new session, which closes it."""
         count = agent.hyperparameters.num_envs
@@ -44,7 +45,7 @@ class Session:
                         f"num_envs={num_envs}, but `env` is {envs.size} ready-made. Leave "
                         "num_envs out, or pass an id or a function that makes one environment."
                     )
-                root = (agent.seed, seed, agent.env_steps, *([worker] if worker else []))
+                root = (agent.seed, TRAINING_ENVS, agent.env_steps, *([worker] if worker else []))
                 layouts = agent.policy.observations, agent.policy.actions
                 collectors.append(Collector(envs, *layouts, root, (group.rank, group.size)))
             if len(set(group.gather(envs.size))) > 1:
