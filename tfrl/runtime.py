@@ -69,17 +69,26 @@ def usable_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def use_one_thread_per_op() -> None:
-    """Small products take longer when split over threads. A choice already made is left alone."""
+def threads_per_op() -> int:
+    """How many threads TensorFlow splits one operation over."""
+    return _chosen_threads() or usable_cores()
+
+
+def _chosen_threads() -> int:
     import tensorflow as tf
 
-    threading = tf.config.threading
-    if (
-        not threading.get_intra_op_parallelism_threads()
-        and "TF_NUM_INTRAOP_THREADS" not in os.environ
-    ):
+    in_environment = os.environ.get("TF_NUM_INTRAOP_THREADS", "")
+    in_python: int = tf.config.threading.get_intra_op_parallelism_threads()
+    return in_python or (int(in_environment) if in_environment.isdigit() else 0)
+
+
+def limit_threads_per_op(most: int) -> None:
+    """For the whole process. A choice already made is left alone."""
+    import tensorflow as tf
+
+    if not _chosen_threads():
         with contextlib.suppress(RuntimeError):  # TensorFlow has started, and its pool is fixed.
-            threading.set_intra_op_parallelism_threads(1)
+            tf.config.threading.set_intra_op_parallelism_threads(min(most, usable_cores()))
 
 
 @functools.cache

@@ -23,7 +23,7 @@ from tfrl.envs.opening import EnvLike, as_recipe, is_live, open_envs
 from tfrl.envs.spaces import Arrays, assemble, is_goal_space
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike
-from tfrl.policies.acting import traced
+from tfrl.ops.calling import traced
 from tfrl.policies.encoding import input_specs
 from tfrl.serving.export import export_policy
 from tfrl.serving.interface import Acts

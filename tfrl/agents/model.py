@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl.agents import fast_path
 from tfrl.distribute import replicas
 from tfrl.distribute.place import place, rank
 from tfrl.envs import spaces
@@ -17,7 +18,6 @@ from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
 from tfrl.networks.precision import float32_layers
 from tfrl.networks.torsos import apart_from_loading, seeded_initializers
-from tfrl.runtime import has_fast_bfloat16, use_one_thread_per_op
 from tfrl.settings import (
     Fraction,
     NonNegative,
@@ -31,7 +31,7 @@ from tfrl.settings import (
 )
 from tfrl.training.agreement import Averaging
 from tfrl.training.counters import Counters
-from tfrl.training.optimizers import Optimizer, OptimizerGroup, get_optimizer
+from tfrl.training.optimizers import Optimizer, OptimizerGroup, fuse, get_optimizer
 from tfrl.training.provenance import Provenance
 from tfrl.training.schedules import Schedules
 from tfrl.training.streams import own_seed
@@ -39,8 +39,6 @@ from tfrl.training.updates import FusedSteps, Logs
 
 FORMAT_VERSION = 1
 _COUNTERS = ("env_steps", "updates")
-_WIDEST_FOR_ONE_THREAD = 256
-_NARROWEST_FOR_BFLOAT16 = 128  # Below this, converting costs more than the products save.
 
 Activation = Literal["relu", "tanh", "elu", "gelu", "silu", "leaky_relu"]
 
@@ -58,6 +56,7 @@ class ModelSettings(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Type of the hidden layers' matrix products inside updates."
     )
+    xla: bool | None = setting(None, "Compile acting and updates with XLA. None: where it pays.")
     average: Literal["gradients", "weights"] = setting(
         "gradients", "What several workers average: each gradient, or weights after many updates."
     )
@@ -82,9 +81,8 @@ class AgentModel(keras.Model):
         networks = {key: hyperparameters.pop(key, None) for key in self.network_names}
         _check_networks(networks)
         settings = self.Hyperparameters(**hyperparameters)
-        has_images = any(leaf.is_image for leaf in spaces.leaves(observation_space, "observation"))
-        if max(settings.hidden_units, default=0) <= _WIDEST_FOR_ONE_THREAD and not has_images:
-            use_one_thread_per_op()
+        if not any(leaf.is_image for leaf in spaces.leaves(observation_space, "observation")):
+            fast_path.share_products_out(settings.hidden_units)
         super().__init__(name=name or type(self).__name__.lower(), dtype="float32", autocast=False)
         self.hyperparameters: Any = settings
         self.seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
@@ -181,10 +179,12 @@ class AgentModel(keras.Model):
             variables = self.trained_variables()[name]
             optimizer.exclude_from_weight_decay([v for v in variables if len(v.shape) < 2])
             optimizer.build(variables)  # Keras skips the saved state of one that is not built.
+            fuse(optimizer)
             self._optimizers[name] = optimizer
         self.optimizer = OptimizerGroup(list(self._optimizers.values()))
         self.given.jit_compile, self.run_eagerly, self.compiled = jit_compile, run_eagerly, True
-        use_xla = self._suits_xla() if jit_compile == "auto" else jit_compile
+        use_xla = self.hyperparameters.xla if jit_compile == "auto" else jit_compile
+        use_xla = self._suits_xla() if use_xla is None else use_xla
         self._jit_compile = bool(use_xla) and not run_eagerly
         self._steps = FusedSteps(
             self.train_step,
@@ -197,15 +197,7 @@ class AgentModel(keras.Model):
         self._even_out = Averaging(self)
 
     def _suits_xla(self) -> bool:
-        """XLA cannot be counted on to compile custom layers, and on a CPU slows convolutions."""
-        on_cpu = not tf.config.list_physical_devices("GPU")
-        return all(
-            type(layer).__module__.startswith(("keras.", "tfrl."))
-            and layer.supports_jit
-            and not isinstance(layer, keras.layers.Lambda)
-            and not (on_cpu and "Conv" in type(layer).__name__)
-            for layer in self._flatten_layers(include_self=False)
-        )
+        return fast_path.suits_xla(self)
 
     @property
     def update_precision(self) -> str:
@@ -213,9 +205,7 @@ class AgentModel(keras.Model):
         settings = self.hyperparameters
         if settings.precision != "auto":
             return str(settings.precision)
-        is_wide = max(settings.hidden_units, default=0) >= _NARROWEST_FOR_BFLOAT16
-        on_cpu = not tf.config.list_physical_devices("GPU")
-        pays = is_wide and on_cpu and self._compiles_updates and has_fast_bfloat16()
+        pays = self._compiles_updates and fast_path.suits_bfloat16(settings.hidden_units)
         return "bfloat16" if pays else "float32"
 
     def train_on_batches(self, batches: Any) -> tuple[Logs, np.ndarray]:

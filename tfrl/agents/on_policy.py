@@ -11,7 +11,7 @@ from tfrl.envs.collector import Transitions
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.spaces import Arrays
 from tfrl.networks.statistics import ReturnScale
-from tfrl.policies.acting import traced
+from tfrl.ops.calling import traced
 from tfrl.policies.encoding import Tensors, input_specs
 from tfrl.settings import setting
 from tfrl.training.rollout_learner import RolloutLearner

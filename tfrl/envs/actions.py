@@ -53,6 +53,7 @@ class ActionLayout:
         starts = np.cumsum([0, *(leaf.size for leaf in self.leaves)]).tolist()
         self.size: int = starts.pop()
         self.parts = [ActionPart.of(*pair) for pair in zip(self.leaves, starts, strict=True)]
+        self._is_plain = not self.leaves[0].path and _is_a_row(self.leaves[0])
 
     @property
     def choices(self) -> int:
@@ -117,11 +118,10 @@ class ActionLayout:
     def split(self, arrays: Arrays) -> list[Any]:
         """The same as a list of single actions."""
         inside = self._inside(arrays)
-        # A Discrete action is a NumPy integer, which can be a key; a Box of shape () is an array.
+        if self._is_plain:
+            return list(inside[()])
         singles = {
-            leaf.path: list(values)
-            if leaf.shape or isinstance(leaf.space, spaces.Discrete)
-            else [np.asarray(value) for value in values]
+            leaf.path: list(values) if _is_a_row(leaf) else [np.asarray(value) for value in values]
             for leaf, values in zip(self.leaves, inside.values(), strict=True)
         }
         rows = zip(*singles.values(), strict=True)
@@ -144,3 +144,8 @@ class ActionLayout:
             for a, b in zip(theirs.parts, self.parts, strict=True)
         ):
             raise mismatch("action", self.space, space)
+
+
+def _is_a_row(leaf: Leaf) -> bool:
+    """A Discrete action is a NumPy integer, which can be a key; a Box of shape () is an array."""
+    return bool(leaf.shape) or isinstance(leaf.space, spaces.Discrete)

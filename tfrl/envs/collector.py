@@ -108,10 +108,12 @@ class Collector:
         self._taken.append(actions)
         outcome = self.play(self._actions.scale(actions))
         rows = outcome.rows
+        if len(rows) < len(actions):
+            before, actions = {name: array[rows] for name, array in before.items()}, actions[rows]
         return Transitions(
             env=rows,
-            observation={name: array[rows] for name, array in before.items()},
-            action=actions[rows],
+            observation=before,
+            action=actions,
             reward=outcome.reward,
             next_observation=outcome.reached,
             terminated=outcome.terminated,
@@ -126,8 +128,8 @@ class Collector:
         self.returns[rows] += outcome.reward
         self.lengths[rows] += 1
         if not self.reports_success:
-            self.reports_success = any(k in info for info in outcome.infos for k in _SUCCESS_KEYS)
-        for i in np.flatnonzero(outcome.terminated | outcome.truncated):
+            self.reports_success = not set().union(*outcome.infos).isdisjoint(_SUCCESS_KEYS)
+        for i in (outcome.terminated | outcome.truncated).nonzero()[0].tolist():
             self.end_episode(rows[i], outcome.infos[i])
         return outcome
 

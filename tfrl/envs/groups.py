@@ -15,6 +15,7 @@ from tfrl.settings import whole_number
 
 Env = gym.Env[Any, Any]
 Info = dict[str, Any]
+_NUMBERS = (float, int, np.number)
 
 
 @dataclasses.dataclass
@@ -78,6 +79,8 @@ def with_rows(arrays: Arrays, rows: np.ndarray, values: Arrays) -> Arrays:
 
 def snapshot(value: Any) -> Any:
     """A copy of the containers in an info, which an environment may change in place later."""
+    if isinstance(value, _NUMBERS):
+        return value
     if isinstance(value, dict):
         return {key: snapshot(item) for key, item in value.items()}
     if isinstance(value, list):

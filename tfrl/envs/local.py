@@ -18,6 +18,7 @@ OLD_GYM = (
     "`reset(seed=, options=)` returns (observation, info) and `step` returns (observation, "
     "reward, terminated, truncated, info), or wrap it with shimmy.GymV21CompatibilityV0."
 )
+_PLAIN = frozenset((bool, int, float, np.bool_, np.float32, np.float64))
 
 
 class LocalGroup:
@@ -62,14 +63,13 @@ class LocalGroup:
             raise
         return observation, reward, terminated, truncated, snapshot(info)
 
-    def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
-        rows, singles = np.flatnonzero(active), self._actions.split(actions)
+    def _step_in_threads(self, rows: list[int], actions: list[Any]) -> list[Any]:
         results: list[Any] = [None] * len(rows)
-        queue = iter(list(enumerate(rows.tolist())))
+        queue = iter(list(enumerate(rows)))
 
         def work() -> None:
             for place, row in queue:
-                results[place] = self._step(row, singles[row])
+                results[place] = self._step(row, actions[row])
 
         helpers = [self._pool.submit(work) for _ in range(self._helpers)]
         try:
@@ -77,12 +77,21 @@ class LocalGroup:
         finally:
             for helper in helpers:
                 helper.result()
+        return results
+
+    def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
+        rows, singles = active.nonzero()[0], self._actions.split(actions)
+        if self._helpers:
+            results = self._step_in_threads(rows.tolist(), singles)
+        else:
+            results = [self._step(row, singles[row]) for row in rows.tolist()]
         raw, rewards, terminations, truncations, infos = zip(*results, strict=True)
         reached = self._observations.stack(raw)
         terminated, truncated = _column(terminations, bool), _column(truncations, bool)
-        ended = rows[terminated | truncated]
-        self._current = with_rows(self._current, rows, reached)
-        if len(ended):
+        is_whole = len(rows) == self.size
+        self._current = reached if is_whole else with_rows(self._current, rows, reached)
+        if any(terminations) or any(truncations):
+            ended = rows[terminated | truncated]
             fresh = self._observations.stack([self._reset(row) for row in ended])
             self._current = with_rows(self._current, ended, fresh)
         reward = _column(rewards, np.float64)
@@ -101,6 +110,8 @@ class LocalGroup:
 def _column(values: Sequence[Any], dtype: type) -> np.ndarray:
     """One number an environment. Arrays of one element count as numbers."""
     try:
+        if _PLAIN.issuperset(map(type, values)):
+            return np.array(values, dtype)
         return np.array([np.asarray(value).item() for value in values], dtype)
     except (TypeError, ValueError):
         raise TfrlError(

@@ -1,6 +1,7 @@
 """Gymnasium spaces as flat lists of named leaves, and as JSON."""
 
 import dataclasses
+import functools
 import keyword
 import re
 from collections.abc import Iterator, Mapping
@@ -27,15 +28,15 @@ class Leaf:
     path: Path
     space: Any
 
-    @property
+    @functools.cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(int(size) for size in self.space.shape)
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return int(np.prod(self.shape))
 
-    @property
+    @functools.cached_property
     def is_image(self) -> bool:
         """A Box with room for a picture. A uint8 one needs less to count than a float one."""
         if not isinstance(self.space, spaces.Box) or len(self.shape) not in (2, 3, 4):
@@ -45,11 +46,11 @@ class Leaf:
             return len(self.shape) > 2 or side >= 8
         return self.is_float and side >= (16 if len(self.shape) > 2 else 32)
 
-    @property
+    @functools.cached_property
     def is_float(self) -> bool:
         return bool(np.issubdtype(self.space.dtype, np.floating))
 
-    @property
+    @functools.cached_property
     def image_axes(self) -> list[int]:
         """An image's axes, ordered as height, width, then those that count as channels."""
         if len(self.shape) == 4:  # A stack of colour frames.
@@ -58,7 +59,7 @@ class Leaf:
             return [1, 2, 0] if self.shape[0] < min(self.shape[1:]) else [0, 1, 2]
         return [0, 1]
 
-    @property
+    @functools.cached_property
     def dtype(self) -> str:
         """The type of this leaf in signatures."""
         if self.is_float:

@@ -185,6 +185,9 @@ class Replay:
 
     def _append(self, transitions: Transitions, **extra_columns: np.ndarray) -> None:
         ring, count = self.ring, len(transitions)
+        ahead = np.zeros(count, np.int32)
+        if self._settings.n_step > 1:
+            ahead = np.maximum(transitions.following() - np.arange(count), 0)
         ring.append(
             {f"now/{name}": array for name, array in transitions.observation.items()}
             | {f"next/{name}": array for name, array in transitions.next_observation.items()}
@@ -192,7 +195,7 @@ class Replay:
                 "action": transitions.action,
                 "reward": transitions.reward,
                 "terminated": transitions.terminated,
-                "ahead": np.maximum(transitions.following() - np.arange(count), 0),
+                "ahead": ahead,
             }
             | extra_columns
         )

@@ -40,4 +40,4 @@ class HiddenDense(keras.layers.Dense):
     def call(self, inputs: tf.Tensor, training: Any = None) -> tf.Tensor:
         dtype = tf.bfloat16 if _enabled.get() else tf.float32
         product = tf.matmul(tf.cast(inputs, dtype), tf.cast(self.kernel, dtype))
-        return tf.cast(product, tf.float32) + self.bias
+        return tf.nn.bias_add(tf.cast(product, tf.float32), self.bias)

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.distribute import replicas
+from tfrl.ops.calling import read
 from tfrl.ops.targets import return_bounds
 
 
@@ -62,7 +63,7 @@ class RewardScale(keras.layers.Layer):
         self.built = True
 
     def update(self, rewards: np.ndarray) -> None:
-        old_low, old_high = self.seen.numpy()
+        old_low, old_high = read(self.seen.value)
         extremes = np.array(replicas.current().gather([rewards.min(), rewards.max()]), np.float32)
         low, high = extremes.min(), extremes.max()
         if old_low <= old_high:

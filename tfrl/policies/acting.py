@@ -9,30 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.envs.spaces import Arrays
+from tfrl.ops.calling import flat_call, traced
 from tfrl.policies.base import Policy
-from tfrl.policies.encoding import Tensors, input_specs
+from tfrl.policies.encoding import input_specs
 
 _SEED = tf.TensorSpec([2], tf.int32)
 Step = tuple[np.ndarray, Arrays]  # Actions [B, A], and the next state.
-
-
-def traced(function: Callable[..., Any], *specs: Any, jit_compile: bool = False) -> Any:
-    """`function` on NumPy arrays, nested like `specs`, through the cheapest kind of call."""
-    flat_specs = [tf.TensorSpec(spec.shape, spec.dtype) for spec in tf.nest.flatten(specs)]
-    dtypes = [spec.dtype.as_numpy_dtype for spec in flat_specs]
-
-    def flat(*inputs: tf.Tensor) -> Any:
-        return function(*tf.nest.pack_sequence_as(specs, inputs))
-
-    graph = tf.function(flat, jit_compile=jit_compile, autograph=False)
-    concrete = graph.get_concrete_function(*flat_specs)
-
-    def call(*arguments: Any) -> Any:
-        pairs = zip(tf.nest.flatten(arguments), dtypes, strict=True)
-        outputs = concrete(*(tf.constant(np.asarray(array, dtype)) for array, dtype in pairs))
-        return outputs if outputs is None else tf.nest.map_structure(np.array, outputs)
-
-    return call
 
 
 def draw_seed(rng: np.random.Generator) -> np.ndarray:
@@ -79,19 +61,24 @@ class Behaviour:
         pairs = [(w, tf.Variable(w.value, trainable=False)) for w in policy.weights if lagged]
         self._copies = [copy for _, copy in pairs]
 
-        def explore(observation: Tensors, state: Tensors, seed: tf.Tensor) -> Any:
+        inputs, state = input_specs(policy.observations, batch), policy.state_specs(batch)
+        self._names, self._state_names = list(inputs), list(state)
+
+        def explore(seed: tf.Tensor, *given: tf.Tensor) -> list[tf.Tensor]:
+            observation = dict(zip(inputs, given[: len(inputs)], strict=True))
+            before = dict(zip(state, given[len(inputs) :], strict=True))
             with keras.StatelessScope(pairs):
-                return policy.explore(observation, state, seed)
+                action, after = policy.explore(observation, before, seed)
+            return [action, *(after[name] for name in state)]
 
         def refresh() -> None:
             for weight, copy in pairs:
                 copy.assign(weight.value)
 
-        specs = input_specs(policy.observations, batch), policy.state_specs(batch), _SEED
-        self._explore = traced(explore, *specs, jit_compile=jit_compile)
-        self.refresh: Callable[[], None] = (
-            tf.function(refresh, autograph=False).get_concrete_function() if lagged else refresh
-        )
+        self._explore = flat_call(explore, [_SEED, *inputs.values(), *state.values()], jit_compile)
+        self.refresh: Callable[[], None] = traced(refresh) if lagged else refresh
 
     def __call__(self, observation: Arrays, state: Arrays, rng: np.random.Generator) -> Step:
-        return self._explore(observation, state, draw_seed(rng))  # type: ignore[no-any-return]
+        given = [*map(observation.get, self._names), *map(state.get, self._state_names)]
+        action, *after = self._explore([draw_seed(rng), *given])  # type: ignore[list-item]
+        return action, dict(zip(self._state_names, after, strict=True))

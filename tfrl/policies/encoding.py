@@ -106,7 +106,8 @@ def _image_shape(leaf: Leaf) -> tuple[int, int, int]:
 
 def _pixels(leaf: Leaf, observation: Tensors) -> tf.Tensor:
     """[B, H, W, C], divided by the space's largest value where that is finite."""
-    image = tf.transpose(observation[leaf.name], [0, *(axis + 1 for axis in leaf.image_axes)])
-    high = float(leaf.space.high.max())
-    image = tf.cast(tf.reshape(image, [-1, *_image_shape(leaf)]), tf.float32)
-    return image / high if 1 < high < 1e30 else image
+    image, high = tf.cast(observation[leaf.name], tf.float32), float(leaf.space.high.max())
+    image = image / high if 1 < high < 1e30 else image
+    # Last, as TensorFlow transposes floats several times faster than bytes.
+    image = tf.transpose(image, [0, *(axis + 1 for axis in leaf.image_axes)])
+    return tf.reshape(image, [-1, *_image_shape(leaf)])

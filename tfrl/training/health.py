@@ -20,7 +20,9 @@ class NotFinite(TfrlError):
 
 def check_experience(observation: Arrays, reward: np.ndarray | None, step: int) -> None:
     for name, array in [*observation.items(), (None, reward)]:
-        if array is not None and array.dtype.kind == "f" and not np.isfinite(array).all():
+        if array is None or array.dtype.kind != "f":
+            continue
+        if np.count_nonzero(np.isfinite(array)) < array.size:
             place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
             what = f"{name!r}, at index {list(place[1:])}" if name else "the reward"
             raise NotFinite(

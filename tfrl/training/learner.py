@@ -42,20 +42,22 @@ class Learner:
 
     def play(self, collector: Collector) -> Transitions:
         """One exploring step in each environment."""
-        check_experience(collector.observation, None, self.agent.env_steps)
-        rows = self._act(collector)
-        check_experience(rows.next_observation, rows.reward, self.agent.env_steps + len(rows))
+        starts, step = collector.lengths == 0, self.agent.env_steps
+        if np.count_nonzero(starts):  # The others were checked as they were reached.
+            check_experience(collector.observation, None, step)
+        rows = self._act(collector, starts)
+        check_experience(rows.next_observation, rows.reward, step + len(rows))
         return rows
 
-    def _act(self, collector: Collector) -> Transitions:
-        starts = collector.lengths == 0
+    def _act(self, collector: Collector, starts: np.ndarray) -> Transitions:
         if self.is_warming_up():
             return collector.step(self._exploration.random(starts))
         state = replace_rows(self._state, self._first_state, starts)
         actions, self._state = self._behaviour(collector.observation, state, self._rng)
         rows = collector.step(self._exploration(actions, starts))
-        rows.state = {name: array[rows.env] for name, array in state.items()}
-        rows.next_state = {name: array[rows.env] for name, array in self._state.items()}
+        if state:
+            rows.state = {name: array[rows.env] for name, array in state.items()}
+            rows.next_state = {name: array[rows.env] for name, array in self._state.items()}
         return rows
 
     def remember(self, transitions: Transitions) -> None:

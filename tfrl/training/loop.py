@@ -158,16 +158,20 @@ class Loop:
 
     def _train(self, until_step: int, helper: concurrent.futures.Executor) -> None:
         agent, rounds, position = self._agent, self._rounds, self._position
+        # Keras's list would search the logs for tensors, which takes as long as a small update.
+        callbacks = self._callbacks.callbacks
         try:
             while agent.env_steps < until_step and not replicas.current().any(agent.stop_training):
                 if position.batch:
                     self._heed_signal()
-                self._callbacks.on_train_batch_begin(position.batch)
+                for callback in callbacks:
+                    callback.on_train_batch_begin(position.batch, logs={})
                 updates, episodes = self._record(rounds.play(until_step, helper))
                 logs = _mean(updates) | {"env_steps": agent.env_steps}
                 if episodes:
                     logs |= summarize(episodes, rounds.reports_success)
-                self._callbacks.on_train_batch_end(position.batch, logs)
+                for callback in callbacks:
+                    callback.on_train_batch_end(position.batch, logs=logs)
                 position.batch += 1
         finally:
             report = rounds.settle()

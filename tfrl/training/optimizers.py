@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import keras
+import tensorflow as tf
 
 from tfrl.errors import TfrlError
 
@@ -49,3 +50,36 @@ def get_optimizer(identifier: Any, name: str, *, copy: bool) -> Optimizer:
         optimizer = type(optimizer).from_config(optimizer.get_config())
     optimizer.name = name
     return optimizer
+
+
+def fuse(optimizer: Optimizer) -> None:
+    """Lets a plain Adam take each step in one kernel, not twenty. The arithmetic is the same."""
+    if type(optimizer) is not keras.optimizers.Adam or optimizer.amsgrad:
+        return
+
+    def update_step(gradient: tf.Tensor, variable: Any, learning_rate: Any) -> None:
+        place, step = optimizer._get_variable_index(variable), optimizer.iterations + 1
+        rate, step, beta_1, beta_2, epsilon = (
+            tf.cast(number, variable.dtype)
+            for number in (
+                learning_rate,
+                step,
+                optimizer.beta_1,
+                optimizer.beta_2,
+                optimizer.epsilon,
+            )
+        )
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=optimizer._momentums[place].value.handle,
+            v=optimizer._velocities[place].value.handle,
+            beta1_power=beta_1**step,
+            beta2_power=beta_2**step,
+            lr=rate,
+            beta1=beta_1,
+            beta2=beta_2,
+            epsilon=epsilon,
+            grad=gradient,
+        )
+
+    optimizer.update_step = update_step

@@ -68,10 +68,11 @@ class ReplayLearner(Learner):
         self.agent.observe(self.memory.inputs_seen(transitions))
         self._behaviour.refresh()
         self._importance_exponent = value_at(settings.importance_exponent, self.agent.env_steps)
-        added, held = np.transpose(replicas.current().gather([len(transitions), len(self.memory)]))
-        self._remembered += int(added.sum())
-        if self._remembered > settings.warmup_steps and held.all():
-            self._owed += float(added.mean()) * settings.updates_per_step
+        everyone = replicas.current().gather([len(transitions), len(self.memory)])
+        added = sum(count for count, _ in everyone)
+        self._remembered += added
+        if self._remembered > settings.warmup_steps and all(held for _, held in everyone):
+            self._owed += added / len(everyone) * settings.updates_per_step
 
     def update(self) -> list[Logs]:
         logs, own_rows = [], self._settings.batch_size - self._settings.demonstrated_rows

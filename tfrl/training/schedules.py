@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from tfrl.ops.calling import read, write
 from tfrl.settings import Linear, Settings, value_at
 from tfrl.training.optimizers import Optimizer
 
@@ -19,7 +21,7 @@ class Schedules:
         self._variables = {
             name: tf.Variable(value.start, trainable=False)
             for name, value in settings
-            if isinstance(value, Linear)
+            if isinstance(value, Linear) and name != "importance_exponent"  # Only NumPy needs it.
         }
         self.followers: set[str] = set()  # The optimizers whose rate `learning_rate` still sets.
         self._last_rates: dict[str, float] = {}
@@ -29,13 +31,14 @@ class Schedules:
 
     def advance(self, step: int, optimizers: Mapping[str, Optimizer]) -> None:
         for name, variable in self._variables.items():
-            variable.assign(value_at(getattr(self._settings, name), step))
+            write(variable, value_at(getattr(self._settings, name), step))
         if "learning_rate" not in self._variables:
             return
+        due = float(np.float32(value_at(self._settings.learning_rate, step)))
         for name in list(self.followers):
-            rate = optimizers[name].learning_rate
-            if self._last_rates.get(name) not in (None, rate.numpy()):
+            rate = optimizers[name].learning_rate.value
+            if self._last_rates.get(name) not in (None, read(rate).item()):
                 self.followers.discard(name)  # A callback has set it, and keeps it from now on.
                 continue
-            rate.assign(self._variables["learning_rate"])
-            self._last_rates[name] = rate.numpy()
+            write(rate, due)
+            self._last_rates[name] = due

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.networks.precision import bfloat16_products
+from tfrl.ops.calling import FlatCall, flat_call
 
 Logs = dict[str, float]
 
@@ -30,7 +31,7 @@ class FusedSteps:
     ) -> None:
         self._train_step, self._keys, self._counter = train_step, log_keys, counter
         self._bfloat16, self._jit_compile, self._run_eagerly = bfloat16, jit_compile, run_eagerly
-        self.graphs: dict[tuple[int, ...], Any] = {}  # By [K, B].
+        self.graphs: dict[tuple[int, ...], FlatCall] = {}  # By [K, B].
         self._tracing = threading.Lock()
         # A subclass's train_step may use Python's `if` and `for` on tensors, as in Keras.
         if not run_eagerly and not train_step.__module__.startswith("tfrl."):
@@ -58,15 +59,20 @@ class FusedSteps:
         return totals / count, errors
 
     def __call__(self, batches: Any) -> tuple[Logs, np.ndarray]:
-        tensors = [tf.constant(array) for array in tf.nest.flatten(batches)]
-        form, shape = tf.nest.map_structure(lambda _: None, batches), batches.weight.shape
-
-        def flat(*inputs: tf.Tensor) -> Any:
-            return self._steps(tf.nest.pack_sequence_as(form, inputs))
-
+        arrays, shape = tf.nest.flatten(batches), batches.weight.shape
         with self._tracing:
-            if not self._run_eagerly and shape not in self.graphs:
-                function = tf.function(flat, jit_compile=self._jit_compile, autograph=False)
-                self.graphs[shape] = function.get_concrete_function(*tensors)
-        means, errors = self.graphs.get(shape, flat)(*tensors)
-        return dict(zip(self._keys, np.asarray(means).tolist(), strict=True)), np.asarray(errors)
+            if shape not in self.graphs:
+                self.graphs[shape] = self._call_for(batches)
+        means, errors = self.graphs[shape](arrays)
+        return dict(zip(self._keys, means.tolist(), strict=True)), errors
+
+    def _call_for(self, batches: Any) -> FlatCall:
+        form = tf.nest.map_structure(lambda _: None, batches)
+
+        def flat(*inputs: tf.Tensor) -> list[tf.Tensor]:
+            return list(self._steps(tf.nest.pack_sequence_as(form, inputs)))
+
+        if self._run_eagerly:
+            return lambda arrays: [x.numpy() for x in flat(*map(tf.constant, arrays))]
+        specs = [tf.TensorSpec(x.shape, x.dtype) for x in tf.nest.flatten(batches)]
+        return flat_call(flat, specs, self._jit_compile)
