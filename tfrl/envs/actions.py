@@ -86,6 +86,8 @@ class ActionLayout:
 
     def random(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """[count, A] uniform actions."""
+        if self.size == 1 and (counts := self.parts[0].counts) is not None:
+            return rng.integers(int(counts[0]), size=count).astype(np.float32)[:, None]  # Quicker.
         columns = [
             rng.uniform(-1, 1, (count, part.leaf.size))
             if part.counts is None

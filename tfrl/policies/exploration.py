@@ -57,13 +57,7 @@ class Exploration:
         return self._held
 
     def __call__(self, actions: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        epsilon = self._epsilon()
-        if epsilon and not (self._hold or self._partly):  # Most steps then need only one draw.
-            is_random = self._rng.random(len(actions)) < epsilon
-            if count := int(np.count_nonzero(is_random)):
-                actions = actions.copy()
-                actions[is_random] = self._actions.random(count, self._rng)
-        elif epsilon:
+        if epsilon := self._epsilon():
             self._choose(starts, epsilon, self._partly)
             actions = np.where(self._is_random, self._held, actions)
         return actions.astype(np.float32)
