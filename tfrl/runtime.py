@@ -88,7 +88,7 @@ def limit_threads_per_op(most: int) -> None:
 
     if not _chosen_threads():
         with contextlib.suppress(RuntimeError):  # TensorFlow has started, and its pool is fixed.
-            tf.config.threading.set_intra_op_parallelism_threads(min(most, usable_cores()))
+            tf.config.threading.set_intra_op_parallelism_threads(most)
 
 
 @functools.cache
@@ -99,3 +99,12 @@ def has_fast_bfloat16() -> bool:
     except OSError:
         return False
     return "avx512_bf16" in flags or "amx_bf16" in flags
+
+
+def has_onednn() -> bool:
+    """Whether TensorFlow uses oneDNN's kernels, which it decides from the processor's features."""
+    try:
+        from tensorflow.python.util._pywrap_util_port import IsMklEnabled
+    except ImportError:
+        return False
+    return bool(IsMklEnabled())

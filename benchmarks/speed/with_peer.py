@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any
 
-from workloads import BUFFER, WORKLOADS, Stopwatch, Workload
+from benchmarks.speed.workloads import BUFFER, WORKLOADS, Stopwatch, Workload
 
 
 def set_threads(library: str, threads: str) -> None:

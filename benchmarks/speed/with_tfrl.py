@@ -3,9 +3,8 @@
 import sys
 from typing import Any
 
-from workloads import BUFFER, WORKLOADS, Stopwatch, Workload
-
 import tfrl
+from benchmarks.speed.workloads import BUFFER, WORKLOADS, Stopwatch, Workload
 
 
 def make_agent(work: Workload, **more: Any) -> Any:

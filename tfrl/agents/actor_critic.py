@@ -134,6 +134,9 @@ class ActorCritic(OffPolicy):
         """How many critics there are, and how many outputs each has."""
         return 2, 1
 
+    def _independent_networks(self) -> int:
+        return self.critic_shape()[0]
+
     def target_pairs(self) -> list[tuple[keras.layers.Layer, keras.layers.Layer]]:
         return [(self.target_critics, self.critics)]
 

@@ -18,6 +18,7 @@ from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
 from tfrl.networks.precision import float32_layers
 from tfrl.networks.torsos import apart_from_loading, seeded_initializers
+from tfrl.runtime import threads_per_op
 from tfrl.settings import (
     Fraction,
     NonNegative,
@@ -81,10 +82,10 @@ class AgentModel(keras.Model):
         networks = {key: hyperparameters.pop(key, None) for key in self.network_names}
         _check_networks(networks)
         settings = self.Hyperparameters(**hyperparameters)
-        if not any(leaf.is_image for leaf in spaces.leaves(observation_space, "observation")):
-            fast_path.share_products_out(settings.hidden_units)
         super().__init__(name=name or type(self).__name__.lower(), dtype="float32", autocast=False)
         self.hyperparameters: Any = settings
+        if not any(leaf.is_image for leaf in spaces.leaves(observation_space, "observation")):
+            fast_path.share_cores_out(settings.hidden_units, self._runs_side_by_side("auto"))
         self.seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
         self.counters: Any = Counters()
         self.schedules = Schedules(settings)
@@ -199,14 +200,35 @@ class AgentModel(keras.Model):
     def _suits_xla(self) -> bool:
         return fast_path.suits_xla(self)
 
+    def _independent_networks(self) -> int:
+        """How many networks a train step can run at the same time, for most of its work."""
+        return 1
+
+    def _runs_side_by_side(self, jit_compile: bool | str) -> bool:
+        settings = self.hyperparameters
+        is_free = jit_compile == "auto" and settings.xla is None
+        networks = self._independent_networks()
+        return is_free and fast_path.suits_side_by_side(settings.hidden_units, networks)
+
+    @property
+    def _compiles_updates(self) -> bool:
+        """Whether XLA runs the updates. It cannot compile an exchange between workers."""
+        is_plain = self._averages_gradients or self._runs_side_by_side(self.given.jit_compile)
+        return self._jit_compile and not is_plain
+
     @property
     def update_precision(self) -> str:
         """What the `precision` setting comes to on this machine."""
         settings = self.hyperparameters
         if settings.precision != "auto":
             return str(settings.precision)
-        pays = self._compiles_updates and fast_path.suits_bfloat16(settings.hidden_units)
+        has_kernels = self._compiles_updates or self._runs_side_by_side(self.given.jit_compile)
+        pays = has_kernels and fast_path.suits_bfloat16(settings.hidden_units)
         return "bfloat16" if pays else "float32"
+
+    def _automatic_choices(self) -> dict[str, Any]:
+        xla = {"xla": self._jit_compile, "xla_updates": self._compiles_updates}
+        return xla | {"precision": self.update_precision, "threads_per_op": threads_per_op()}
 
     def train_on_batches(self, batches: Any) -> tuple[Logs, np.ndarray]:
         """A train step on each of the stacked batches: their mean logs, and their `errors`."""
@@ -218,11 +240,6 @@ class AgentModel(keras.Model):
     @property
     def _averages_gradients(self) -> bool:
         return place().size > 1 and self.hyperparameters.average == "gradients"
-
-    @property
-    def _compiles_updates(self) -> bool:
-        """XLA cannot compile an exchange between workers."""
-        return self._jit_compile and not self._averages_gradients
 
     def over_workers(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """Within a train step, the mean of each tensor over the workers."""

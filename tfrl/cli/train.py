@@ -22,7 +22,7 @@ from tfrl.distribute.launching import launch
 from tfrl.distribute.place import place, rank
 from tfrl.envs.opening import open_envs
 from tfrl.errors import TfrlError
-from tfrl.runtime import threads_per_op, versions
+from tfrl.runtime import versions
 from tfrl.serving.exported import METADATA
 from tfrl.serving.versions import next_version
 from tfrl.settings import refuse_changes, unknown_setting
@@ -45,8 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         config = plan.run | agent.hyperparameters.model_dump(mode="json")
         refuse_changes(plan.stored, config, folder)
         # A record for readers. It is ignored when the file is read as a config.
-        made_with = versions() | {"precision": agent.update_precision, "xla": agent.jit_compile}
-        made_with["threads_per_op"] = threads_per_op()
+        made_with = versions() | agent._automatic_choices()
         with runs.claimed(folder, config | {"made_with": made_with}, bool(plan.stored)):
             name, steps = type(agent).__name__, plan.run["steps"]
             verb = "Resuming" if runs.has_checkpoint(folder) else "Training"

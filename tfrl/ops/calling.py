@@ -36,11 +36,13 @@ def _direct(concrete: Any, dtypes: Sequence[type]) -> FlatCall:
     runtime, tensor, run = context.context(), ops.EagerTensor, execute.quick_execute
     name, outputs, captured = concrete.name, len(concrete.outputs), concrete.captured_inputs
     host = tf.config.list_logical_devices("CPU")[0].name
+    # They carry the graph optimisers, and the soft placement that a GPU needs.
+    options = sum(runtime.function_call_options.as_attrs().items(), ())
     concrete.add_to_graph()
 
     def call(arrays: Sequence[np.ndarray], keep_alive: Any = concrete) -> list[np.ndarray]:
         inputs = [tensor(np.asarray(*pair), host) for pair in zip(arrays, dtypes, strict=True)]
-        return [x.numpy() for x in run(name, outputs, inputs + captured, None, runtime)]
+        return [x.numpy() for x in run(name, outputs, inputs + captured, options, runtime)]
 
     return call
 

@@ -18,10 +18,10 @@ class Schedules:
 
     def __init__(self, settings: Settings) -> None:
         self._settings: Any = settings
+        self._lines = {name: value for name, value in settings if isinstance(value, Linear)}
+        self._lines.pop("importance_exponent", None)  # Only the memory needs it, in NumPy.
         self._variables = {
-            name: tf.Variable(value.start, trainable=False)
-            for name, value in settings
-            if isinstance(value, Linear) and name != "importance_exponent"  # Only NumPy needs it.
+            name: tf.Variable(line.start, trainable=False) for name, line in self._lines.items()
         }
         self.followers: set[str] = set()  # The optimizers whose rate `learning_rate` still sets.
         self._last_rates: dict[str, float] = {}
@@ -30,8 +30,8 @@ class Schedules:
         return tf.convert_to_tensor(self._variables.get(name, getattr(self._settings, name)))
 
     def advance(self, step: int, optimizers: Mapping[str, Optimizer]) -> None:
-        for name, variable in self._variables.items():
-            write(variable, value_at(getattr(self._settings, name), step))
+        for name, line in self._lines.items():
+            write(self._variables[name], value_at(line, step))
         if "learning_rate" not in self._variables:
             return
         due = float(np.float32(value_at(self._settings.learning_rate, step)))

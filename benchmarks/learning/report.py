@@ -1,0 +1,133 @@
+"""Writes the tables and plots of the manual from the committed scores and curves.
+
+python -m benchmarks.learning.report
+"""
+
+import shlex
+import statistics
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import pages
+from benchmarks.learning.rows import ROWS, SHIPPED, SUITES, Row
+from tfrl.reports import plots
+from tfrl.reports.curves import Run
+from tfrl.reports.summaries import summarize
+
+SCORES = pages.read(pages.RESULTS / "scores.csv")
+SAVED = pages.ROOT / "savedmodels"
+_NAMES = {"tensorflow": "TensorFlow", "gymnasium": "Gymnasium"}
+_NAMES |= {"gymnasium-robotics": "Gymnasium-Robotics", "mujoco": "MuJoCo"}
+
+
+def _runs(row: Row) -> list[pages.Record]:
+    return [record for record in SCORES if record["row"] == row.name]
+
+
+def _column(row: Row, key: str) -> list[float]:
+    return [float(record[key]) for record in _runs(row)]
+
+
+def _shown(row: Row, score: float) -> str:
+    if row.score == "success_rate":
+        return f"{score:.3f}"
+    return f"{score:.1f}" if abs(score) < 30 else f"{score:,.0f}"
+
+
+def _scores(row: Row) -> str:
+    return " / ".join(_shown(row, score) for score in _column(row, "score"))
+
+
+def _minutes(row: Row) -> str:
+    times = [min(_column(row, "seconds")), max(_column(row, "seconds"))]
+    return " to ".join(dict.fromkeys(f"{seconds / 60:.1f}" for seconds in times))
+
+
+def _suite(rows: list[Row]) -> str:
+    lines = []
+    for row in filter(_runs, rows):
+        median = statistics.median(_column(row, "score"))
+        target = (
+            "" if row.target is None else f"{row.target:,g}" + ", missed" * (median < row.target)
+        )
+        scores = _scores(row) + f" (of {row.seeds} seeds)" * (len(_runs(row)) < row.seeds)
+        minutes = _minutes(row) + ", on two cores" * row.is_timed
+        lines.append([row.name, f"{row.steps:,}", scores, target, row.published, minutes])
+    head = ["Row", "Steps", "Score, by seed", "Target", "Published", "Minutes"]
+    parts = [pages.table(head, lines)] if lines else []
+    if waiting := [row.name for row in rows if not _runs(row)]:
+        parts.append(f"Not run: {', '.join(waiting)}.")
+    return "\n\n".join(parts)
+
+
+def _machines() -> str:
+    def said(record: pages.Record) -> str:
+        packages = ", ".join(f"{name} {record[key]}" for key, name in _NAMES.items())
+        return f"{record['processor']}; {packages}"
+
+    every = [said(record) for record in SCORES]
+    return "\n".join(f"- {every.count(one)} runs: {one}." for one in dict.fromkeys(every))
+
+
+def _shipped() -> dict[str, Row]:
+    return {ROWS[name].env.replace("/", "-"): ROWS[name] for name in SHIPPED if _runs(ROWS[name])}
+
+
+def blocks() -> dict[Path, dict[str, str]]:
+    timed = [row for row in ROWS.values() if row.is_timed and _runs(row)]
+    headline = [[x.env, f"{x.steps:,}", _scores(x), _minutes(x)] for x in timed]
+    speeds = [
+        [
+            row.env,
+            " / ".join(f"{speed:.0f}" for speed in _column(row, "steps_per_second")),
+            f"{max(_column(row, 'peak_gb')):.1f}",
+        ]
+        for row in timed
+    ]
+    policies = [
+        [
+            f"`{folder}`",
+            f"`tfrl {shlex.join(row.command(0))}`",
+            f"{_shown(row, _column(row, 'score')[0])} on {row.episodes}",
+        ]
+        for folder, row in _shipped().items()
+    ]
+    suites = {name: _suite(rows) for name, rows in SUITES.items()}
+    return {
+        pages.ROOT / "docs" / "results.md": suites | {"machines": _machines()},
+        pages.ROOT / "docs" / "performance.md": {
+            "presets": pages.table(["Preset", "Steps a second, by seed", "Peak GB"], speeds)
+        },
+        pages.ROOT / "README.md": {
+            "robots": pages.table(["Task", "Steps", "Success, by seed", "Minutes"], headline)
+        },
+        SAVED / "README.md": {
+            "policies": pages.table(["Policy", "Made by", "Score on fresh episodes"], policies)
+        },
+    }
+
+
+def _curves(row: Row) -> list[Run]:
+    path = pages.RESULTS / "curves" / f"{row.name}.csv"
+    points = np.array([[float(x) for x in point.values()] for point in pages.read(path)])
+    label, runs = f"{row.agent} {row.variant}".strip(), []
+    for seed in np.unique(points[:, 0]):
+        _, steps, _, scores = points[points[:, 0] == seed].T
+        runs.append(Run(path, row.env, label, {"env_steps": steps, f"val_{row.score}": scores}, {}))
+    return runs
+
+
+def main() -> None:
+    pages.fill(blocks())
+    for name, rows in SUITES.items():
+        if runs := [run for row in filter(_runs, rows) for run in _curves(row)]:
+            summaries = summarize(runs, "env_steps", None, "median")
+            plots.draw(summaries, "env_steps", pages.ROOT / "docs" / "results" / f"{name}.png")
+    entry = '  config {{ name: "{0}" base_path: "/models/{0}" model_platform: "tensorflow" }}\n'
+    served = "".join(map(entry.format, _shipped()))
+    (SAVED / "models.config").write_text(f"model_config_list {{\n{served}}}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""Every row of docs/results.md: its command, its target, and what others have published."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    env: str
+    agent: str
+    steps: int
+    target: float | None = None  # For the median seed.
+    published: str = ""
+    seeds: int = 3
+    variant: str = ""  # What `flags` change.
+    flags: tuple[str, ...] = ()
+    is_timed: bool = False  # If so, it has two cores to itself. Any other has one.
+
+    @property
+    def name(self) -> str:
+        parts = self.env.replace("/", "-"), self.agent, self.variant.replace(" ", "-")
+        return "-".join(filter(None, parts))
+
+    @property
+    def score(self) -> str:
+        return "success_rate" if self.env.startswith(("Fetch", "Hand")) else "episode_return"
+
+    @property
+    def episodes(self) -> int:
+        """Fresh episodes to score it on. Long ones take more time, and vary less."""
+        if self.score == "success_rate" or self.env.startswith("Pendulum"):
+            return 200
+        return 30 if self.env.startswith("ALE/") else 100
+
+    def command(self, seed: int | str) -> list[str]:
+        length = ["--steps", str(self.steps), "--seed", str(seed)]
+        return ["train", self.env, "--agent", self.agent, *length, *self.flags]
+
+
+def _each(env: str, agents: str, steps: int, target: float | None, **more: object) -> list[Row]:
+    return [Row(env, agent, steps, target, **more) for agent in agents.split()]
+
+
+def _push_with(variant: str, *settings: str, steps: int) -> Row:
+    flags = tuple(part for setting in settings for part in ("--set", setting))
+    return Row(PUSH, "ddpg", steps, variant=variant, flags=flags)
+
+
+PUSH, PICK, CHEETAH = "FetchPush-v4", "FetchPickAndPlace-v4", "HalfCheetah-v5"
+MILLION = 1_000_000
+_NOT_STICKY = ("--env-arg", "repeat_action_probability=0")
+
+SUITES = {
+    "robots": [
+        Row("FetchReach-v4", "ddpg", 10_000, 0.98, is_timed=True),
+        Row(PUSH, "ddpg", 150_000, 0.99, "0.9 at 250k, 0.99 at 500k (mrl)", is_timed=True),
+        Row(PICK, "ddpg", 300_000, 0.99, "0.9 at 560k, 0.98 at 750k (mrl)", is_timed=True),
+        Row("FetchSlide-v4", "ddpg", MILLION, 0.8, "0.8 at 1.1M (mrl)"),
+        Row("HandReach-v3", "ddpg", 2 * MILLION, 0.8, seeds=1),
+        *_each(PUSH, "td3 sac tqc", 150_000, 0.9, seeds=1),
+        _push_with("bfloat16", "precision=bfloat16", steps=150_000),
+    ],
+    "control": [
+        Row(CHEETAH, "sac", 100_000, 5500, "5,400 (CleanRL)"),
+        Row(CHEETAH, "td3", 100_000, 5500, "5,514 (its authors)"),
+        *_each(CHEETAH, "tqc ddpg", 100_000, 5500),
+        Row(CHEETAH, "tqc", MILLION, 11_000, "12,090 (zoo)", seeds=1, variant="long"),
+        Row("Hopper-v5", "ppo", MILLION, 2400, "2,410 (zoo)"),
+        Row("Hopper-v5", "trpo", MILLION, 2400, "3,618 (zoo)"),
+        Row("Walker2d-v5", "ppo", MILLION, 3000, "3,479 (zoo)"),
+        Row("Walker2d-v5", "trpo", MILLION, 3000, "4,933 (zoo)"),
+        Row("BipedalWalker-v3", "tqc", 500_000, 300, "330 (zoo)", seeds=1),
+        Row("Reacher-v5", "ddpg", 200_000, -5),
+        Row("Humanoid-v5", "sac", 50_000, seeds=1),
+        Row("HumanoidStandup-v5", "sac", 50_000, seeds=1),
+        Row("ALE/Pong-v5", "dqn", 500_000, 18, "20.6 at 10M (zoo)", seeds=1, flags=_NOT_STICKY),
+    ],
+    "classic": [
+        Row("CartPole-v1", "dqn", 40_000, 475, "500 at 50k (zoo)"),
+        *_each("CartPole-v1", "c51 qrdqn rainbow", 40_000, 475),
+        *_each("CartPole-v1", "ppo trpo", 40_000, 475, published="500 at 100k (zoo)"),
+        Row("CartPole-v1", "a2c", 60_000, 475, "500 at 500k (zoo)"),
+        *_each("CartPole-v1", "reinforce vpg a3c optioncritic", 60_000, 475),
+        *_each("CartPole-v1", "nstepdqn quota", 100_000, 475),
+        Row("Acrobot-v1", "dqn", 100_000, -90, "-77 (zoo)"),
+        Row("Acrobot-v1", "ppo", 100_000, -90),
+        Row("MountainCar-v0", "dqn", 120_000, -115, "-101 (zoo)"),
+        Row("Pendulum-v1", "td3", 20_000, -200, "-152 (zoo)"),
+        *_each("Pendulum-v1", "ddpg sac tqc", 20_000, -200),
+        *_each("Pendulum-v1", "ppo trpo", 100_000, -200),
+        Row("LunarLander-v3", "ppo", 400_000, 200, "242 at 1M (zoo)"),
+    ],
+}
+ROWS = {row.name: row for suite in SUITES.values() for row in suite}
+# The rows whose seed 0 is kept in savedmodels/.
+SHIPPED = (
+    *(f"{env}-ddpg" for env in ("FetchReach-v4", PUSH, PICK, "FetchSlide-v4", "HandReach-v3")),
+    *("CartPole-v1-ppo", "Pendulum-v1-sac", f"{CHEETAH}-tqc-long"),
+    *("BipedalWalker-v3-tqc", "ALE-Pong-v5-dqn"),
+)

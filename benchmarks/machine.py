@@ -1,0 +1,14 @@
+"""The processor that a result was measured on."""
+
+import re
+from pathlib import Path
+
+from tfrl.runtime import has_fast_bfloat16
+
+
+def processor() -> str:
+    text = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", text)
+    words = re.sub(r"\((R|TM)\)|Processor|@", "", name[1] if name else "unknown").split()
+    features = ["AVX-512"] * ("avx512f" in text) + ["bfloat16"] * has_fast_bfloat16()
+    return " ".join(words) + (f" with {' and '.join(features)}" if features else "")

@@ -1,0 +1,74 @@
+"""Writes the tables of docs/performance.md from the committed timings.
+
+python -m benchmarks.speed.report
+"""
+
+import statistics
+from pathlib import Path
+
+from benchmarks import pages
+from benchmarks.speed.compare import PEERS
+from benchmarks.speed.workloads import WORKLOADS
+
+_COSTS = {"startup_seconds": ".0f", "compile_seconds": ".0f", "peak_gb": ".2f", "private_gb": ".2f"}
+
+
+def _speeds(record: pages.Record) -> list[float]:
+    return [float(speed) for speed in record["speeds"].split()]
+
+
+def _median_speed(record: pages.Record) -> float:
+    return statistics.median(_speeds(record))
+
+
+def _spread(values: list[float], form: str) -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def best_of_each(records: list[pages.Record]) -> list[pages.Record]:
+    """tfrl, then each peer with its fastest setting."""
+    return [
+        max((one for one in records if one["library"] == library), key=_median_speed)
+        for library in ("tfrl", *PEERS)
+    ]
+
+
+def ratios(records: list[pages.Record]) -> list[float]:
+    """Turn by turn, tfrl's speed over that of the faster peer."""
+    ours, *peers = best_of_each(records)
+    pairs = zip(_speeds(ours), _speeds(max(peers, key=_median_speed)), strict=True)
+    return [one / other for one, other in pairs]
+
+
+def _share_of_limit(record: pages.Record) -> str:
+    update, limit = float(record["update_ms"]), float(record["limit_gflops"])
+    return f"{update:.3g} ms, {float(record['megaflops']) / update / limit:.0%} of {limit:.0f}"
+
+
+def blocks() -> dict[Path, dict[str, str]]:
+    timings, products = (pages.read(pages.RESULTS / f"{x}.csv") for x in ("speed", "products"))
+    speeds, costs, limits = [], [], []
+    for name, work in WORKLOADS.items():
+        own = [record for record in timings if record["workload"] == name]
+        best = best_of_each(own)
+        verdict = "met" if statistics.median(ratios(own)) >= work.aim else "missed"
+        cells = [_spread(_speeds(record), ",.0f") for record in best]
+        speeds.append([work.title, *cells, _spread(ratios(own), ".1f"), f"{work.aim:g}, {verdict}"])
+        cells = [" / ".join(f"{float(x[key]):{_COSTS[key]}}" for x in best) for key in _COSTS]
+        costs.append([work.title, *cells])
+        updates = [record for record in products if record["workload"] == name]
+        size = f"{float(updates[0]['megaflops']):,g}"
+        limits.append([work.title, size, *map(_share_of_limit, updates)])
+    tables = {
+        "speeds": (["Steps a second", "tfrl", "Stable-Baselines3", "SBX", "Ratio", "Aim"], speeds),
+        "costs": (
+            ["tfrl / SB3 / SBX", "Start-up, s", "Compiling, s", "Peak GB", "Private GB"],
+            costs,
+        ),
+        "limits": (["One update", "MFLOP", "float32", "bfloat16"], limits),
+    }
+    return {pages.ROOT / "docs" / "performance.md": {k: pages.table(*v) for k, v in tables.items()}}
+
+
+if __name__ == "__main__":
+    pages.fill(blocks())
