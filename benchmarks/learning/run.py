@@ -24,7 +24,7 @@ import psutil
 
 from benchmarks import pages
 from benchmarks.learning.rows import ROWS, SHIPPED, SUITES, Row
-from benchmarks.machine import processor
+from benchmarks.machine import commit, processor
 from tfrl import cli
 from tfrl.runtime import usable_cores, versions
 
@@ -80,7 +80,8 @@ def run(runs: Path, job: Job) -> tuple[pages.Record, list[pages.Record]]:
     record = {"row": row.name, "seed": seed, "score": round(json.loads(scores)[row.score], 3)}
     record |= {"seconds": curve[-1]["seconds"], "peak_gb": ""} | costs
     record |= {"steps_per_second": round(1 / slowness), "cores": usable_cores()}
-    return record | {"processor": processor()} | {key: versions()[key] for key in _VERSIONED}, curve
+    record |= {"processor": processor(), "commit": commit()}
+    return record | {key: versions()[key] for key in _VERSIONED}, curve
 
 
 def keep(arguments: argparse.Namespace, record: pages.Record, curve: list[pages.Record]) -> None:

@@ -1,0 +1,68 @@
+"""The benchmarks measure what they say, and the manual shows what they measured."""
+
+import io
+import json
+
+import pytest
+
+from benchmarks import pages
+from benchmarks.learning import report as learning
+from benchmarks.learning import rows, run
+from benchmarks.speed import products, workloads
+from benchmarks.speed import report as speed
+from benchmarks.speed.workloads import WORKLOADS
+from tfrl.cli import _parser, planning
+
+
+@pytest.mark.parametrize("report", [learning, speed])
+def test_the_manual_shows_the_committed_results(report):
+    for page, blocks in report.blocks().items():
+        assert page.read_text() == pages.filled(page, blocks), f"Run: python -m {report.__name__}"
+
+
+def test_every_row_is_a_valid_command():
+    assert len(rows.ROWS) == sum(map(len, rows.SUITES.values()))
+    assert set(rows.SHIPPED) <= set(rows.ROWS)
+    for row in {row.env: row for row in rows.ROWS.values()}.values():
+        plan = planning.make_plan(_parser().parse_args(row.command(0)))
+        assert plan.run["steps"] == row.steps
+
+
+def test_a_stopped_row_goes_on(tmp_path):
+    flags = ("--set", "steps_per_epoch=64", "--set", "hidden_units=[]", "--set", "xla=false")
+    for steps in (64, 128):
+        record, curve = run.run(tmp_path, (rows.Row("CartPole-v1", "a2c", steps, flags=flags), 3))
+    assert [(point["seed"], point["env_steps"]) for point in curve] == [(3, 64), (3, 128)]
+    assert 8 < record["score"] <= 500
+
+
+def test_flops_by_hand():
+    # The target, then forwards, weights' gradients, and back through all but the first layer.
+    first, rest = 4 * 64, 64 * 64 + 64 * 2
+    assert products.flops(WORKLOADS["dqn-cartpole"], 4, 2) == 2 * 32 * (3 * first + 4 * rest)
+    assert products.flops(WORKLOADS["sac-40"], 17, 6) == pytest.approx(0.58e9, rel=0.02)
+
+
+@pytest.mark.parametrize("per_round", [1, 2])
+def test_the_stopwatch_times_whole_rounds_of_the_stated_work(per_round, monkeypatch, capsys):
+    rounds = [0]
+    monkeypatch.setattr(workloads.time, "time", lambda: rounds[0] / 8)
+    monkeypatch.setattr("sys.stdin", io.StringIO("1\n1\n"))
+    watch = workloads.Stopwatch(WORKLOADS["dqn-cartpole"], lambda: per_round * rounds[0])
+    watch.start()
+
+    def play():
+        for rounds[0] in range(1, 115):
+            watch.round_ended(4 * rounds[0])
+
+    if per_round == 1:
+        play()
+        assert json.loads(capsys.readouterr().out.splitlines()[-1])["speed"] == 32
+    else:
+        with pytest.raises(RuntimeError, match="16 updates in 32 steps"):
+            play()
+
+
+def test_the_ratio_is_to_the_best_setting_of_the_faster_peer():
+    timings = [("tfrl", "8 12"), ("sbx", "1 1"), ("sbx", "4 3"), ("stable_baselines3", "2 2")]
+    assert speed.ratios([{"library": x, "speeds": y} for x, y in timings]) == [2, 4]

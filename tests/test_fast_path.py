@@ -1,0 +1,133 @@
+"""What makes training fast must change no result, and must be chosen by the stated rules."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from probes import UNIT
+from test_actor_critics import random_batches
+from test_resuming import assert_resumes
+
+from tfrl.agents import DDPG, SAC, fast_path
+from tfrl.ops import calling
+from tfrl.training.optimizers import fuse
+
+
+@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"beta_1": 0.5, "beta_2": 0.8, "epsilon": 0.1, "weight_decay": 0.3, "clipnorm": 0.5},
+        {"amsgrad": True, "beta_2": 0.5},
+    ],
+)
+def test_fused_adam_is_keras_adam(settings, xla):
+    gradients, results = np.random.default_rng(0).normal(size=(6, 3, 2)).astype("f"), []
+    for prepare in (fuse, lambda optimizer: None):
+        optimizer, weight = keras.optimizers.Adam(0.1, **settings), keras.Variable(tf.ones((3, 2)))
+        optimizer.build([weight])
+        prepare(optimizer)
+        step = tf.function(lambda g, o=optimizer, w=weight: o.apply([g], [w]), jit_compile=xla)
+        for gradient in gradients:
+            step(gradient)
+        results.append(np.concatenate([np.ravel(x) for x in (weight, *optimizer.variables)]))
+    np.testing.assert_allclose(*results, rtol=2e-5, atol=1e-6)
+
+
+def test_adam_takes_one_kernel_a_variable():
+    agent = DDPG(UNIT, UNIT, hidden_units=(4,))
+    batch = tf.nest.map_structure(lambda x: tf.constant(x[0]), random_batches(1, 4))
+    graph = tf.function(agent.train_step, autograph=False).get_concrete_function(batch).graph
+    kinds = [operation.type for operation in graph.get_operations()]
+    assert kinds.count("ResourceApplyAdam") == len(agent.trainable_variables) == 8
+
+
+@pytest.mark.parametrize("is_direct", [True, False])
+def test_calls_see_variables_and_return_arrays_of_their_own(is_direct, monkeypatch):
+    if not is_direct:  # As with a TensorFlow whose insides differ.
+        monkeypatch.setattr(calling, "_direct", lambda concrete, dtypes: concrete.is_gone)
+    weight = tf.Variable([1.0, 2.0])
+    call = calling.traced(
+        lambda x: {"sum": x["a"] + weight, "weight": tf.identity(weight)}, {"a": tf.TensorSpec([2])}
+    )
+    first = call({"a": np.array([10, 20])})
+    first["weight"][:] = 0
+    weight.assign_add([1.0, 1.0])
+    assert first["sum"].tolist() == [11, 22]
+    assert call({"a": np.zeros(2)})["sum"].tolist() == [2, 3]
+
+
+def test_a_direct_call_keeps_the_graph_optimisers_and_soft_placement():
+    """An operation that names a missing device runs only if the call's options are passed on."""
+
+    def elsewhere(x):
+        with tf.device("/GPU:99"):
+            return [x + 1]
+
+    concrete = tf.function(elsewhere, autograph=False).get_concrete_function(tf.TensorSpec([]))
+    assert calling._direct(concrete, [np.float32])([1.0]) == [2]
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Sets what the rules see of the machine, and lists the thread counts that they ask for."""
+
+    def pretend(cores=2, onednn=True, bfloat16=False, gpu=False):
+        asked = []
+        monkeypatch.setattr(fast_path, "usable_cores", lambda: cores)
+        monkeypatch.setattr(fast_path, "has_onednn", lambda: onednn)
+        monkeypatch.setattr(fast_path, "has_fast_bfloat16", lambda: bfloat16)
+        monkeypatch.setattr(fast_path, "_has_gpu", lambda: gpu)
+        monkeypatch.setattr(fast_path, "limit_threads_per_op", asked.append)
+        return asked
+
+    return pretend
+
+
+@pytest.mark.parametrize(
+    ("kind", "width", "features", "settings", "expected"),
+    [
+        (SAC, 256, {}, {}, (False, "float32", 1)),
+        (SAC, 256, {"bfloat16": True}, {}, (False, "bfloat16", 1)),
+        (SAC, 256, {"onednn": False}, {}, (True, "float32", 2)),
+        (SAC, 256, {"cores": 1}, {}, (True, "float32", 1)),
+        (SAC, 256, {"gpu": True, "bfloat16": True}, {}, (True, "float32", 2)),
+        (SAC, 256, {}, {"xla": True}, (True, "float32", 2)),
+        (SAC, 512, {"cores": 16}, {}, (False, "float32", 2)),
+        (SAC, 128, {"bfloat16": True}, {}, (True, "bfloat16", 1)),
+        (SAC, 128, {"bfloat16": True}, {"precision": "float32"}, (True, "float32", 1)),
+        (SAC, 64, {"bfloat16": True}, {}, (True, "float32", 1)),
+        (DDPG, 256, {"cores": 16}, {}, (True, "float32", 2)),
+        (DDPG, 64, {}, {"xla": False}, (False, "float32", 1)),
+    ],
+)
+def test_automatic_choices(kind, width, features, settings, expected, machine):
+    threads = machine(**features)
+    choices = kind(UNIT, UNIT, hidden_units=(width,), **settings)._automatic_choices()
+    assert (choices["xla_updates"], choices["precision"], *threads) == expected
+
+
+def test_each_way_of_updating_gives_the_same_weights(machine):
+    machine()
+    batches, changes = random_batches(4, 8), []
+    for xla, size in [(None, 4), (None, 1), (True, 4)]:
+        agent = SAC(UNIT, UNIT, seed=0, hidden_units=(256,), xla=xla)
+        before = np.concatenate([w.ravel() for w in agent.get_weights()])
+        for k in range(0, 4, size):
+            rows = slice(k, k + size)
+            agent.train_on_batches(tf.nest.map_structure(lambda x, r=rows: x[r], batches))
+        changes.append(np.concatenate([w.ravel() for w in agent.get_weights()]) - before)
+    np.testing.assert_allclose(changes[0], changes[1], atol=1e-6)
+    assert np.corrcoef(changes[0], changes[2])[0, 1] > 0.999
+
+
+def test_critics_side_by_side_resume_exactly(machine, tmp_path):
+    machine()
+    settings = {
+        "hidden_units": (256, 256),
+        "batch_size": 64,
+        "warmup_steps": 20,
+        "collect_steps": 4,
+    }
+    assert_resumes(lambda: SAC.for_env("Pendulum-v1", seed=0, **settings), "Pendulum-v1", tmp_path)
