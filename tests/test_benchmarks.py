@@ -21,9 +21,9 @@ def test_the_manual_shows_the_committed_results(report):
 
 
 def test_every_row_is_a_valid_command():
-    assert len(rows.ROWS) == sum(map(len, rows.SUITES.values()))
+    assert len(rows.ROWS) == len({row for suite in rows.SUITES.values() for row in suite})
     assert set(rows.SHIPPED) <= set(rows.ROWS)
-    for row in {row.env: row for row in rows.ROWS.values()}.values():
+    for row in {(row.env, row.flags): row for row in rows.ROWS.values()}.values():
         plan = planning.make_plan(_parser().parse_args(row.command(0)))
         assert plan.run["steps"] == row.steps
 

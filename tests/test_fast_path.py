@@ -8,7 +8,7 @@ from probes import UNIT
 from test_actor_critics import random_batches
 from test_resuming import assert_resumes
 
-from tfrl.agents import DDPG, SAC, fast_path
+from tfrl.agents import DDPG, SAC, TD3, fast_path
 from tfrl.ops import calling
 from tfrl.training.optimizers import fuse
 
@@ -23,16 +23,17 @@ from tfrl.training.optimizers import fuse
     ],
 )
 def test_fused_adam_is_keras_adam(settings, xla):
-    gradients, results = np.random.default_rng(0).normal(size=(6, 3, 2)).astype("f"), []
-    for prepare in (fuse, lambda optimizer: None):
+    def trained(is_fused):
         optimizer, weight = keras.optimizers.Adam(0.1, **settings), keras.Variable(tf.ones((3, 2)))
         optimizer.build([weight])
-        prepare(optimizer)
-        step = tf.function(lambda g, o=optimizer, w=weight: o.apply([g], [w]), jit_compile=xla)
-        for gradient in gradients:
+        if is_fused:
+            fuse(optimizer)
+        step = tf.function(lambda g: optimizer.apply([g], [weight]), jit_compile=xla)
+        for gradient in np.random.default_rng(0).normal(size=(6, 3, 2)).astype("f"):
             step(gradient)
-        results.append(np.concatenate([np.ravel(x) for x in (weight, *optimizer.variables)]))
-    np.testing.assert_allclose(*results, rtol=2e-5, atol=1e-6)
+        return np.concatenate([np.ravel(x) for x in (weight, *optimizer.variables)])
+
+    np.testing.assert_allclose(trained(True), trained(False), rtol=2e-5, atol=1e-6)
 
 
 def test_adam_takes_one_kernel_a_variable():
@@ -112,7 +113,8 @@ def test_each_way_of_updating_gives_the_same_weights(machine):
     machine()
     batches, changes = random_batches(4, 8), []
     for xla, size in [(None, 4), (None, 1), (True, 4)]:
-        agent = SAC(UNIT, UNIT, seed=0, hidden_units=(256,), xla=xla)
+        # Without noise, which XLA draws differently.
+        agent = TD3(UNIT, UNIT, seed=0, hidden_units=(256,), xla=xla, target_noise_std=0)
         before = np.concatenate([w.ravel() for w in agent.get_weights()])
         for k in range(0, 4, size):
             rows = slice(k, k + size)

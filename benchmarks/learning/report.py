@@ -36,7 +36,8 @@ def _shown(row: Row, score: float) -> str:
 
 
 def _scores(row: Row) -> str:
-    return " / ".join(_shown(row, score) for score in _column(row, "score"))
+    scores = " / ".join(_shown(row, score) for score in _column(row, "score"))
+    return scores + f" (of {row.seeds} seeds)" * (len(_runs(row)) < row.seeds)
 
 
 def _minutes(row: Row) -> str:
@@ -51,10 +52,23 @@ def _suite(rows: list[Row]) -> str:
         target = (
             "" if row.target is None else f"{row.target:,g}" + ", missed" * (median < row.target)
         )
-        scores = _scores(row) + f" (of {row.seeds} seeds)" * (len(_runs(row)) < row.seeds)
         minutes = _minutes(row) + ", on two cores" * row.is_timed
-        lines.append([row.name, f"{row.steps:,}", scores, target, row.published, minutes])
+        lines.append([row.name, f"{row.steps:,}", _scores(row), target, row.published, minutes])
     head = ["Row", "Steps", "Score, by seed", "Target", "Published", "Minutes"]
+    return _with_missing(rows, head, lines)
+
+
+def _ablation(rows: list[Row]) -> str:
+    lines = []
+    for row in filter(_runs, rows):
+        points = pages.read(pages.RESULTS / "curves" / f"{row.name}.csv")
+        mean = statistics.mean(float(point["validation"]) for point in points)
+        change = [row.variant, f"`{row.flags[-1]}`"] if row.flags else ["the preset", ""]
+        lines.append([*change, _scores(row), f"{mean:.2f}"])
+    return _with_missing(rows, ["Recipe", "`--set`", "Success, by seed", "Along the way"], lines)
+
+
+def _with_missing(rows: list[Row], head: list[str], lines: list[list[str]]) -> str:
     parts = [pages.table(head, lines)] if lines else []
     if waiting := [row.name for row in rows if not _runs(row)]:
         parts.append(f"Not run: {', '.join(waiting)}.")
@@ -84,6 +98,7 @@ def blocks() -> dict[Path, dict[str, str]]:
             f"{max(_column(row, 'peak_gb')):.1f}",
         ]
         for row in timed
+        if not row.variant
     ]
     policies = [
         [
@@ -94,6 +109,7 @@ def blocks() -> dict[Path, dict[str, str]]:
         for folder, row in _shipped().items()
     ]
     suites = {name: _suite(rows) for name, rows in SUITES.items()}
+    suites["ablation"] = _ablation(SUITES["ablation"])
     return {
         pages.ROOT / "docs" / "results.md": suites | {"machines": _machines()},
         pages.ROOT / "docs" / "performance.md": {
@@ -121,7 +137,9 @@ def _curves(row: Row) -> list[Run]:
 def main() -> None:
     pages.fill(blocks())
     for name, rows in SUITES.items():
-        if runs := [run for row in filter(_runs, rows) for run in _curves(row)]:
+        covered = {row.after for row in rows}  # A longer row has the same curve, and more.
+        rows = [row for row in rows if _runs(row) and row.name not in covered]
+        if name != "ablation" and (runs := [run for row in rows for run in _curves(row)]):
             summaries = summarize(runs, "env_steps", None, "median")
             plots.draw(summaries, "env_steps", pages.ROOT / "docs" / "results" / f"{name}.png")
     entry = '  config {{ name: "{0}" base_path: "/models/{0}" model_platform: "tensorflow" }}\n'

@@ -14,6 +14,7 @@ class Row:
     variant: str = ""  # What `flags` change.
     flags: tuple[str, ...] = ()
     is_timed: bool = False  # If so, it has two cores to itself. Any other has one.
+    after: str = ""  # A shorter timed row of the same command, from whose end this one resumes.
 
     @property
     def name(self) -> str:
@@ -40,24 +41,48 @@ def _each(env: str, agents: str, steps: int, target: float | None, **more: objec
     return [Row(env, agent, steps, target, **more) for agent in agents.split()]
 
 
-def _push_with(variant: str, *settings: str, steps: int) -> Row:
-    flags = tuple(part for setting in settings for part in ("--set", setting))
-    return Row(PUSH, "ddpg", steps, variant=variant, flags=flags)
+def _short_and_whole(env: str, short: int, whole: int, published: tuple[str, str]) -> list[Row]:
+    first = Row(env, "ddpg", short, 0.9, published[0], variant="short", is_timed=True)
+    return [first, Row(env, "ddpg", whole, 0.99, published[1], is_timed=True, after=first.name)]
+
+
+def _changed(short: Row, variant: str, setting: str) -> Row:
+    return Row(short.env, short.agent, short.steps, variant=variant, flags=("--set", setting))
 
 
 PUSH, PICK, CHEETAH = "FetchPush-v4", "FetchPickAndPlace-v4", "HalfCheetah-v5"
 MILLION = 1_000_000
 _NOT_STICKY = ("--env-arg", "repeat_action_probability=0")
+_PUSHES = _short_and_whole(PUSH, 100_000, 150_000, ("0.9 at 250k (mrl)", "0.99 at 500k (mrl)"))
+_PICKS = _short_and_whole(PICK, 200_000, 300_000, ("0.9 at 560k (mrl)", "0.98 at 750k (mrl)"))
+_WITHOUT = {
+    "hindsight": "hindsight=null",
+    "moved fraction": "hindsight.moved_fraction=0",
+    "rare fraction": "hindsight.rare_fraction=0",
+    "swapped goals": "hindsight.swap_met_goals=0",
+    "region margin": "hindsight.region_margin=null",
+    "relative goal": "relative_goal=false",
+    "held actions": "random_hold=0",
+    "partly random actions": "random_partly=0",
+    "action penalty": "action_penalty=0",
+    "weight decay": "weight_decay=0",
+    "clipped targets": "clip_targets=false",
+    "normalised inputs": "normalize_observations=false",
+}
 
 SUITES = {
     "robots": [
         Row("FetchReach-v4", "ddpg", 10_000, 0.98, is_timed=True),
-        Row(PUSH, "ddpg", 150_000, 0.99, "0.9 at 250k, 0.99 at 500k (mrl)", is_timed=True),
-        Row(PICK, "ddpg", 300_000, 0.99, "0.9 at 560k, 0.98 at 750k (mrl)", is_timed=True),
+        *_PUSHES,
+        *_PICKS,
         Row("FetchSlide-v4", "ddpg", MILLION, 0.8, "0.8 at 1.1M (mrl)"),
         Row("HandReach-v3", "ddpg", 2 * MILLION, 0.8, seeds=1),
         *_each(PUSH, "td3 sac tqc", 150_000, 0.9, seeds=1),
-        _push_with("bfloat16", "precision=bfloat16", steps=150_000),
+    ],
+    "ablation": [
+        _PUSHES[0],
+        _changed(_PUSHES[0], "bfloat16", "precision=bfloat16"),
+        *(_changed(_PUSHES[0], f"no {name}", setting) for name, setting in _WITHOUT.items()),
     ],
     "control": [
         Row(CHEETAH, "sac", 100_000, 5500, "5,400 (CleanRL)"),
