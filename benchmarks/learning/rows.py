@@ -41,9 +41,13 @@ def _each(env: str, agents: str, steps: int, target: float | None, **more: objec
     return [Row(env, agent, steps, target, **more) for agent in agents.split()]
 
 
-def _short_and_whole(env: str, short: int, whole: int, published: tuple[str, str]) -> list[Row]:
-    first = Row(env, "ddpg", short, 0.9, published[0], variant="short", is_timed=True)
-    return [first, Row(env, "ddpg", whole, 0.99, published[1], is_timed=True, after=first.name)]
+def _stages(env: str, *stages: tuple[str, int, float, str]) -> list[Row]:
+    """One timed run, scored at several lengths."""
+    rows: list[Row] = []
+    for variant, steps, target, published in stages:
+        row = Row(env, "ddpg", steps, target, published, variant=variant, is_timed=True)
+        rows.append(dataclasses.replace(row, after=rows[-1].name if rows else ""))
+    return rows
 
 
 def _changed(short: Row, variant: str, setting: str) -> Row:
@@ -53,8 +57,15 @@ def _changed(short: Row, variant: str, setting: str) -> Row:
 PUSH, PICK, CHEETAH = "FetchPush-v4", "FetchPickAndPlace-v4", "HalfCheetah-v5"
 MILLION = 1_000_000
 _NOT_STICKY = ("--env-arg", "repeat_action_probability=0")
-_PUSHES = _short_and_whole(PUSH, 100_000, 150_000, ("0.9 at 250k (mrl)", "0.99 at 500k (mrl)"))
-_PICKS = _short_and_whole(PICK, 200_000, 300_000, ("0.9 at 560k (mrl)", "0.98 at 750k (mrl)"))
+_PUSHES = _stages(
+    PUSH,
+    ("short", 100_000, 0.9, ""),
+    ("", 150_000, 0.9, "0.9 at 250k (mrl)"),
+    ("long", 400_000, 0.99, "0.99 at 500k (mrl)"),
+)
+_PICKS = _stages(
+    PICK, ("short", 200_000, 0.9, "0.9 at 560k (mrl)"), ("", 300_000, 0.99, "0.98 at 750k (mrl)")
+)
 _WITHOUT = {
     "hindsight": "hindsight=null",
     "moved fraction": "hindsight.moved_fraction=0",
