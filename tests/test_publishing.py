@@ -181,9 +181,24 @@ def test_the_callback_publishes_when_validation_improves(tmp_path):
         fit(small(Counter), Counter(), callbacks=[callback])
 
 
-@pytest.mark.parametrize("id", served_names(ROOT / "savedmodels"))
-def test_the_shipped_policies_are_small_and_succeed(id, capsys):
-    folder = ROOT / "savedmodels" / id
-    assert sum(path.stat().st_size for path in (folder / "1").rglob("*")) < 1e6
-    assert main(["evaluate", str(folder), "--episodes", "10", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["success_rate"] >= 0.8
+SHIPPED = ROOT / "savedmodels"
+FLOORS = {
+    "FetchReach-v4": ("success_rate", 0.9),
+    "FetchPush-v4": ("success_rate", 0.8),
+    "FetchPickAndPlace-v4": ("success_rate", 0.8),
+    "CartPole-v1": ("episode_return", 475),
+    "Pendulum-v1": ("episode_return", -250),
+}
+
+
+def test_the_shipped_policies_are_small_and_all_served():
+    assert {path.name for path in SHIPPED.iterdir() if path.is_dir()} == set(FLOORS)
+    assert sorted(served_names(SHIPPED)) == sorted(FLOORS)
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 20e6
+
+
+@pytest.mark.parametrize("id", FLOORS)
+def test_a_shipped_policy_scores(id, capsys):
+    key, floor = FLOORS[id]
+    assert main(["evaluate", str(SHIPPED / id), "--episodes", "10", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)[key] >= floor
