@@ -135,7 +135,7 @@ tasks:
     run: {steps: 20000, steps_per_epoch: 2000}
     actor_critic: {gamma: 0.98, hidden_units: [64, 64]}
     policy_gradient: {gamma: 0.97}
-    trpo: {collect_steps: 1024, max_kl: 0.02, gae_lambda: 0.9}
+    trpo: {collect_steps: 1600, max_kl: {start: 0.04, end: 0.002, steps: 100000}, gae_lambda: 0.9}
     ppo:
       collect_steps: 1024
       gae_lambda: 0.9
