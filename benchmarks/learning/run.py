@@ -141,6 +141,8 @@ def main() -> None:
     with spawn.Pool(len(cores), _take_a_core, (free,)) as pool:
         for result in pool.imap_unordered(work, [job for job in due if not job[0].is_timed]):
             keep(arguments, *result)
+        pool.close()
+        pool.join()
 
 
 if __name__ == "__main__":
