@@ -17,6 +17,7 @@ from tfrl.reports.summaries import summarize
 
 SCORES = pages.read(pages.RESULTS / "scores.csv")
 SAVED = pages.ROOT / "savedmodels"
+_VALUE_BASED = ("dqn", "c51", "qrdqn", "rainbow", "nstepdqn", "quota")
 _NAMES = {"tensorflow": "TensorFlow", "gymnasium": "Gymnasium"}
 _NAMES |= {"gymnasium-robotics": "Gymnasium-Robotics", "mujoco": "MuJoCo"}
 
@@ -127,10 +128,13 @@ def blocks() -> dict[Path, dict[str, str]]:
 def _curves(row: Row) -> list[Run]:
     path = pages.RESULTS / "curves" / f"{row.name}.csv"
     points = np.array([[float(x) for x in point.values()] for point in pages.read(path)])
-    label, runs = f"{row.agent} {row.variant}".strip(), []
+    label = row.agent if row.after else f"{row.agent} {row.variant}".strip()
+    panel, runs = row.env, []
+    if row.env.startswith("CartPole"):  # It has too many agents for one panel.
+        panel += ", by values" if row.agent in _VALUE_BASED else ", by policy gradients"
     for seed in np.unique(points[:, 0]):
         _, steps, _, scores = points[points[:, 0] == seed].T
-        runs.append(Run(path, row.env, label, {"env_steps": steps, f"val_{row.score}": scores}, {}))
+        runs.append(Run(path, panel, label, {"env_steps": steps, f"val_{row.score}": scores}, {}))
     return runs
 
 
