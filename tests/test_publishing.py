@@ -200,5 +200,6 @@ def test_the_shipped_policies_are_small_and_all_served():
 @pytest.mark.parametrize("id", FLOORS)
 def test_a_shipped_policy_scores(id, capsys):
     key, floor = FLOORS[id]
+    assert sum(path.stat().st_size for path in (SHIPPED / id / "1").rglob("*")) < 1e6
     assert main(["evaluate", str(SHIPPED / id), "--episodes", "10", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)[key] >= floor

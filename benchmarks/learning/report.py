@@ -109,8 +109,10 @@ def blocks() -> dict[Path, dict[str, str]]:
         ]
         for folder, row in _shipped().items()
     ]
-    suites = {name: _suite(rows) for name, rows in SUITES.items()}
-    suites["ablation"] = _ablation(SUITES["ablation"])
+    suites = {
+        name: _ablation(rows) if name == "ablation" else _suite(rows)
+        for name, rows in SUITES.items()
+    }
     return {
         pages.ROOT / "docs" / "results.md": suites | {"machines": _machines()},
         pages.ROOT / "docs" / "performance.md": {
