@@ -57,7 +57,39 @@ def test_quantile_huber_by_hand():
 
 def test_top_quantiles_are_dropped_from_the_pool_not_from_each_critic():
     kept = targets.drop_top_quantiles(c([[[3.0, 1.0, 2.0], [9.0, 7.0, 8.0]]]), per_critic=1)
-    np.testing.assert_array_equal(kept, [[1, 2, 3, 7]])
+    np.testing.assert_array_equal(np.sort(kept), [[1, 2, 3, 7]])
+
+
+@given(st.integers(0, 2**31), st.integers(1, 3), st.integers(0, 3))
+def test_dropping_top_quantiles_agrees_with_sorting_despite_ties(seed, critics, dropped):
+    quantiles = np.random.default_rng(seed).integers(0, 5, (3, critics, 4)).astype("float32")
+    expected = np.sort(quantiles.reshape(3, -1))[:, : critics * (4 - dropped)]
+    kept = targets.drop_top_quantiles(c(quantiles), dropped)
+    np.testing.assert_array_equal(np.sort(kept), expected)
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_quantile_huber_has_the_value_and_gradient_of_its_definition(xla):
+    rng = np.random.default_rng(0)
+    quantiles, draws = (c(rng.normal(0, 2, shape), tf.float32) for shape in [(5, 2, 3), (5, 4)])
+
+    def defined(quantiles, draws, threshold):
+        error = draws[:, None, None] - quantiles[..., None]
+        size = tf.abs(error)
+        huber = tf.where(size < threshold, error**2 / 2, threshold * (size - threshold / 2))
+        weight = tf.abs(c([[1 / 6], [3 / 6], [5 / 6]]) - tf.cast(error < 0, tf.float32))
+        return tf.reduce_mean(weight * huber, (2, 3))
+
+    def with_gradient(function):
+        with tf.GradientTape() as tape:
+            tape.watch(quantiles)
+            loss = function(quantiles, draws, 1.5)
+            total = loss * c([1.0, -2.0])
+        return loss, tape.gradient(total, quantiles)
+
+    found = tf.function(with_gradient, jit_compile=xla)(losses.quantile_huber)
+    for ours, expected in zip(found, with_gradient(defined), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -17,21 +17,29 @@ def quantile_huber(quantiles: tf.Tensor, targets: tf.Tensor, threshold: float = 
     Quantile i of Q stands for the level (i + 0.5) / Q. The mean is over all Q x M pairs.
     """
     check_shapes(quantiles=(quantiles, "BNQ"), targets=(targets, "BM"))
-    count = quantiles.shape[2]
+    count, draws = quantiles.shape[2], targets.shape[1]
     levels = (tf.range(count, dtype=quantiles.dtype)[:, None] + 0.5) / count
-    error = tf.stop_gradient(targets)[:, None, None, :] - quantiles[..., None]  # [B, N, Q, M]
-    return tf.reduce_mean(
-        tf.where(error < 0, 1 - levels, levels) * _huber(error, threshold), axis=(2, 3)
-    )
+    # XLA takes five times as long over one tensor of all pairs as over a loop with B innermost.
+    fixed = tf.transpose(tf.stop_gradient(quantiles), [1, 2, 0])  # [N, Q, B]
+    columns = tf.transpose(tf.stop_gradient(targets))  # [M, B]
+
+    def add(m: tf.Tensor, loss: tf.Tensor, pull: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        error = columns[m] - fixed
+        slope = tf.clip_by_value(error, -threshold, threshold)
+        weighted = tf.where(error < 0, 1 - levels, levels) * slope
+        return m + 1, loss + weighted * (error - slope / 2), pull + weighted
+
+    zeros = tf.zeros_like(fixed)
+    sums = tf.while_loop(lambda m, *_: m < draws, add, (0, zeros, zeros))[1:]
+    loss, pull = (tf.transpose(tf.stop_gradient(x), [2, 0, 1]) / draws for x in sums)
+    # The second term is zero, and has the loss's gradient.
+    return tf.reduce_mean(loss - pull * (quantiles - tf.stop_gradient(quantiles)), axis=2)
 
 
 def huber(values: tf.Tensor, target: tf.Tensor, threshold: float = 1.0) -> tf.Tensor:
     """Half the squared error up to `threshold`, and linear beyond: [B], [B] -> [B]."""
     check_shapes(values=(values, "B"), target=(target, "B"))
-    return _huber(tf.stop_gradient(target) - values, threshold)
-
-
-def _huber(error: tf.Tensor, threshold: float = 1.0) -> tf.Tensor:
+    error = tf.stop_gradient(target) - values
     slope = tf.stop_gradient(tf.clip_by_value(error, -threshold, threshold))
     return slope * (error - slope / 2)  # The same value and gradient as the piecewise form.
 

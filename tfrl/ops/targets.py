@@ -22,8 +22,11 @@ def drop_top_quantiles(quantiles: tf.Tensor, per_critic: int) -> tf.Tensor:
     """Pools N critics' quantiles and drops the highest: [B, N, Q] -> [B, N * (Q - per_critic)]."""
     check_shapes(quantiles=(quantiles, "BNQ"))
     _, critics, count = quantiles.shape
-    pooled = tf.sort(tf.reshape(quantiles, [-1, critics * count]), axis=1)
-    return pooled[:, : critics * (count - per_critic)]
+    pooled = tf.transpose(tf.reshape(quantiles, [-1, critics * count]))  # [N * Q, B]
+    for _ in range(critics * per_critic):  # For so few, this is far quicker than sorting.
+        before_top = tf.range(pooled.shape[0] - 1)[:, None] < tf.argmax(pooled, 0, tf.int32)
+        pooled = tf.where(before_top, pooled[:-1], pooled[1:])
+    return tf.transpose(pooled)
 
 
 def value_on_arrival(option_values: tf.Tensor, option: tf.Tensor, ending: tf.Tensor) -> tf.Tensor:
