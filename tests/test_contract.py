@@ -194,6 +194,27 @@ def test_an_own_image_encoder_is_trained_or_left_frozen(agent_class, trainable):
     assert all(map(np.array_equal, before, encoder.get_weights())) != trainable
 
 
+def test_chosen_convolutions_are_used_saved_and_served(tmp_path):
+    env = Sampler(image(2, 9, 11), spaces.Discrete(2))
+    agent = briefly_trained(DQN, env, convolutions=[[4, 3, 2], [5, 4, 1]])
+    for policy in (agent.target, check_round_trip(agent, tmp_path)[0].policy):
+        kernels = policy.encoder.cnns[0].get_weights()[::2]
+        assert [kernel.shape for kernel in kernels] == [(3, 3, 2, 4), (4, 4, 4, 5)]
+
+
+@pytest.mark.parametrize(
+    ("convolutions", "message"),
+    [
+        ([[4, 3, 2], [5, 4, 1]], "at least 9 x 9; got 8 x 11"),
+        *((bad, "list of layers, such as") for bad in ([], [4, 3, 2], [[4, 3]], "4,3,2")),
+        ([[4, 3, 0]], "greater than or equal to 1"),
+    ],
+)
+def test_bad_convolutions_are_explained(convolutions, message):
+    with pytest.raises(TfrlError, match=message):
+        DQN(image(2, 8, 11), spaces.Discrete(2), convolutions=convolutions)
+
+
 def test_saving_and_exporting_destroy_nothing_else(tmp_path):
     agent = DDPG(UNIT, UNIT, hidden_units=(4,))
     (tmp_path / "notes.keras").write_text("mine")

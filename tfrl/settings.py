@@ -32,6 +32,15 @@ def _sizes(value: Any) -> Any:
     return (value,) if isinstance(value, int | float) else value
 
 
+def _convolutions(value: Any) -> Any:
+    def is_list(item: Any) -> bool:
+        return isinstance(item, list | tuple)
+
+    if not (is_list(value) and value and all(is_list(x) and len(x) == 3 for x in value)):
+        raise ValueError("should be a list of layers, such as [[16, 8, 4], [32, 4, 2]]")
+    return value
+
+
 _Float = Annotated[float, pydantic.BeforeValidator(_number), pydantic.Field(allow_inf_nan=False)]
 _Int = Annotated[int, pydantic.BeforeValidator(_number)]
 
@@ -43,6 +52,9 @@ Rate = Annotated[_Float, pydantic.Field(gt=0, le=1)]
 Count = Annotated[_Int, pydantic.Field(ge=1)]
 Natural = Annotated[_Int, pydantic.Field(ge=0)]
 Sizes = Annotated[tuple[Count, ...], pydantic.BeforeValidator(_sizes)]
+Convolutions = Annotated[
+    tuple[tuple[Count, Count, Count], ...], pydantic.BeforeValidator(_convolutions)
+]
 
 
 def setting(default: Any, description: str) -> Any:

@@ -21,7 +21,7 @@ from tfrl.policies.acting import PolicyCalls
 from tfrl.policies.base import Policy
 from tfrl.policies.encoding import Encoder, Tensors
 from tfrl.policies.exploration import Exploration
-from tfrl.settings import Count, Positive, setting
+from tfrl.settings import Convolutions, Count, Positive, setting
 from tfrl.training.health import Symptoms
 from tfrl.training.learner import Learner
 from tfrl.training.streams import ACTING
@@ -40,6 +40,9 @@ class AgentSettings(ModelSettings):
     observation_min_std: Positive = setting(1e-8, "Least deviation that standardising divides by.")
     observation_clip: Positive = setting(5.0, "Limit on standardised observations.")
     relative_goal: bool = setting(False, "Add desired_goal - achieved_goal to the inputs.")
+    convolutions: Convolutions | None = setting(
+        None, "[filters, kernel, stride] of each layer for images. None: by the image's size."
+    )
 
     def is_on(self, name: str) -> bool:
         """The value of a switch that by default follows `hindsight`."""
@@ -121,6 +124,7 @@ class AgentParts(AgentModel):
             network=fresh_copy(network) if like and network else network,
             normalizer=normalizer,
             relative_goal=settings.relative_goal,
+            convolutions=settings.convolutions,
             bottleneck=bottleneck,
         )
 

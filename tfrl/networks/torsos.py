@@ -11,6 +11,7 @@ from keras.src.backend.common import global_state
 
 from tfrl.errors import TfrlError
 from tfrl.networks.precision import HiddenDense
+from tfrl.settings import Convolutions
 
 _NORMALIZATIONS = {
     "layer": keras.layers.LayerNormalization,
@@ -44,18 +45,32 @@ def mlp(units: Sequence[int], activation: str, normalization: str | None = None)
     return Stack(steps)
 
 
-def cnn(height: int, width: int, bottleneck: bool) -> Stack:
-    """The convolutions of Mnih et al. (2015) where the image has room for them, else smaller."""
-    if min(height, width) >= 36:
-        plan, padding = [(32, 8, 4), (64, 4, 2), (64, 3, 1)], "valid"
-    else:
-        plan, padding = [(16, 3, 2), (32, 3, 2)], "same"
+def cnn(height: int, width: int, plan: Convolutions | None, bottleneck: bool) -> Stack:
+    """With no `plan`: that of Mnih et al. (2015) where the image has room for it, else smaller."""
+    side, padding = min(height, width), "valid"
+    if plan is None and side >= 36:
+        plan = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
+    elif plan is None:
+        plan, padding = ((16, 3, 2), (32, 3, 2)), "same"
+    elif side < (least := _least_side(plan)):
+        raise TfrlError(
+            f"convolutions={[list(layer) for layer in plan]} need images of at least {least} x "
+            f"{least}; got {height} x {width}. Use smaller kernels or strides, or None for the "
+            "default ones."
+        )
     steps = [keras.layers.Conv2D(*shape, padding, activation="relu") for shape in plan]
     steps.append(keras.layers.Flatten())
     if bottleneck:  # As in DrQ: bounded features steady an actor whose critic trains them.
         steps += [keras.layers.Dense(64), keras.layers.LayerNormalization(epsilon=1e-5)]
         steps.append(keras.layers.Activation("tanh"))
     return Stack(steps)
+
+
+def _least_side(plan: Convolutions) -> int:
+    side = 1
+    for _, kernel, stride in reversed(plan):
+        side = (side - 1) * stride + kernel
+    return side
 
 
 def head(size: int) -> keras.layers.Dense:

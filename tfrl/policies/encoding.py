@@ -12,6 +12,7 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Leaf
 from tfrl.networks.statistics import RunningNormalizer
 from tfrl.networks.torsos import cnn
+from tfrl.settings import Convolutions
 
 Tensors = dict[str, tf.Tensor]
 
@@ -36,6 +37,7 @@ class Encoder(keras.layers.Layer):
         network: keras.layers.Layer | None,
         normalizer: Callable[[int], RunningNormalizer | None],
         relative_goal: bool,
+        convolutions: Convolutions | None,
         bottleneck: bool,
         **kwargs: Any,
     ) -> None:
@@ -53,7 +55,7 @@ class Encoder(keras.layers.Layer):
         self.normalizer = normalizer(size) if size else None
         self.network = network
         sides = [] if network else [_image_shape(leaf)[:2] for leaf in self._images]
-        self.cnns = [cnn(height, width, bottleneck) for height, width in sides]
+        self.cnns = [cnn(height, width, convolutions, bottleneck) for height, width in sides]
 
     def build(self, input_shape: Any) -> None:
         """The parts build themselves on the first call."""
