@@ -144,4 +144,3 @@ def test_random_actions_are_held_without_changing_their_share():
     is_random = actions != 0
     assert is_random.mean() == pytest.approx(0.3, abs=0.02)
     assert (actions[1:] == actions[:-1])[is_random[:-1]].mean() == pytest.approx(0.8, abs=0.02)
-    assert (explore(random_actions=1, random_partly=1) != 0).mean() == pytest.approx(0.4, abs=0.02)

@@ -263,14 +263,15 @@ def test_episodes_that_moved_get_their_share():
     assert np.mean(drawn(memory)[0] >= 5) == pytest.approx(0.8 + 0.2 / 10, abs=0.03)
 
 
-def test_goals_that_are_desired_and_seldom_achieved_get_more():
-    memory = line_memory(moved_fraction=1, rare_fraction=1)
-    for i in range(128 + 97):
-        memory.add(episode([0, 1], goal=(2, 50)[i % 2]))
-    for _ in range(3):
-        memory.add(episode([40, 41]))
-    weights = 3 / (3 + 3), 97 / (97 + 3)
-    assert np.mean(drawn(memory)[0] == 40) == pytest.approx(weights[0] / sum(weights), abs=0.03)
+def test_episodes_that_moved_lose_their_share_once_overwritten():
+    memory = line_memory(capacity=4, moved_fraction=1)
+    for start in range(0, 90, 10):
+        memory.add(episode([start, start + 1, start + 2]))
+    assert set(drawn(memory)[0]) == {70, 71, 80, 81}
+    memory.add(episode([5, 5, 5]))
+    assert set(drawn(memory)[0]) == {80, 81}
+    memory.add(episode([6, 6, 6]))
+    assert set(drawn(memory)[0]) == {5, 6}
 
 
 def test_a_goal_that_was_already_met_is_swapped_for_a_real_one():
@@ -290,7 +291,7 @@ def test_what_strays_from_the_goal_region_is_left_out_of_the_focus_and_the_stati
 
 def test_a_full_buffer_costs_no_more_than_an_almost_empty_one():
     def cost(episodes):
-        memory = line_memory(capacity=200_000, moved_fraction=0.8, rare_fraction=0.5)
+        memory = line_memory(capacity=200_000, moved_fraction=0.8)
         rows = episode(np.arange(1001))
         for _ in range(episodes):
             memory.add(rows)

@@ -1,4 +1,4 @@
-"""Cutting transitions into whole episodes, and finding stored episodes by kind."""
+"""Cutting transitions into whole episodes."""
 
 from collections.abc import Iterator
 
@@ -42,41 +42,3 @@ class OpenEpisodes:
     def _close(self, env: int) -> Transitions:
         del self._lengths[env]
         return Transitions.join(self._pieces.pop(env))
-
-
-class EpisodeQueues:
-    """For each of several kinds, its latest `length` episodes, each named by its last row."""
-
-    def __init__(self, kinds: int, length: int) -> None:
-        self._kinds, self._length = np.arange(kinds), length
-        self._entries = np.zeros((kinds, length), np.int64)
-        self._head, self._tail = np.zeros((2, kinds), np.int64)
-
-    @property
-    def counts(self) -> np.ndarray:
-        return self._tail - self._head
-
-    def get_state(self) -> list[np.ndarray]:
-        return [self._head, self._tail, self._entries[:, : self._tail.max()]]
-
-    def set_state(self, state: list[np.ndarray]) -> None:
-        self._head, self._tail, used = state
-        self._entries[:, : used.shape[1]] = used
-
-    def add(self, kinds: np.ndarray, last_row: int) -> None:
-        self._entries[kinds, self._tail[kinds] % self._length] = last_row
-        self._tail[kinds] += 1
-        self._head = np.maximum(self._head, self._tail - self._length)
-
-    def forget_before(self, row: int) -> None:
-        while True:
-            first = self._entries[self._kinds, self._head % self._length]
-            gone = (first < row) & (self._head < self._tail)
-            if not gone.any():
-                return
-            self._head += gone
-
-    def draw(self, kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """One episode for each entry of `kinds`, none of which may be empty."""
-        places = rng.integers(self._head[kinds], self._tail[kinds])
-        return np.asarray(self._entries[kinds, places % self._length])

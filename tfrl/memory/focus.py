@@ -1,13 +1,8 @@
 """Drawing more often from the episodes that have something to teach about goals."""
 
+from typing import Any
+
 import numpy as np
-
-from tfrl.memory.episodes import EpisodeQueues
-
-_LANDMARKS = 128
-_EPISODES_PER_LANDMARK = 2048
-_LARGEST_GOAL = 256  # Distance between raw pixels means little, and costs much.
-_PRIOR_EPISODES = 3  # Keeps one lucky episode from filling a landmark's whole share.
 
 
 class GoalRegion:
@@ -34,50 +29,32 @@ class GoalRegion:
 
 
 class Focus:
-    """Knows the episodes in which the achieved goal moved, and which desired goals they neared.
+    """A queue of the episodes in which the achieved goal moved, each named by its last row."""
 
-    The first desired goals serve as landmarks. An episode is filed under each landmark that was
-    the nearest one at any of its steps. Drawing a landmark first, then one of its episodes, favours
-    the regions that are often asked for and seldom reached, such as the air above a table.
-    """
+    def __init__(self, capacity: int, fraction: float) -> None:
+        self._fraction, self._capacity = fraction, capacity
+        self._last_rows = np.zeros(capacity, np.int64)
+        self._head = self._tail = 0
 
-    stateful = ("_moved", "_by_landmark", "_landmarks", "_first_goals")
+    def get_state(self) -> list[Any]:
+        return [self._head, self._tail, self._last_rows[: self._tail]]
 
-    def __init__(self, capacity: int, moved_fraction: float, rare_fraction: float) -> None:
-        self._moved_fraction, self._rare_fraction = moved_fraction, rare_fraction
-        self._moved = EpisodeQueues(1, capacity)
-        self._by_landmark = EpisodeQueues(_LANDMARKS, _EPISODES_PER_LANDMARK)
-        self._landmarks = np.empty(0)
-        self._first_goals: list[np.ndarray] = []
+    def set_state(self, state: list[Any]) -> None:
+        self._head, self._tail, used = state
+        self._last_rows[: len(used)] = used
 
-    def add(self, last_row: int, moved: bool, achieved: np.ndarray, desired: np.ndarray) -> None:
-        if moved:
-            self._moved.add(np.zeros(1, int), last_row)
-        if not self._rare_fraction or desired.size > _LARGEST_GOAL:
-            return
-        if len(self._first_goals) < _LANDMARKS:
-            self._first_goals.append(desired.astype(np.float64).ravel())
-            self._landmarks = np.array(self._first_goals)
-        elif moved:
-            points = achieved.reshape(len(achieved), -1).astype(np.float64)
-            # The squared distance, less the term that is the same for every landmark.
-            distances = (self._landmarks**2).sum(1) - 2 * points @ self._landmarks.T
-            self._by_landmark.add(np.unique(distances.argmin(1)), last_row)
+    def add(self, last_row: int) -> None:
+        self._last_rows[self._tail % self._capacity] = last_row
+        self._tail += 1
 
     def forget_before(self, row: int) -> None:
-        self._moved.forget_before(row)
-        self._by_landmark.forget_before(row)
+        while self._head < self._tail and self._last_rows[self._head % self._capacity] < row:
+            self._head += 1
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Which of `count` places to fill from chosen episodes, and those episodes' last rows."""
-        if not self._moved.counts[0]:
+        """Which of `count` places to fill from these episodes, and those episodes' last rows."""
+        if self._head == self._tail:
             return np.empty(0, int), np.empty(0, int)
-        places = np.flatnonzero(rng.random(count) < self._moved_fraction)
-        episodes = self._moved.draw(np.zeros(len(places), int), rng)
-        counts = self._by_landmark.counts
-        if counts.any():
-            rare = np.flatnonzero(rng.random(len(places)) < self._rare_fraction)
-            weights = counts / (counts + _PRIOR_EPISODES)
-            landmarks = rng.choice(_LANDMARKS, len(rare), p=weights / weights.sum())
-            episodes[rare] = self._by_landmark.draw(landmarks, rng)
-        return places, episodes
+        places = np.flatnonzero(rng.random(count) < self._fraction)
+        entries = rng.integers(self._head, self._tail, len(places))
+        return places, self._last_rows[entries % self._capacity]

@@ -33,9 +33,6 @@ class Hindsight(Settings):
     moved_fraction: Fraction = setting(
         0.0, "Share of each batch drawn from episodes in which the achieved goal moved."
     )
-    rare_fraction: Fraction = setting(
-        0.0, "Share of those that favour goals which are often desired and seldom achieved."
-    )
     region_margin: NonNegative | None = setting(
         None, "Cut those episodes where the achieved goal strays this far from the goals' box."
     )
@@ -89,7 +86,7 @@ class HindsightReplay(Replay):
         self._hindsight, capacity = hindsight, settings.buffer_size
         self._open = OpenEpisodes(min(capacity, _LONGEST_EPISODE))
         self._endings = SuccessEndings()
-        self._focus = Focus(capacity, hindsight.moved_fraction, hindsight.rare_fraction)
+        self._focus = Focus(capacity, hindsight.moved_fraction)
         self._region = GoalRegion(hindsight.region_margin)
         self._shared_infos: dict[Any, Any] = {}
         self._has_drawn = self._has_warned = False
@@ -128,11 +125,10 @@ class HindsightReplay(Replay):
         self._region.include(start)
         moved = self.rules.reward(achieved[-1:], start, episode.info[-1:]) != met_reward[-1]
         self._count_still(bool(moved[0]))
-        if self._hindsight.moved_fraction:
+        self._focus.forget_before(self.ring.oldest)
+        if self._hindsight.moved_fraction and moved[0]:
             kept = max(1, int(self._region.contains(achieved).cumprod().sum()))
-            desired = episode.observation[DESIRED][0]
-            self._focus.add(first + kept - 1, bool(moved[0]), achieved[:kept], desired)
-            self._focus.forget_before(self.ring.oldest)
+            self._focus.add(first + kept - 1)
 
     def _count_still(self, moved: bool) -> None:
         count = self._still_episodes

@@ -8,8 +8,6 @@ import numpy as np
 from tfrl.envs.actions import ActionLayout
 from tfrl.settings import Fraction, NonNegative, Rate, Settings, setting
 
-_SHARE_OF_DIMENSIONS = 0.4  # How many of them a partly random action replaces, on average.
-
 
 class HoldSettings(Settings):
     random_hold: Fraction = setting(
@@ -26,9 +24,6 @@ class NoiseSettings(HoldSettings):
     )
     noise_theta: Rate = setting(0.15, "How fast Ornstein-Uhlenbeck noise returns to zero.")
     random_actions: Fraction = setting(0.0, "Share of the steps that take a uniform random action.")
-    random_partly: Fraction = setting(
-        0.0, "Share of the random actions that replace only some of the action's dimensions."
-    )
 
 
 class Exploration:
@@ -43,32 +38,29 @@ class Exploration:
         rng: np.random.Generator,
         epsilon: Callable[[], float] = lambda: 0.0,
         hold: float = 0.0,
-        partly: float = 0.0,
     ) -> None:
         self._actions, self._rng = actions, rng
-        self._epsilon, self._hold, self._partly = epsilon, hold, partly
+        self._epsilon, self._hold = epsilon, hold
         self._shape = (num_envs, actions.size)
         self._held = np.zeros(self._shape, np.float32)
-        self._is_random = np.zeros(self._shape, bool)
+        self._is_random = np.zeros((num_envs, 1), bool)
 
     def random(self, starts: np.ndarray) -> np.ndarray:
         """Actions for the warm-up. `starts` [N] marks the first step of an episode."""
-        self._choose(starts, share=1.0, partly=0.0)
+        self._choose(starts, share=1.0)
         return self._held
 
     def __call__(self, actions: np.ndarray, starts: np.ndarray) -> np.ndarray:
         if epsilon := self._epsilon():
-            self._choose(starts, epsilon, self._partly)
+            self._choose(starts, epsilon)
             actions = np.where(self._is_random, self._held, actions)
         return actions.astype(np.float32)
 
-    def _choose(self, starts: np.ndarray, share: float, partly: float) -> None:
-        rng = self._rng
-        hold, choice, extent = rng.random((3, len(starts), 1))
+    def _choose(self, starts: np.ndarray, share: float) -> None:
+        hold, choice = self._rng.random((2, len(starts), 1))
         anew = starts[:, None] | (hold >= self._hold)
-        dimensions = (extent >= partly) | (rng.random(self._shape) < _SHARE_OF_DIMENSIONS)
-        self._is_random = np.where(anew, (choice < share) & dimensions, self._is_random)
-        self._held = np.where(anew, self._actions.random(len(starts), rng), self._held)
+        self._is_random = np.where(anew, choice < share, self._is_random)
+        self._held = np.where(anew, self._actions.random(len(starts), self._rng), self._held)
 
 
 class NoisyExploration(Exploration):
@@ -83,8 +75,8 @@ class NoisyExploration(Exploration):
         rng: np.random.Generator,
         settings: NoiseSettings,
     ) -> None:
-        shares = settings.random_hold, settings.random_partly
-        super().__init__(actions, num_envs, rng, lambda: settings.random_actions, *shares)
+        hold = settings.random_hold
+        super().__init__(actions, num_envs, rng, lambda: settings.random_actions, hold)
         self._settings = settings
         self._noise = np.zeros(self._shape)
 

@@ -70,14 +70,13 @@ defaults:
       collect_steps: 100
       updates_per_step: 0.5
       warmup_steps: 500
-      hindsight: {strategy: future, moved_fraction: 0.85, rare_fraction: 0.5, swap_met_goals: 0.8}
+      hindsight: {strategy: future, moved_fraction: 0.85, swap_met_goals: 0.8}
     actor_critic:
       tau: 0.05
       policy_delay: 2
       action_penalty: 0.03
       random_actions: 0.3
       random_hold: 0.8
-      random_partly: 0.5
     td3: {target_noise_std: 0.1}
     sac: {initial_temperature: 0.05}
     dqn:
