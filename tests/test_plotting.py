@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from PIL import Image
 
 from tfrl import TfrlWarning
@@ -117,6 +118,20 @@ def test_the_command(suffix, start, tmp_path, capsys):
         pixels = np.array(Image.open(out).convert("RGB"), int)
         for colour in [(0, 114, 178), (213, 94, 0), (204, 227, 240)]:  # Two lines, and a band.
             assert (np.abs(pixels - colour).max(-1) <= 2).sum() > 200
+
+
+def test_a_long_legend_is_whole_and_hides_no_curve(tmp_path, monkeypatch):
+    figures, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda x, *a, **k: figures.append(x) or save(x, *a, **k))
+    for i in range(17):
+        write_run(tmp_path / "runs" / str(i), [0, i], agent=f"optioncritic{i}")
+    assert main(["plot", str(tmp_path / "runs"), "--out", str(tmp_path / "all.png")]) == 0
+    (axes,) = figures[0].axes
+    figures[0].draw_without_rendering()
+    legend = axes.get_legend().get_window_extent()
+    assert len(axes.get_legend().texts) == 17
+    assert not legend.overlaps(axes.bbox)
+    assert all(figures[0].bbox.contains(*corner) for corner in legend.corners())
 
 
 def test_unlike_settings_are_not_taken_for_seeds_in_silence(tmp_path):

@@ -22,6 +22,7 @@ _COLOURS = (
     "#56B4E9",
     "#000000",
 )  # Okabe-Ito
+_MOST_INSIDE = 7  # A longer legend stands beside its panel.
 _STYLE: Any = {
     "font.size": 9,
     "legend.fontsize": 8,
@@ -38,8 +39,12 @@ def draw(summaries: Sequence[Summary], axis: str, path: Path) -> None:
     agents = list(dict.fromkeys(one.agent for one in summaries))
     columns = min(len(tasks), 3)
     rows = math.ceil(len(tasks) / columns)
+    most = max(sum(one.task == task for one in summaries) for task in tasks)
+    width, height = 3.5, max(2.6, 0.7 + 0.18 * most)  # A panel's, in inches.
+    if most > _MOST_INSIDE:
+        width += 0.9 + 0.07 * max(map(len, agents))
     with matplotlib.rc_context(_STYLE):
-        figure = Figure((3.5 * columns, 2.6 * rows), layout="constrained")
+        figure = Figure((width * columns, height * rows), layout="constrained")
         for place, task in enumerate(tasks, 1):
             own = [one for one in summaries if one.task == task]
             _panel(figure.add_subplot(rows, columns, place), own, axis, agents)
@@ -67,4 +72,6 @@ def _panel(axes: Any, summaries: Sequence[Summary], axis: str, agents: list[str]
     if metric.endswith("success_rate"):
         axes.set_ylim(-0.03, 1.03)
     axes.grid(alpha=0.25, linewidth=0.5)
-    axes.legend(lines, [f"{one.agent} (n={one.runs})" for one in summaries], frameon=False)
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(lines) > _MOST_INSIDE else {}
+    labels = [f"{one.agent} (n={one.runs})" for one in summaries]
+    axes.legend(lines, labels, frameon=False, **beside)
