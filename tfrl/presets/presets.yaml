@@ -140,6 +140,15 @@ tasks:
       gae_lambda: 0.9
       batch_size: 64
       learning_rate: {start: 2.0e-3, end: 1.0e-4, steps: 100000}
+  Reacher:
+    run: {agent: [ddpg], steps: 100000, steps_per_epoch: 20000, validation_episodes: 50}
+    actor_critic:
+      gamma: 0.95
+      num_envs: 4
+      collect_steps: 200
+      updates_per_step: 0.25
+      learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 100000}
+    ddpg: {noise_std: 0.1}
   FetchReach:
     run: {steps: 10000, steps_per_epoch: 2000}
     all: {observation_min_std: 0.01}
