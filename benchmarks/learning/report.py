@@ -17,6 +17,7 @@ from tfrl.reports.summaries import summarize
 
 SCORES = pages.read(pages.RESULTS / "scores.csv")
 SAVED = pages.ROOT / "savedmodels"
+_ABLATIONS = ("ablation", "ablation-reach")
 _VALUE_BASED = ("dqn", "c51", "qrdqn", "rainbow", "nstepdqn", "quota")
 _NAMES = {"tensorflow": "TensorFlow", "gymnasium": "Gymnasium"}
 _NAMES |= {"gymnasium-robotics": "Gymnasium-Robotics", "mujoco": "MuJoCo"}
@@ -110,7 +111,7 @@ def blocks() -> dict[Path, dict[str, str]]:
         for folder, row in _shipped().items()
     ]
     suites = {
-        name: _ablation(rows) if name == "ablation" else _suite(rows)
+        name: _ablation(rows) if name in _ABLATIONS else _suite(rows)
         for name, rows in SUITES.items()
     }
     return {
@@ -145,7 +146,7 @@ def main() -> None:
     for name, rows in SUITES.items():
         covered = {row.after for row in rows}  # A longer row has the same curve, and more.
         rows = [row for row in rows if _runs(row) and row.name not in covered]
-        if name != "ablation" and (runs := [run for row in rows for run in _curves(row)]):
+        if name not in _ABLATIONS and (runs := [run for row in rows for run in _curves(row)]):
             summaries = summarize(runs, "env_steps", None, "median")
             plots.draw(summaries, "env_steps", pages.ROOT / "docs" / "results" / f"{name}.png")
     entry = '  config {{ name: "{0}" base_path: "/models/{0}" model_platform: "tensorflow" }}\n'

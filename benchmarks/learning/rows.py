@@ -66,6 +66,7 @@ _PUSHES = _stages(
 _PICKS = _stages(
     PICK, ("short", 200_000, 0.9, "0.9 at 560k (mrl)"), ("", 300_000, 0.99, "0.98 at 750k (mrl)")
 )
+_FIRST_REACHES = Row("FetchReach-v4", "ddpg", 2000, variant="short")
 _WITHOUT = {
     "hindsight": "hindsight=null",
     "moved fraction": "hindsight.moved_fraction=0",
@@ -93,6 +94,10 @@ SUITES = {
         _changed(_PUSHES[0], "bfloat16", "precision=bfloat16"),
         *(_changed(_PUSHES[0], f"no {name}", setting) for name, setting in _WITHOUT.items()),
     ],
+    "ablation-reach": [
+        _FIRST_REACHES,
+        _changed(_FIRST_REACHES, "no relative goal", _WITHOUT["relative goal"]),
+    ],
     "control": [
         Row(CHEETAH, "sac", 100_000, 5500, "5,400 (CleanRL)"),
         Row(CHEETAH, "td3", 100_000, 5500, "5,514 (its authors)"),
@@ -103,7 +108,7 @@ SUITES = {
         Row("Walker2d-v5", "ppo", MILLION, 3000, "3,479 (zoo)"),
         Row("Walker2d-v5", "trpo", MILLION, 3000, "4,933 (zoo)"),
         Row("BipedalWalker-v3", "tqc", 500_000, 300, "330 (zoo)", seeds=1),
-        Row("Reacher-v5", "ddpg", 200_000, -5),
+        Row("Reacher-v5", "ddpg", 100_000, -5),
         Row("Humanoid-v5", "sac", 50_000, seeds=1),
         Row("HumanoidStandup-v5", "sac", 50_000, seeds=1),
         Row("ALE/Pong-v5", "dqn", 500_000, 18, "20.6 at 10M (zoo)", seeds=1, flags=_NOT_STICKY),
