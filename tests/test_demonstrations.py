@@ -83,10 +83,10 @@ def test_the_cloning_loss_by_hand():
 
 
 class Needle(Sampler):
-    """Only 1 action in 500 pays, so the few steps that an agent gets here will not find it."""
+    """Only 1 action in 5,000 pays, so the few steps that an agent gets here will not find it."""
 
     def __init__(self):
-        super().__init__(spaces.Discrete(1), spaces.Discrete(500))
+        super().__init__(spaces.Discrete(1), spaces.Discrete(5000))
 
     def step(self, action):
         return 0, float(action == 123), True, False, {}
