@@ -55,6 +55,13 @@ def test_ddpg():
     assert float(agent.target_actor.steps[-1].bias[0]) == pytest.approx(actor / 2)
 
 
+@pytest.mark.parametrize(("actor", "excess"), [(20, 17), (-5, -2), (2.9, 0)])
+def test_the_saturation_penalty_pulls_back_only_where_tanh_is_flat(actor, excess):
+    agent = linear(DDPG, [2], [5], actor=actor, saturation_penalty=0.5)
+    assert step(agent)["actor_loss"] == pytest.approx(-2.25 + 0.5 * excess**2)
+    assert float(agent.policy.actor.steps[-1].bias[0]) == pytest.approx(actor - 0.1 * excess)
+
+
 def test_td3_bootstraps_from_the_lesser_critic():
     logs = step(linear(TD3, [2, 3], [8, 5]))
     assert logs["critic_loss"] == pytest.approx((3.5**2 + 1**2 + 2.5**2 + 2**2) / 4)

@@ -10,10 +10,18 @@ from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.memory.replay import Batch
 from tfrl.policies.encoding import Tensors
-from tfrl.settings import Count, NonNegative, Rate, ScheduledPositive, Sizes
+from tfrl.settings import Count, NonNegative, Rate, ScheduledPositive, Sizes, setting
+
+_FLAT = 3.0  # From here on, tanh has a hundredth of its slope or less.
 
 
-class DDPGSettings(ActorCriticSettings):
+class DeterministicSettings(ActorCriticSettings):
+    saturation_penalty: NonNegative = setting(
+        0.0, "Weight of the actor's squared excess over ±3 before tanh, which keeps it learning."
+    )
+
+
+class DDPGSettings(DeterministicSettings):
     learning_rate: ScheduledPositive = 1e-3
     hidden_units: Sizes = (400, 300)
     batch_size: Count = 64
@@ -38,10 +46,13 @@ class DDPG(ActorCritic):
 
     def update_actor(self, features: tf.Tensor, taken: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            action = self.policy.best_action(features, training=True)
+            before_tanh = self.policy.actor(features, training=True)
+            action = tf.tanh(before_tanh)
             value = self.critics(features, action, count=1)
             loss = -tf.reduce_mean(value) + self.action_cost(action)
             loss += self.cloning_cost(features, action, taken)
+            if weight := self.hyperparameters.saturation_penalty:
+                loss += weight * tf.reduce_mean(tf.square(tf.nn.relu(tf.abs(before_tanh) - _FLAT)))
         self.descend(tape, loss, "actor")
         return self.actor_logs(loss, action)
 

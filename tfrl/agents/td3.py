@@ -6,12 +6,11 @@ DDPG with the lesser of two critics, a delayed actor, and noise on the target ac
 import keras
 import tensorflow as tf
 
-from tfrl.agents.actor_critic import ActorCriticSettings
-from tfrl.agents.ddpg import DDPG
+from tfrl.agents.ddpg import DDPG, DeterministicSettings
 from tfrl.settings import Count, NonNegative, ScheduledPositive, Sizes, setting
 
 
-class TD3Settings(ActorCriticSettings):
+class TD3Settings(DeterministicSettings):
     learning_rate: ScheduledPositive = 1e-3
     hidden_units: Sizes = (400, 300)
     batch_size: Count = 100

@@ -77,6 +77,7 @@ defaults:
       action_penalty: 0.03
       random_actions: 0.3
       random_hold: 0.8
+    ddpg: {saturation_penalty: 0.01}
     td3: {target_noise_std: 0.1}
     sac: {initial_temperature: 0.05}
     dqn:
@@ -153,6 +154,7 @@ tasks:
     run: {steps: 10000, steps_per_epoch: 2000}
     all: {observation_min_std: 0.01}
     replay: {num_envs: 2}
+    ddpg: &fetch_ddpg {saturation_penalty: 0.0}  # These tasks were tuned without it.
   FetchPush:
     run: {steps: 150000, steps_per_epoch: 25000}
     all: &fetch {observation_min_std: 0.01, num_envs: 16, vectorization: threads}
@@ -161,7 +163,9 @@ tasks:
       warmup_steps: 2400
       weight_decay: 0.1
       hindsight: {region_margin: 0.2}
+    ddpg: *fetch_ddpg
   FetchPickAndPlace:
     run: {steps: 300000, steps_per_epoch: 25000}
     all: *fetch
     replay: *fetch_replay
+    ddpg: *fetch_ddpg
