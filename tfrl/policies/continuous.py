@@ -20,8 +20,8 @@ class TanhPolicy(Policy):
         super().__init__(*layouts_and_encoder)
         self.actor = actor
 
-    def best_action(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return tf.tanh(self.actor(features, training=training)[:, : self.actions.size])
+    def best_action(self, features: tf.Tensor) -> tf.Tensor:
+        return tf.tanh(self.actor(features, training=False)[:, : self.actions.size])
 
 
 class GaussianPolicy(TanhPolicy):
