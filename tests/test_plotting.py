@@ -120,16 +120,17 @@ def test_the_command(suffix, start, tmp_path, capsys):
             assert (np.abs(pixels - colour).max(-1) <= 2).sum() > 200
 
 
-def test_a_long_legend_is_whole_and_hides_no_curve(tmp_path, monkeypatch):
+@pytest.mark.parametrize("agents", [5, 17])
+def test_a_long_legend_is_whole_and_hides_no_curve(agents, tmp_path, monkeypatch):
     figures, save = [], Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda x, *a, **k: figures.append(x) or save(x, *a, **k))
-    for i in range(17):
+    for i in range(agents):
         write_run(tmp_path / "runs" / str(i), [0, i], agent=f"optioncritic{i}")
     assert main(["plot", str(tmp_path / "runs"), "--out", str(tmp_path / "all.png")]) == 0
     (axes,) = figures[0].axes
     figures[0].draw_without_rendering()
     legend = axes.get_legend().get_window_extent()
-    assert len(axes.get_legend().texts) == 17
+    assert len(axes.get_legend().texts) == agents
     assert not legend.overlaps(axes.bbox)
     assert all(figures[0].bbox.contains(*corner) for corner in legend.corners())
 

@@ -22,7 +22,7 @@ _COLOURS = (
     "#56B4E9",
     "#000000",
 )  # Okabe-Ito
-_MOST_INSIDE = 7  # A longer legend stands beside its panel.
+_MOST_INSIDE = 4  # A longer legend stands beside its panel.
 _STYLE: Any = {
     "font.size": 9,
     "legend.fontsize": 8,
