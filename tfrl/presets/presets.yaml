@@ -175,3 +175,12 @@ tasks:
     all: *fetch
     replay: *fetch_replay
     ddpg: *fetch_ddpg
+  HandReach:
+    run: {steps: 300000, steps_per_epoch: 25000}
+    all: {gamma: 0.8, num_envs: 16, vectorization: threads}
+    replay:
+      <<: *fetch_replay
+      updates_per_step: 0.25
+      learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 300000}
+      hindsight: {relabel_fraction: 0.9, swap_met_goals: 0.0}
+    actor_critic: {action_penalty: 0.3, random_actions: 0.0}
