@@ -8,7 +8,7 @@ import pytest
 from benchmarks import pages
 from benchmarks.learning import report as learning
 from benchmarks.learning import rows, run
-from benchmarks.speed import products, workloads
+from benchmarks.speed import products, with_tfrl, workloads
 from benchmarks.speed import report as speed
 from benchmarks.speed.workloads import WORKLOADS
 from tfrl.cli import _parser, planning
@@ -41,6 +41,11 @@ def test_flops_by_hand():
     first, rest = 4 * 64, 64 * 64 + 64 * 2
     assert products.flops(WORKLOADS["dqn-cartpole"], 4, 2) == 2 * 32 * (3 * first + 4 * rest)
     assert products.flops(WORKLOADS["sac-40"], 17, 6) == pytest.approx(0.58e9, rel=0.02)
+
+
+def test_a_task_s_preset_adds_no_layers_to_a_speed_workload():
+    critics = with_tfrl.make_agent(WORKLOADS["sac-40"]).critics
+    assert critics.count_params() == 2 * ((17 + 6 + 1) * 256 + 257 * 256 + 257)
 
 
 @pytest.mark.parametrize("per_round", [1, 2])

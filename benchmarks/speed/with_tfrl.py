@@ -24,6 +24,8 @@ def make_agent(work: Workload, **more: Any) -> Any:
         settings |= {"scale_rewards": False, "clip_targets": False}
     if work.agent == "dqn":
         settings |= {"double": False, "dueling": False, "epsilon": 0.05, "target_period": 2500}
+    elif work.agent != "ppo":
+        settings |= {"normalization": None}
     if work.hindsight:
         settings |= {"hindsight": "future", "policy_delay": 1}
     return getattr(tfrl.agents, work.agent.upper()).for_env(work.env, seed=0, **settings | more)

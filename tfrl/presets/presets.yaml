@@ -150,12 +150,24 @@ tasks:
       updates_per_step: 0.25
       learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 100000}
     ddpg: {noise_std: 0.1}
+  HalfCheetah:
+    run: {agent: [td3], steps_per_epoch: 10000, validation_episodes: 3}
+    actor_critic: {gamma: 0.98, warmup_steps: 5000, normalization: layer, tau: 0.02}
+    ddpg:
+      noise_std: 0.1
+      policy_delay: 2
+      learning_rate: {start: 1.0e-3, end: 2.0e-4, steps: 100000}
+    td3: {tau: 0.04, target_noise_std: 0.1, learning_rate: 1.0e-3}
+    tqc: {num_quantiles: 10, dropped_quantiles: 0}
   Hopper: &upright
     run: {agent: [trpo], steps: 1000000, steps_per_epoch: 50000, validation_episodes: 5}
     policy_gradient: {num_envs: 16, collect_steps: 4096}
     trpo: {learning_rate: 1.0e-3, max_kl: {start: 0.04, end: 0.004, steps: 1000000}}
     ppo: {batch_size: 256, learning_rate: {start: 6.0e-4, end: 1.0e-5, steps: 1000000}}
   Walker2d: *upright
+  HumanoidStandup:
+    run: {steps_per_epoch: 10000, validation_episodes: 3}
+    actor_critic: {scale_rewards: true, normalization: layer, updates_per_step: 0.5}
   FetchReach:
     run: {steps: 10000, steps_per_epoch: 2000}
     all: {observation_min_std: 0.01}
