@@ -251,3 +251,19 @@ def test_step_passes_its_state_through_and_summary_counts_the_weights(capsys):
     np.testing.assert_array_equal(actions, agent.predict(np.ones((3, 1))))
     agent.summary()
     assert "Trainable params: 30 " in capsys.readouterr().out  # 13 in the actor, 17 in the critic.
+
+
+def test_a_cnn_sees_what_moves_whatever_the_background(tmp_path):
+    dots = np.zeros((4, 8, 10, 1), np.uint8)
+    dots[range(4), range(4), 0] = 51
+    background, features = np.random.default_rng(0).integers(200, size=(8, 10, 1)), []
+    for frames in (dots, (dots + background).astype(np.uint8)):
+        agent = DQN(image(8, 10, 1), spaces.Discrete(2), seed=0, normalize_images=True)
+        agent.observe({"observation": frames})
+        agent.save(tmp_path / "agent.keras")
+        agent = keras.saving.load_model(tmp_path / "agent.keras")
+        features += [x.encoder({"observation": frames}) for x in (agent.policy, agent.target)]
+    # A dot of 0.2 is 0.15 above its pixel's mean, whose deviation counts as the least, 0.1.
+    expected = agent.policy.encoder.cnns[0](np.float32((dots - dots.mean(0)) / 255 / 0.1))
+    for one in features:
+        np.testing.assert_allclose(one, expected, atol=1e-3)

@@ -12,7 +12,7 @@ from probes import ROOT, Counter, Point, layouts
 from test_replay import stacked
 
 import tfrl
-from tfrl import TfrlError
+from tfrl import TfrlError, presets
 from tfrl.agents import PPO, SAC, TD3
 from tfrl.callbacks import Checkpoint
 from tfrl.cli import main
@@ -89,13 +89,15 @@ def test_stored_checkpoints_go_on_as_they_would_have(name, tmp_path):
     assert resumed(name, tmp_path / name) == pytest.approx(expected, rel=1e-3)
 
 
-def test_a_stored_run_trains_on(tmp_path, capsys):
+def test_a_stored_run_trains_on_without_what_its_preset_has_gained(tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(presets.table()["defaults"]["any"]["all"], "normalize_images", True)
     run = shutil.copytree(STORED / "run-1", tmp_path / "run")
     before = (run / "progress.csv").read_text()
     assert main(["train", "--resume", f"--out={run}", "--steps=128"]) == 0
     assert "Epoch 2/2: 128 steps" in capsys.readouterr().out
     assert (run / "progress.csv").read_text().startswith(before)
-    assert keras.saving.load_model(run / "agent.keras").updates == 2
+    agent = keras.saving.load_model(run / "agent.keras")
+    assert (agent.updates, agent.hyperparameters.normalize_images) == (2, False)
 
 
 def test_a_stored_recording_opens():

@@ -39,6 +39,9 @@ class AgentSettings(ModelSettings):
     )
     observation_min_std: Positive = setting(1e-8, "Least deviation that standardising divides by.")
     observation_clip: Positive = setting(5.0, "Limit on standardised observations.")
+    normalize_images: bool = setting(
+        False, "Standardise each pixel for the built-in CNN, which takes a still background away."
+    )
     relative_goal: bool = setting(False, "Add desired_goal - achieved_goal to the inputs.")
     convolutions: Convolutions | None = setting(
         None, "[filters, kernel, stride] of each layer for images. None: by the image's size."
@@ -113,8 +116,6 @@ class AgentParts(AgentModel):
         settings, network = self.hyperparameters, self.given.encoder
 
         def normalizer(size: int) -> RunningNormalizer | None:
-            if like is not None:
-                return like.normalizer
             limits = settings.observation_min_std, settings.observation_clip
             is_on = settings.is_on("normalize_observations")
             return RunningNormalizer(size, *limits) if is_on else None
@@ -126,6 +127,8 @@ class AgentParts(AgentModel):
             relative_goal=settings.relative_goal,
             convolutions=settings.convolutions,
             bottleneck=bottleneck,
+            normalize_images=settings.normalize_images,
+            like=like,
         )
 
     def make_torso(
@@ -143,7 +146,7 @@ class AgentParts(AgentModel):
 
     def observe(self, observation: Arrays) -> None:
         """Adds new observations to the running statistics."""
-        if self.policy.encoder.normalizer is not None:
+        if self.policy.encoder.has_statistics:
             with self.counters.lock:
                 self.calls.update_statistics(observation)
 

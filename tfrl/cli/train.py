@@ -73,7 +73,9 @@ def _make_agent(plan: Plan) -> Any:
             problem = unknown_setting(key, value, known)
             raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
     with contextlib.closing(open_envs(plan.env, 1)) as envs:
-        settings = presets.find(envs).hyperparameters(kind.preset_sections(), plan.settings)
+        # A run keeps to what it stored, though its preset may have gained settings since.
+        sections = [] if plan.stored else kind.preset_sections()
+        settings = presets.find(envs).hyperparameters(sections, plan.settings)
     return kind(envs.observation_space, envs.action_space, seed=plan.run["seed"], **settings)
 
 

@@ -15,6 +15,7 @@ from tfrl.networks.torsos import cnn
 from tfrl.settings import Convolutions
 
 Tensors = dict[str, tf.Tensor]
+_PIXEL_MIN_STD = 0.1  # Of the range, so that a pixel that seldom changes is not blown up.
 
 
 def input_specs(layout: ObservationLayout, *leading: int | None) -> dict[str, tf.TensorSpec]:
@@ -39,9 +40,11 @@ class Encoder(keras.layers.Layer):
         relative_goal: bool,
         convolutions: Convolutions | None,
         bottleneck: bool,
+        normalize_images: bool,
+        like: "Encoder | None" = None,
         **kwargs: Any,
     ) -> None:
-        """`normalizer` makes the normaliser for a number of inputs."""
+        """`normalizer` makes one for a number of inputs. One `like` another shares that one's."""
         super().__init__(**kwargs)
         self._images = tuple(leaf for leaf in layout.leaves if leaf.is_image)
         rest = [leaf for leaf in layout.leaves if not leaf.is_image]
@@ -52,10 +55,20 @@ class Encoder(keras.layers.Layer):
         can_subtract = goals[0] and goals[1] and goals[0].shape == goals[1].shape
         self._goals: Any = tuple(goals) if relative_goal and can_subtract else ()
         size = sum(leaf.size for leaf in (*self._boxes, *self._goals[:1]))
-        self.normalizer = normalizer(size) if size else None
         self.network = network
-        sides = [] if network else [_image_shape(leaf)[:2] for leaf in self._images]
-        self.cnns = [cnn(height, width, convolutions, bottleneck) for height, width in sides]
+        own = () if network else self._images
+        self.cnns = [cnn(*_image_shape(leaf)[:2], convolutions, bottleneck) for leaf in own]
+        self.normalizer: RunningNormalizer | None
+        self.pixel_normalizers: list[RunningNormalizer]
+        if like is not None:
+            self.normalizer, self.pixel_normalizers = like.normalizer, list(like.pixel_normalizers)
+            return
+        self.normalizer = normalizer(size) if size else None
+        self.pixel_normalizers = [
+            RunningNormalizer(leaf.size, _PIXEL_MIN_STD, 1 / _PIXEL_MIN_STD)
+            for leaf in own
+            if normalize_images
+        ]
 
     def build(self, input_shape: Any) -> None:
         """The parts build themselves on the first call."""
@@ -66,9 +79,15 @@ class Encoder(keras.layers.Layer):
             parts.append(_flat(self._goals[0], observation) - _flat(self._goals[1], observation))
         return tf.concat(parts, axis=1)
 
+    @property
+    def has_statistics(self) -> bool:
+        return self.normalizer is not None or bool(self.pixel_normalizers)
+
     def update_statistics(self, observation: Tensors) -> None:
         if self.normalizer is not None:
             self.normalizer.update(self._numbers(observation))
+        for leaf, normalizer in zip(self._images, self.pixel_normalizers, strict=False):
+            normalizer.update(_rows(_pixels(leaf, observation)))
 
     def call(self, observation: Tensors, training: bool = False) -> tf.Tensor:
         parts = []
@@ -77,8 +96,10 @@ class Encoder(keras.layers.Layer):
             parts.append(numbers if self.normalizer is None else self.normalizer(numbers))
         parts += [_one_hot(leaf, observation) for leaf in self._discrete]
         for i, leaf in enumerate(self._images):
-            network = self.network or self.cnns[i]
-            parts.append(_rows(network(_pixels(leaf, observation), training=training)))
+            network, image = self.network or self.cnns[i], _pixels(leaf, observation)
+            if self.pixel_normalizers:
+                image = tf.reshape(self.pixel_normalizers[i](_rows(image)), [-1, *image.shape[1:]])
+            parts.append(_rows(network(image, training=training)))
         features = tf.concat(parts, axis=1)
         if self.network is not None and not self._images:
             return _rows(self.network(features, training=training))

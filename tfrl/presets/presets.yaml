@@ -87,6 +87,7 @@ defaults:
       n_step: 1
       dueling: true
   images:
+    all: {normalize_images: true}
     replay: {batch_size: 64, buffer_size: 50000, updates_per_step: 0.25, learning_rate: 5.0e-4}
     rollouts: {hidden_units: [256], activation: relu, learning_rate: 5.0e-4}
   atari:
