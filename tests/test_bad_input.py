@@ -236,6 +236,14 @@ def test_an_optimizer_for_a_network_that_the_agent_lacks():
         Rainbow(UNIT, spaces.Discrete(2), hidden_units=()).compile(actor_optimizer="sgd")
 
 
+@pytest.mark.parametrize(
+    ("id", "units"), [("ALE/Pong-v5", 256), ("PongNoFrameskip-v4", 256), ("ALE/Boxing-v5", 512)]
+)
+def test_a_game_s_preset_is_for_that_game_under_any_id(id, units):
+    settings = presets.find(open_envs(id, 1)).hyperparameters(["all"], {})
+    assert settings["hidden_units"] == [units]
+
+
 def test_keywords_override_a_preset_and_leave_the_rest_of_it():
     settings = DDPG.for_env("FetchPush-v4", gamma=0.5, hindsight="final").hyperparameters
     assert (settings.gamma, settings.hindsight.strategy) == (0.5, "final")

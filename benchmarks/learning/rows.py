@@ -115,7 +115,7 @@ SUITES = {
         Row("Reacher-v5", "ddpg", 100_000, -5),
         Row("Humanoid-v5", "sac", 50_000, seeds=1),
         Row("HumanoidStandup-v5", "sac", 50_000, seeds=1),
-        Row("ALE/Pong-v5", "dqn", 500_000, 18, "20.6 at 10M (zoo)", seeds=1, flags=_NOT_STICKY),
+        Row("ALE/Pong-v5", "dqn", 150_000, 18, "20.6 at 10M (zoo)", seeds=1, flags=_NOT_STICKY),
     ],
     "classic": [
         Row("CartPole-v1", "dqn", 40_000, 475, "500 at 50k (zoo)"),

@@ -15,6 +15,8 @@ def make_agent(work: Workload, **more: Any) -> Any:
         "collect_steps": work.collect,
         "num_envs": work.envs,
         "normalize_observations": False,
+        "normalize_images": False,
+        "convolutions": None,
     }
     if work.agent == "ppo":
         settings |= {"update_epochs": work.epochs, "normalize_rewards": False}

@@ -54,7 +54,8 @@ def find(envs: EnvGroup) -> Preset:
     if any(leaf.is_image for leaf in leaves(space, "observation")):
         layers.append(defaults["images"])  # A task's own preset is for its vectors.
         if isinstance(spec, EnvSpec) and atari.is_pixel_game(spec, {}):
-            layers.append(defaults["atari"])
+            game = f"ALE/{spec.name.removesuffix('NoFrameskip')}"
+            layers += [defaults["atari"], table()["tasks"].get(game, {})]
     elif isinstance(spec, EnvSpec) and spec.namespace is None:
         layers.append(table()["tasks"].get(spec.name, {}))
     kinds = ActionLayout(envs.action_space).kinds()

@@ -1,4 +1,4 @@
-# Entries apply in this order: any, goals, then either images and atari, or the task.
+# Entries apply in this order: any, goals, then either the task, or images, atari and the game.
 #
 # An entry's `run` section is for `tfrl train`, whose agent is the first listed that serves the
 # action space, or else ppo. Every other section is for the agents that derive from the class that
@@ -169,6 +169,14 @@ tasks:
   HumanoidStandup:
     run: {steps_per_epoch: 10000, validation_episodes: 3}
     actor_critic: {scale_rewards: true, normalization: layer, updates_per_step: 0.5}
+  ALE/Pong:
+    run: {steps: 150000, steps_per_epoch: 15000, validation_episodes: 2}
+    all: {convolutions: [[16, 8, 4], [32, 4, 2], [32, 3, 1]], hidden_units: [256]}
+    dqn:
+      learning_rate: 3.0e-4
+      epsilon: {start: 1.0, end: 0.01, steps: 30000}
+      warmup_steps: 5000
+      target_period: 250
   FetchReach:
     run: {steps: 10000, steps_per_epoch: 2000}
     all: {observation_min_std: 0.01}
