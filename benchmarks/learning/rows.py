@@ -111,7 +111,7 @@ SUITES = {
         Row("Hopper-v5", "trpo", MILLION, 2400, "3,618 (zoo)"),
         Row("Walker2d-v5", "ppo", MILLION, 3000, "3,479 (zoo)"),
         Row("Walker2d-v5", "trpo", MILLION, 3000, "4,933 (zoo)"),
-        Row("BipedalWalker-v3", "tqc", 500_000, 300, "330 (zoo)", seeds=1),
+        Row("BipedalWalker-v3", "tqc", 250_000, 300, "330 at 500k (zoo)", seeds=1),
         Row("Reacher-v5", "ddpg", 100_000, -5),
         Row("Humanoid-v5", "sac", 50_000, seeds=1),
         Row("HumanoidStandup-v5", "sac", 50_000, seeds=1),

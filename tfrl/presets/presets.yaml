@@ -132,6 +132,14 @@ tasks:
   LunarLander:
     run: {steps: 400000, steps_per_epoch: 50000}
     ppo: {num_envs: 16, collect_steps: 4096, batch_size: 256, gamma: 0.995, entropy_bonus: 0.01}
+  BipedalWalker:
+    run: {agent: [tqc], steps: 250000, steps_per_epoch: 25000}
+    actor_critic:
+      normalization: layer
+      warmup_steps: 5000
+      tau: 0.02
+      learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 250000}
+    tqc: {num_quantiles: 10, dropped_quantiles: 1}
   Pendulum:
     run: {steps: 20000, steps_per_epoch: 2000}
     actor_critic: {gamma: 0.98, hidden_units: [64, 64]}
@@ -152,7 +160,7 @@ tasks:
       learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 100000}
     ddpg: {noise_std: 0.1}
   HalfCheetah:
-    run: {agent: [td3], steps_per_epoch: 10000, validation_episodes: 3}
+    run: {agent: [td3], steps: 100000, steps_per_epoch: 10000, validation_episodes: 3}
     actor_critic: {gamma: 0.98, warmup_steps: 5000, normalization: layer, tau: 0.02}
     ddpg:
       noise_std: 0.1
@@ -167,7 +175,7 @@ tasks:
     ppo: {batch_size: 256, learning_rate: {start: 6.0e-4, end: 1.0e-5, steps: 1000000}}
   Walker2d: *upright
   HumanoidStandup:
-    run: {steps_per_epoch: 10000, validation_episodes: 3}
+    run: {steps: 100000, steps_per_epoch: 10000, validation_episodes: 3}
     actor_critic: {scale_rewards: true, normalization: layer, updates_per_step: 0.5}
   ALE/Pong:
     run: {steps: 150000, steps_per_epoch: 15000, validation_episodes: 2}
