@@ -19,7 +19,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"  {name.lower():<14}{entry.actions + ' actions':<21}{entry.summary}")
     print("\nPresets (any other environment gets defaults that suit its spaces):")
     for name, preset in presets.table()["tasks"].items():
-        print(f"  {name:<20}{preset['run']['steps']:>8,} steps")
+        print(f"  {name:<20}{preset['run']['steps']:>10,} steps")
 
 
 def _list_settings(name: str) -> None:
