@@ -204,6 +204,19 @@ tasks:
     all: *fetch
     replay: *fetch_replay
     ddpg: *fetch_ddpg
+  FetchSlide:
+    run: {steps: 1000000, steps_per_epoch: 100000, validation_episodes: 200}
+    all: {<<: *fetch, gamma: 0.98}
+    replay:
+      <<: *fetch_replay
+      hidden_units: [256, 256, 256]
+      updates_per_step: 0.25
+      learning_rate: {start: 1.0e-3, end: 1.0e-5, steps: 950000}
+      weight_decay: 0.02
+      n_step: 3
+      hindsight: {region_margin: 0.2, relabel_fraction: 0.7}
+    actor_critic: {random_actions: 0.15}
+    ddpg: {noise_std: 0.08}
   HandReach:
     run: {steps: 300000, steps_per_epoch: 25000}
     all: {gamma: 0.8, num_envs: 16, vectorization: threads}
