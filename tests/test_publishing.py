@@ -189,6 +189,7 @@ FLOORS = {
     "HandReach-v3": ("success_rate", 0.5),
     "CartPole-v1": ("episode_return", 475),
     "Pendulum-v1": ("episode_return", -250),
+    "ALE-Pong-v5": ("episode_return", 12),
 }
 
 
@@ -201,6 +202,7 @@ def test_the_shipped_policies_are_small_and_all_served():
 @pytest.mark.parametrize("id", FLOORS)
 def test_a_shipped_policy_scores(id, capsys):
     key, floor = FLOORS[id]
-    assert sum(path.stat().st_size for path in (SHIPPED / id / "1").rglob("*")) < 1e6
-    assert main(["evaluate", str(SHIPPED / id), "--episodes", "10", "--json"]) == 0
+    size, episodes = (2.5e6, "2") if id.startswith("ALE-") else (1e6, "10")
+    assert sum(path.stat().st_size for path in (SHIPPED / id / "1").rglob("*")) < size
+    assert main(["evaluate", str(SHIPPED / id), "--episodes", episodes, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)[key] >= floor
