@@ -186,6 +186,7 @@ FLOORS = {
     "FetchReach-v4": ("success_rate", 0.9),
     "FetchPush-v4": ("success_rate", 0.8),
     "FetchPickAndPlace-v4": ("success_rate", 0.8),
+    "FetchSlide-v4": ("success_rate", 0.5),
     "HandReach-v3": ("success_rate", 0.5),
     "CartPole-v1": ("episode_return", 475),
     "Pendulum-v1": ("episode_return", -250),
