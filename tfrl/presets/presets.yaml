@@ -174,9 +174,10 @@ tasks:
     trpo: {learning_rate: 1.0e-3, max_kl: {start: 0.04, end: 0.004, steps: 1000000}}
     ppo: {batch_size: 256, learning_rate: {start: 6.0e-4, end: 1.0e-5, steps: 1000000}}
   Walker2d: *upright
-  HumanoidStandup:
+  HumanoidStandup: &humanoid
     run: {steps: 100000, steps_per_epoch: 10000, validation_episodes: 3}
     actor_critic: {scale_rewards: true, normalization: layer, updates_per_step: 0.5}
+  Humanoid: *humanoid
   ALE/Pong:
     run: {steps: 150000, steps_per_epoch: 15000, validation_episodes: 2}
     all: {convolutions: [[16, 8, 4], [32, 4, 2], [32, 3, 1]], hidden_units: [256]}
