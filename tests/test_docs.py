@@ -63,4 +63,5 @@ def test_links():
             assert path.exists(), (page, target)
             if anchor:
                 titles = re.findall(r"(?m)^#+ (.*)", path.read_text())
-                assert anchor in {x.lower().replace(" ", "-") for x in titles}, (page, anchor)
+                anchors = {re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in titles}
+                assert anchor in anchors, (page, anchor)
