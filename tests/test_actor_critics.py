@@ -62,6 +62,20 @@ def test_the_saturation_penalty_pulls_back_only_where_tanh_is_flat(actor, excess
     assert float(agent.policy.actor.steps[-1].bias[0]) == pytest.approx(actor - 0.1 * excess)
 
 
+@pytest.mark.parametrize("agent_class", [DDPG, TD3, SAC, TQC])
+def test_imitation_pulls_the_actor_towards_the_replayed_actions(agent_class):
+    def after(taken):
+        agent = agent_class(UNIT, UNIT, seed=0, hidden_units=(), imitation_weight=3)
+        ours = tf.constant([[0.5], [0.0]])
+        cost = float(agent.action_cost(ours, tf.fill((2, 1), taken)))
+        assert cost == pytest.approx(3 * ((0.5 - taken) ** 2 + taken**2) / 2)
+        agent.compile(keras.optimizers.SGD(0.1))
+        agent.update_actor(tf.zeros((64, 1)), tf.fill((64, 1), taken))
+        return float(agent.policy.best_action(tf.zeros((1, 1)))[0, 0])
+
+    assert after(-0.8) < -0.1 < 0.1 < after(0.8)
+
+
 def test_td3_bootstraps_from_the_lesser_critic():
     logs = step(linear(TD3, [2, 3], [8, 5]))
     assert logs["critic_loss"] == pytest.approx((3.5**2 + 1**2 + 2.5**2 + 2**2) / 4)

@@ -28,6 +28,9 @@ class ActorCriticSettings(OffPolicySettings, NoiseSettings):
     tau: Rate = setting(0.005, "How far target networks move, each time the actor is updated.")
     policy_delay: Count = setting(1, "Critic updates for each update of the actor and the targets.")
     action_penalty: NonNegative = setting(0.0, "Weight of mean(action²) in the actor's loss.")
+    imitation_weight: NonNegative = setting(
+        0.0, "Weight of mean((action - replayed action)²) in the actor's loss."
+    )
     cloning_weight: NonNegative = setting(
         0.0, "Weight of copying the demonstrated actions that the critic rates above the actor's."
     )
@@ -95,8 +98,12 @@ class ActorCritic(OffPolicy):
     def update_actor(self, features: tf.Tensor, taken: tf.Tensor) -> dict[str, tf.Tensor]:
         raise NotImplementedError
 
-    def action_cost(self, action: tf.Tensor) -> tf.Tensor:
-        return self.hyperparameters.action_penalty * tf.reduce_mean(tf.square(action))
+    def action_cost(self, action: tf.Tensor, taken: tf.Tensor) -> tf.Tensor:
+        settings = self.hyperparameters
+        cost = settings.action_penalty * tf.reduce_mean(tf.square(action))
+        if settings.imitation_weight:
+            cost += settings.imitation_weight * tf.reduce_mean(tf.square(action - taken))
+        return cost
 
     def cloning_cost(self, features: tf.Tensor, action: tf.Tensor, taken: tf.Tensor) -> Any:
         """Behaviour cloning with the Q-filter of Nair et al. (2018), on the demonstrated rows."""

@@ -49,7 +49,7 @@ class DDPG(ActorCritic):
             before_tanh = self.policy.actor(features, training=True)
             action = tf.tanh(before_tanh)
             value = self.critics(features, action, count=1)
-            loss = -tf.reduce_mean(value) + self.action_cost(action)
+            loss = -tf.reduce_mean(value) + self.action_cost(action, taken)
             loss += self.cloning_cost(features, action, taken)
             if weight := self.hyperparameters.saturation_penalty:
                 loss += weight * tf.reduce_mean(tf.square(tf.nn.relu(tf.abs(before_tanh) - _FLAT)))

@@ -49,7 +49,7 @@ class SAC(ActorCritic):
             distribution = self.policy.distribution(features, training=True)
             action, log_prob = distribution.sample(self.step_seed(1))
             value = self.expected(self.critics(features, action))
-            loss = tf.reduce_mean(alpha * log_prob - value) + self.action_cost(action)
+            loss = tf.reduce_mean(alpha * log_prob - value) + self.action_cost(action, taken)
             loss += self.cloning_cost(features, action, taken)
         self.descend(tape, loss, "actor")
 
