@@ -59,7 +59,8 @@ MILLION = 1_000_000
 _NOT_STICKY = ("--env-arg", "repeat_action_probability=0")
 _WIDER = (
     *("--set", "hidden_units=[256,256]", "--set", "updates_per_step=0.5"),
-    *("--set", "learning_rate={start: 0.001, end: 0.0001, steps: 750000}"),
+    *("--set", "gamma=0.99", "--set", "policy_delay=2"),
+    *("--set", "learning_rate={start: 0.001, end: 0.0002, steps: 1000000}"),
 )
 _PUSHES = _stages(
     PUSH,
@@ -106,7 +107,7 @@ SUITES = {
         Row(CHEETAH, "sac", 100_000, 5500, "5,400 (CleanRL)"),
         Row(CHEETAH, "td3", 100_000, 5500, "5,514 (its authors)"),
         *_each(CHEETAH, "tqc ddpg", 100_000, 5500),
-        Row(CHEETAH, "td3", 750_000, 11_000, "12,090 at 1M (zoo, TQC)", 1, "long", _WIDER),
+        Row(CHEETAH, "tqc", MILLION, 11_000, "12,090 (zoo)", 1, "long", _WIDER),
         Row("Hopper-v5", "ppo", MILLION, 2400, "2,410 (zoo)"),
         Row("Hopper-v5", "trpo", MILLION, 2400, "3,618 (zoo)"),
         Row("Walker2d-v5", "ppo", MILLION, 3000, "3,479 (zoo)"),
@@ -137,6 +138,6 @@ ROWS = {row.name: row for suite in SUITES.values() for row in suite}
 # The rows whose seed 0 is kept in savedmodels/.
 SHIPPED = (
     *(f"{env}-ddpg" for env in ("FetchReach-v4", PUSH, PICK, "FetchSlide-v4", "HandReach-v3")),
-    *("CartPole-v1-ppo", "Pendulum-v1-sac", f"{CHEETAH}-td3-long"),
+    *("CartPole-v1-ppo", "Pendulum-v1-sac", f"{CHEETAH}-tqc-long"),
     *("BipedalWalker-v3-tqc", "ALE-Pong-v5-dqn"),
 )
