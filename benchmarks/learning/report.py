@@ -65,8 +65,10 @@ def _ablation(rows: list[Row]) -> str:
     for row in filter(_runs, rows):
         points = pages.read(pages.RESULTS / "curves" / f"{row.name}.csv")
         mean = statistics.mean(float(point["validation"]) for point in points)
-        change = [row.variant, f"`{row.flags[-1]}`"] if row.flags else ["the preset", ""]
-        lines.append([*change, _scores(row), f"{mean:.2f}"])
+        settings = ", ".join(f"`{setting}`" for setting in row.flags[1::2])
+        lines.append(
+            [row.variant if settings else "the preset", settings, _scores(row), f"{mean:.2f}"]
+        )
     return _with_missing(rows, ["Recipe", "`--set`", "Success, by seed", "Along the way"], lines)
 
 

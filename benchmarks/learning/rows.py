@@ -50,17 +50,23 @@ def _stages(env: str, *stages: tuple[str, int, float, str]) -> list[Row]:
     return rows
 
 
-def _changed(short: Row, variant: str, setting: str) -> Row:
-    return Row(short.env, short.agent, short.steps, variant=variant, flags=("--set", setting))
+def _set(*settings: str) -> tuple[str, ...]:
+    return tuple(part for setting in settings for part in ("--set", setting))
+
+
+def _changed(short: Row, variant: str, *settings: str) -> Row:
+    return Row(short.env, short.agent, short.steps, variant=variant, flags=_set(*settings))
 
 
 PUSH, PICK, CHEETAH = "FetchPush-v4", "FetchPickAndPlace-v4", "HalfCheetah-v5"
 MILLION = 1_000_000
 _NOT_STICKY = ("--env-arg", "repeat_action_probability=0")
-_WIDER = (
-    *("--set", "hidden_units=[256,256]", "--set", "updates_per_step=0.5"),
-    *("--set", "gamma=0.99", "--set", "policy_delay=2"),
-    *("--set", "learning_rate={start: 0.001, end: 0.0002, steps: 1000000}"),
+_WIDER = _set(
+    "hidden_units=[256,256]",
+    "updates_per_step=0.5",
+    "gamma=0.99",
+    "policy_delay=2",
+    "learning_rate={start: 0.001, end: 0.0002, steps: 1000000}",
 )
 _PUSHES = _stages(
     PUSH,
@@ -84,6 +90,7 @@ _WITHOUT = {
     "clipped targets": "clip_targets=false",
     "normalised inputs": "normalize_observations=false",
 }
+_MINOR = [_WITHOUT[name] for name in ("held actions", "action penalty", "clipped targets")]
 
 SUITES = {
     "robots": [
@@ -91,13 +98,14 @@ SUITES = {
         *_PUSHES,
         *_PICKS,
         Row("FetchSlide-v4", "ddpg", MILLION, 0.8, "0.8 at 1.1M (mrl)"),
-        Row("HandReach-v3", "ddpg", 300_000, 0.8, seeds=1),
+        Row("HandReach-v3", "ddpg", 600_000, 0.8, seeds=1),
         *_each(PUSH, "td3 sac tqc", 150_000, 0.9, seeds=1),
     ],
     "ablation": [
         _PUSHES[0],
         _changed(_PUSHES[0], "bfloat16", "precision=bfloat16"),
         *(_changed(_PUSHES[0], f"no {name}", setting) for name, setting in _WITHOUT.items()),
+        _changed(_PUSHES[0], "none of the minor three", *_MINOR),
     ],
     "ablation-reach": [
         _FIRST_REACHES,
