@@ -190,6 +190,7 @@ FLOORS = {
     "HandReach-v3": ("success_rate", 0.5),
     "CartPole-v1": ("episode_return", 475),
     "Pendulum-v1": ("episode_return", -250),
+    "HalfCheetah-v5": ("episode_return", 7000),
     "BipedalWalker-v3": ("episode_return", 250),
     "ALE-Pong-v5": ("episode_return", 12),
 }

@@ -115,7 +115,7 @@ SUITES = {
         Row(CHEETAH, "sac", 100_000, 5500, "5,400 (CleanRL)"),
         Row(CHEETAH, "td3", 100_000, 5500, "5,514 (its authors)"),
         *_each(CHEETAH, "tqc ddpg", 100_000, 5500),
-        Row(CHEETAH, "tqc", MILLION, 11_000, "12,090 (zoo)", 1, "long", _WIDER),
+        Row(CHEETAH, "tqc", 700_000, 11_000, "12,090 at 1M (zoo)", 1, "long", _WIDER),
         Row("Hopper-v5", "ppo", MILLION, 2400, "2,410 (zoo)"),
         Row("Hopper-v5", "trpo", MILLION, 2400, "3,618 (zoo)"),
         Row("Walker2d-v5", "ppo", MILLION, 3000, "3,479 (zoo)"),
