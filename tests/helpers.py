@@ -1,8 +1,11 @@
 """Small agents, quickly trained."""
 
+import ctypes
+import gc
 import subprocess
 import sys
 
+import pytest
 from probes import SMALL, Aim
 
 from tfrl._registration import AGENTS
@@ -23,6 +26,25 @@ def briefly_trained(agent_class, env, steps=60, **settings):
     agent = small(env, agent_class, **settings)
     agent.fit(env, steps=steps, validation_episodes=0, verbose=0)
     return agent
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+
+def live_memory():
+    """The bytes that malloc has out, and the small objects that Python keeps apart from those.
+
+    Resident pages will not do. After other tests the heap has room to hide a leak in, and grows by
+    megabytes without one.
+    """
+    if not (info := getattr(ctypes.CDLL(None), "mallinfo2", None)):
+        pytest.skip("needs glibc 2.33 or later")
+    info.restype = _MallocInfo
+    gc.collect()
+    counts = info().counts
+    mapped, in_heap = counts[4], counts[7]
+    return mapped + in_heap, sys.getallocatedblocks()
 
 
 def python(code, *arguments):

@@ -1,16 +1,14 @@
 """What every agent promises: saving, loading, exporting, seeding, and the spaces it takes."""
 
-import gc
 import json
 
 import keras
 import numpy as np
-import psutil
 import pytest
 import tensorflow as tf
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
-from helpers import briefly_trained, known, serves, small
+from helpers import briefly_trained, known, live_memory, serves, small
 from probes import UNIT, Aim, Sampler, image, same_weights
 
 from tfrl import TfrlError
@@ -236,11 +234,13 @@ def test_acting_is_traced_once_and_its_memory_levels_off(monkeypatch):
     def memory_after(calls):
         for i in range(calls):
             agent.predict(np.zeros((1 + i % 97, 1))) if i % 2 else agent.act([i])
-        gc.collect()
-        return psutil.Process().memory_info().rss
+        return live_memory()
 
-    settled = memory_after(1000)
-    assert memory_after(9000) - settled < 5e6
+    # A leak shows in every round. A cache that fills, or a table that doubles, shows in few.
+    gains = np.diff([memory_after(2000) for _ in range(6)], axis=0)
+    bytes_gained, objects_gained = np.median(gains, axis=0)
+    assert bytes_gained < 50_000
+    assert objects_gained < 500
     assert len(traces) == 1
 
 
