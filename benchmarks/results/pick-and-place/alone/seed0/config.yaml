@@ -1,0 +1,2 @@
+env: FetchPickAndPlace-v4
+agent: ddpg
