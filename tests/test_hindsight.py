@@ -86,6 +86,24 @@ def test_strategies(strategy, pairs):
     np.testing.assert_array_equal(reward, np.where(goal == after, 0, -1))
 
 
+def test_blended_goals_lie_evenly_on_the_way_to_the_real_one():
+    memory = line_memory(strategy="final", blend_goals=0.6)
+    memory.add(episode([0, 1, 2, 3], goal=5.0))
+    for _ in range(2):  # The second draw shows that what is stored has not moved.
+        _, after, goal, reward, _ = drawn(memory, 4000)
+        assert np.mean(goal == 3) == pytest.approx(0.4, abs=0.03)
+        quartiles = np.quantile(goal[goal != 3], [0, 0.25, 0.5, 0.75, 1])
+        np.testing.assert_allclose(quartiles, [3, 3.5, 4, 4.5, 5], atol=0.06)
+        np.testing.assert_array_equal(reward, np.where((after == 3) & (goal <= 3.5), 0, -1))
+
+
+def test_goals_of_whole_numbers_are_not_blended():
+    bits = spaces.MultiBinary(3)
+    space, settings = spaces.Dict(achieved_goal=bits, desired_goal=bits), {"blend_goals": 0.5}
+    with pytest.raises(TfrlError, match=r"needs goals of floats.*Set it to 0"):
+        tfrl.agents.DQN(space, spaces.Discrete(3), hindsight=settings)
+
+
 def test_the_relabelled_fraction_and_that_drawing_changes_nothing_stored():
     memory = line_memory(relabel_fraction=0.8)
     memory.add(episode([0, 1, 2, 3]))

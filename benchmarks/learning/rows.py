@@ -98,7 +98,7 @@ SUITES = {
         *_PUSHES,
         *_PICKS,
         Row("FetchSlide-v4", "ddpg", MILLION, 0.8, "0.8 at 1.1M (mrl)"),
-        Row("HandReach-v3", "ddpg", 600_000, 0.8, seeds=1),
+        Row("HandReach-v3", "ddpg", 400_000, 0.8, seeds=1),
         *_each(PUSH, "td3 sac tqc", 150_000, 0.9, seeds=1),
     ],
     "ablation": [

@@ -56,7 +56,7 @@ class OffPolicy(Agent):
     def build_networks(self) -> None:
         settings = self.hyperparameters
         if settings.hindsight is not None:
-            check_goal_layout(ObservationLayout(self.observation_space))
+            check_goal_layout(ObservationLayout(self.observation_space), settings.hindsight)
         self.rewards = RewardScale(settings.gamma, settings.is_on("scale_rewards"), name="rewards")
         super().build_networks()
 

@@ -39,15 +39,23 @@ class Hindsight(Settings):
     swap_met_goals: Fraction = setting(
         0.0, "Chance that a new goal which was met before the action is swapped for a real one."
     )
+    blend_goals: Fraction = setting(
+        0.0, "Chance that a new goal is moved a random part of the way to the real one."
+    )
 
 
-def check_goal_layout(layout: ObservationLayout) -> None:
+def check_goal_layout(layout: ObservationLayout, hindsight: Hindsight) -> None:
     goals = [leaf for leaf in layout.leaves if leaf.path in ((ACHIEVED,), (DESIRED,))]
     if len(goals) != 2 or goals[0].shape != goals[1].shape:
         raise TfrlError(
             "Hindsight replay needs a Dict observation space in which 'achieved_goal' and "
             f"'desired_goal' are arrays of one shape; got {layout.space}. Give the environment "
             "those entries, or pass hindsight=None."
+        )
+    if hindsight.blend_goals and not all(goal.is_float for goal in goals):
+        raise TfrlError(
+            "hindsight.blend_goals makes goals between two others, so it needs goals of floats; "
+            f"got {goals[0].space} and {goals[1].space}. Set it to 0."
         )
 
 
@@ -196,6 +204,11 @@ class HindsightReplay(Replay):
 
         chosen = np.flatnonzero(rng.random(count) < self._hindsight.relabel_fraction)
         goals = self._hindsight_goals(rows[chosen], last[chosen])
+        if self._hindsight.blend_goals:
+            blended = np.flatnonzero(rng.random(len(chosen)) < self._hindsight.blend_goals)
+            real = ring.take(f"now/{DESIRED}", rows[chosen[blended]])
+            parts = rng.random((len(blended),) + (1,) * (goals.ndim - 1))
+            goals[blended] += parts * (real - goals[blended])
         if self._hindsight.swap_met_goals:
             tried = np.flatnonzero(rng.random(len(chosen)) < self._hindsight.swap_met_goals)
             at = rows[chosen[tried]]

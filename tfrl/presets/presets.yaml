@@ -219,12 +219,12 @@ tasks:
     actor_critic: {random_actions: 0.15}
     ddpg: {noise_std: 0.08}
   HandReach:
-    run: {steps: 600000, steps_per_epoch: 50000, validation_episodes: 200}
+    run: {steps: 400000, steps_per_epoch: 50000, validation_episodes: 200}
     all: {gamma: 0.8, num_envs: 16, vectorization: threads}
     replay:
       <<: *fetch_replay
       updates_per_step: 0.25
-      learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 600000}
-      hindsight: {relabel_fraction: 0.9, swap_met_goals: 0.0}
-    actor_critic: {action_penalty: 0.0, imitation_weight: 2.0, random_actions: 0.0}
+      learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 400000}
+      hindsight: {relabel_fraction: 0.9, swap_met_goals: 0.0, blend_goals: 0.5}
+    actor_critic: {action_penalty: 0.1, imitation_weight: 2.0, random_actions: 0.0}
     ddpg: {noise_std: 0.3}
