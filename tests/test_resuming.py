@@ -19,6 +19,7 @@ from tfrl.agents import A2C, A3C, DDPG, DQN, PPO, TD3
 from tfrl.callbacks import Checkpoint
 from tfrl.checkpoints import archive
 from tfrl.files import sole_writer
+from tfrl.settings import differences
 
 
 def run(make, env, folder, extra=(), **arguments):
@@ -221,6 +222,21 @@ def test_what_cannot_go_on_is_refused_by_name(tmp_path, monkeypatch):
         archive.write(tmp_path / "worker-0" / "state-000002.npz", {})
     with pytest.raises(tfrl.TfrlError, match=r"state-000002\.npz has format version 2"):
         run(a2c(), Aim, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ({}, {"added": 1}, []),
+        ({"group": {"kept": 1}}, {"group": {"kept": 1, "added": 0}}, []),
+        ({"group": {"kept": 1}}, {"group": {"kept": 2, "added": 0}}, ["group.kept: 1, then 2"]),
+        ({"group": None}, {"group": {"kept": 1}}, ["group: None, then {'kept': 1}"]),
+        ({"env_args": {}}, {"env_args": {"g": 3}}, ["env_args.g: None, then 3"]),
+        ({"env_args": {"a": {"b": 3}}}, {"env_args": {"a": {}}}, ["env_args.a.b: 3, then None"]),
+    ],
+)
+def test_a_later_releases_setting_is_no_change_but_another_env_arg_is(old, new, expected):
+    assert differences(old, new) == expected
 
 
 def test_a_write_that_fails_leaves_the_last_checkpoint(tmp_path):

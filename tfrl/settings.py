@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, get_args
 
 import numpy as np
@@ -163,16 +163,24 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
 def differences(
     old: Mapping[str, Any], new: Mapping[str, Any], ignored: Collection[str] = ()
 ) -> list[str]:
-    """Words for each setting that both have, and that differs."""
-    found = []
-    for name in (name for name in old if name in new and name not in ignored):
-        if isinstance(old[name], Mapping) and isinstance(new[name], Mapping):
-            unset = dict.fromkeys([*old[name], *new[name]])
-            inner = differences({**unset, **old[name]}, {**unset, **new[name]})
-            found += [f"{name}.{text}" for text in inner]
-        elif old[name] != new[name]:
-            found.append(f"{name}: {old[name]!r}, then {new[name]!r}")
-    return found
+    """Words for each setting that both have, and that differs.
+
+    Settings are stored in full, so one that is missing, from a group too, came with a later
+    release. An environment's arguments are stored as given, so there a missing one counts.
+    """
+    shared = (name for name in old if name in new and name not in ignored)
+    return [
+        text for name in shared for text in _changes(name, old[name], new[name], name == "env_args")
+    ]
+
+
+def _changes(name: str, old: Any, new: Any, missing_counts: bool) -> Iterator[str]:
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for key in {**old, **new}:
+            if missing_counts or (key in old and key in new):
+                yield from _changes(f"{name}.{key}", old.get(key), new.get(key), missing_counts)
+    elif old != new:
+        yield f"{name}: {old!r}, then {new!r}"
 
 
 def refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any], where: object) -> None:
