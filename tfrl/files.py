@@ -1,9 +1,11 @@
 """Writing files so that a reader, or a crash, never meets half of one; and format versions."""
 
 import contextlib
+import errno
 import json
 import os
 import tempfile
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,42 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".tfrl-", dir=path.parent) as folder:
         yield Path(folder) / path.name
+
+
+@contextlib.contextmanager
+def naming_a_full_disk(
+    target: PathLike, remedy: str = "Make room, and try again."
+) -> Iterator[None]:
+    """Turns a full disk, a quota or a limit on file size into one `TfrlError`.
+
+    h5py, TensorBoard and TensorFlow each raise an error of their own, with only the text in common.
+    """
+    try:
+        yield
+    except TfrlError:
+        raise
+    except Exception as error:
+        story = "".join(traceback.format_exception(error))
+        for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if os.strerror(code) in story:
+                raise TfrlError(
+                    f"Cannot write to {target}: {os.strerror(code)}. {remedy}"
+                ) from error
+        raise
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A place to write a file, which replaces `path` only once it is whole and on disk."""
+    kept = "The earlier file is kept. " if path.exists() else ""
+    with (
+        naming_a_full_disk(path, f"{kept}Make room, and try again."),
+        scratch_beside(path) as scratch,
+    ):
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())  # A network file system may report a full disk only now.
+        scratch.replace(path)
 
 
 def sync_folder(folder: Path) -> None:
