@@ -25,6 +25,17 @@ def warn(message: str) -> None:
     warnings.warn(message, TfrlWarning, stacklevel=2)
 
 
+def blame_environment(error: BaseException, where: str) -> None:
+    """Marks `error` as raised by an environment's own code. Its type and traceback stay."""
+    if not is_from_environment(error):
+        vars(error)["_from_environment"] = True
+        error.add_note(where)
+
+
+def is_from_environment(error: BaseException) -> bool:
+    return "_from_environment" in vars(error)
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that names the known word nearest to `word`, or "" if none is near."""
     by_lower_case = {name.lower(): name for name in known}

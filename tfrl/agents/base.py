@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,14 +29,14 @@ from tfrl.serving.export import export_policy
 from tfrl.serving.interface import Acts
 from tfrl.serving.publish import publish
 from tfrl.settings import whole_number
-from tfrl.training import evaluation, interrupts
+from tfrl.training import evaluation
 from tfrl.training.agreement import agree_on_terms, follow_first_worker
 from tfrl.training.loop import Loop
 from tfrl.training.progress import progress_callbacks
 from tfrl.training.provenance import fingerprint
 from tfrl.training.resuming import Checkpoint
 from tfrl.training.session import Session
-from tfrl.training.streams import VALIDATION_ENVS
+from tfrl.training.validation import Validation
 
 
 class Agent(Acts, AgentParts):
@@ -103,18 +103,18 @@ class Agent(Acts, AgentParts):
                 self._session, self.counters.learners = None, {}  # The stored ones take over.
             session = Session.open(self, env, num_envs, self._session)
             self._session = session
-            example, validate = session.workers[0].collector.group.example(), None
+            example, validation = session.workers[0].collector.group.example(), None
             self.provenance.note_env(as_recipe(env), example)
             if validation_env is not None and episodes:
-                envs = self._evaluation_envs(validation_env, episodes, stack)
-                if envs.example() is example is not None:
+                opener = functools.partial(self._evaluation_envs, validation_env, episodes)
+                validation = Validation(self, self, opener, episodes, self._evaluation_epsilon)
+                if stack.enter_context(validation.opened()).example() is example is not None:
                     raise TfrlError(
                         "Validation needs an environment of its own, and got the training one. "
                         "Let the factory make a new one each time, or pass validation_episodes=0."
                     )
-                validate = functools.partial(self._validate, envs, episodes)
-            params["validates"] = validate is not None
-            loop = Loop(self, session.rounds, validate, callbacks, params, checkpoint)
+            params |= {"validation": validation, "validates": validation is not None}
+            loop = Loop(self, session.rounds, validation, callbacks, params, checkpoint)
             # An exception can leave the environments in mid-step, not fit to be continued.
             source, session.source = session.source, None
             if checkpoint:
@@ -147,39 +147,21 @@ class Agent(Acts, AgentParts):
         same episodes, none of which is a training or validation episode.
         """
         episodes = whole_number("episodes", episodes, 1)
-        with contextlib.ExitStack() as stack:
-            envs = self._evaluation_envs(env, episodes, stack)
+        with self._evaluation_envs(env, episodes) as envs:
             root = episode_seed(seed)
             return evaluation.evaluate(self, envs, episodes, root, self._evaluation_epsilon)
 
-    def _evaluation_envs(
-        self, env: EnvLike, episodes: int, stack: contextlib.ExitStack
-    ) -> EnvGroup:
+    @contextlib.contextmanager
+    def _evaluation_envs(self, env: EnvLike, episodes: int) -> Iterator[EnvGroup]:
         count = min(episodes, evaluation.EVALUATION_ENVS)
-        envs = open_envs(env, count, self.hyperparameters.vectorization)
-        stack.callback(envs.close)
-        self.policy.observations.check(envs.observation_space)
-        self.policy.actions.check(envs.action_space)
-        return envs
+        with contextlib.closing(open_envs(env, count, self.hyperparameters.vectorization)) as envs:
+            self.policy.observations.check(envs.observation_space)
+            self.policy.actions.check(envs.action_space)
+            yield envs
 
     @property
     def _evaluation_epsilon(self) -> float:
         return getattr(self.hyperparameters, "evaluation_epsilon", 0.0)
-
-    def _validate(self, envs: EnvGroup, episodes: int) -> dict[str, float] | None:
-        """The workers share the episodes out. None if a signal has cut them short."""
-        group, seed = replicas.current(), (self.seed, VALIDATION_ENVS)
-        share = group.rank, group.size
-        own, has_success = evaluation.play(
-            self, envs, episodes, seed, self._evaluation_epsilon, share
-        )
-        played = evaluation.pooled(group.gather([vars(episode) for episode in own]))
-        if group.any(bool(interrupts.pending())):
-            return None
-        scores = evaluation.summarize(played, group.any(has_success))
-        method = {"validation_episodes": episodes, "env_steps": self.env_steps}
-        self.provenance.note_score(self.policy.get_weights(), scores | method)
-        return scores
 
     def initial_state(self, n: int = 1) -> Arrays:
         """The policy's state at the start of `n` episodes: empty for a policy without one."""

@@ -69,6 +69,12 @@ class EnvGroup(Protocol):
     def close(self) -> None: ...
 
 
+def layers(env: Any) -> list[Any]:
+    """`env`, a VectorEnv too, and all that it wraps, from the outside in."""
+    is_wrapper = isinstance(env, gym.Wrapper | gym.vector.VectorWrapper)
+    return [env, *layers(env.env)] if is_wrapper else [env]
+
+
 def with_rows(arrays: Arrays, rows: np.ndarray, values: Arrays) -> Arrays:
     """A copy of `arrays` in which `rows` hold `values`."""
     changed = {name: array.copy() for name, array in arrays.items()}

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from tfrl.envs.groups import Env, EnvGroup
+from tfrl.envs.groups import Env, EnvGroup, layers
 from tfrl.envs.local import OLD_GYM, LocalGroup
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.processes import ProcessGroup
@@ -16,6 +16,9 @@ from tfrl.runtime import usable_cores
 
 EnvLike = str | Callable[[], Any] | Env | VectorEnv[Any, Any, Any]
 Vectorization = Literal["serial", "threads", "processes"]
+
+_SCORING_ENVS = 5  # Enough to spread the cost of a call to the policy.
+_SIMULATORS = ("gymnasium", "gymnasium_robotics", "ale_py")  # Any number can be open at once.
 
 
 def is_live(env: EnvLike) -> bool:
@@ -31,10 +34,32 @@ def as_recipe(env: EnvLike) -> EnvRecipe | None:
 
 def open_envs(env: EnvLike, count: int, mode: Vectorization = "serial") -> EnvGroup:
     """`count` environments from an id or a factory; an instance is taken as it is."""
+    return _open(env, lambda first: count, mode)
+
+
+def open_for_scoring(
+    env: EnvLike, episodes: int, num_envs: int | None, mode: Vectorization = "serial"
+) -> EnvGroup:
+    """No more than the `num_envs` that training had, as there may be no more rigs or licences.
+
+    None counts as one. Only the ids of Gymnasium's own simulators always get several.
+    """
+
+    def count(first: Env) -> int:
+        packages = {type(layer).__module__.partition(".")[0] for layer in layers(first)}
+        is_simulator = as_recipe(env) is not None and packages.issubset(_SIMULATORS)
+        return min(episodes, _SCORING_ENVS, _SCORING_ENVS if is_simulator else num_envs or 1)
+
+    return _open(env, count, mode)
+
+
+def _open(env: EnvLike, how_many: Callable[[Env], int], mode: Vectorization) -> EnvGroup:
     factory = as_recipe(env) or env
     if is_live(env) or not callable(factory):
         return _group([env], owned=False)
-    made, workers = [factory()], min(count, usable_cores())
+    made = [factory()]
+    count = how_many(made[0])
+    workers = min(count, usable_cores())
     if isinstance(made[0], gym.Env):
         if mode == "processes":
             return ProcessGroup(_group(made, owned=True), factory, count, workers)

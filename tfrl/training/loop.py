@@ -4,7 +4,7 @@ import concurrent.futures
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -20,6 +20,7 @@ from tfrl.training.evaluation import pooled, summarize
 from tfrl.training.resuming import Checkpoint
 from tfrl.training.rounds import Report, Rounds
 from tfrl.training.updates import Logs
+from tfrl.training.validation import Validation
 
 
 @dataclasses.dataclass
@@ -49,16 +50,15 @@ class Loop:
         self,
         agent: Any,
         rounds: Rounds | AsynchronousRounds,
-        validate: Callable[[], Logs | None] | None,
+        validation: Validation | None,
         callbacks: Sequence[keras.callbacks.Callback],
         params: dict[str, Any],
         checkpoint: Checkpoint | None,
     ) -> None:
-        """`validate` gives None if it was interrupted."""
-        self._agent, self._rounds, self._validate = agent, rounds, validate
+        self._agent, self._rounds, self._validation = agent, rounds, validation
         self._params, self._checkpoint = params, checkpoint
         self._position: Position
-        monitors.prepare_monitors(callbacks, validates=validate is not None)
+        monitors.prepare_monitors(callbacks, validates=validation is not None)
         self._given = monitors.for_this_worker(callbacks)
         keeper = keras.callbacks.LambdaCallback(
             on_epoch_end=lambda epoch, logs: self._position.rows.append((epoch, dict(logs)))
@@ -101,6 +101,12 @@ class Loop:
             self._end_quietly_if_asked(error)
             is_sound = False
         callbacks.on_train_end(logs)
+        if self._validation and is_sound and position.rows:
+            keeps_best = any(
+                getattr(one, "restore_best_weights", False) or getattr(one, "save_best_only", False)
+                for one in self._given
+            )
+            self._validation.after_fit(was_selected=position.has_stopped or keeps_best)
         return is_sound
 
     def _end_quietly_if_asked(self, error: health.NotFinite) -> None:
@@ -141,9 +147,9 @@ class Loop:
                 "processors of one kind, and let any code of yours change all of them alike."
             )
         scores: Logs | None = {}
-        if self._validate:
+        if self._validation:
             callbacks.on_test_begin()
-            scores = self._validate()
+            scores = self._validation.after_epoch()
             if scores is None:
                 self._heed_signal()
             callbacks.on_test_end(scores)

@@ -2,7 +2,7 @@
 
 from tfrl.distribute import replicas
 
-TRAINING_ENVS, VALIDATION_ENVS, ACTING, LEARNING = range(1, 5)
+TRAINING_ENVS, VALIDATION_ENVS, ACTING, LEARNING, SCORING_ENVS = range(1, 6)
 
 
 def own_seed(*root: int) -> list[int]:
