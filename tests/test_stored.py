@@ -7,6 +7,7 @@ import zipfile
 import keras
 import numpy as np
 import pytest
+import stored_cases
 from helpers import fit, python
 from probes import ROOT, Counter, Point, layouts
 from test_replay import stacked
@@ -87,6 +88,23 @@ def test_stored_checkpoints_go_on_as_they_would_have(name, tmp_path):
     shutil.copytree(STORED / "checkpoints-1" / name, tmp_path / name)
     expected = json.loads((STORED / "checkpoints-1" / "expected.json").read_text())[name]
     assert resumed(name, tmp_path / name) == pytest.approx(expected, rel=1e-3)
+
+
+def check_variables(agent, name, path, **tolerance):
+    found = stored_cases.state(agent, name)
+    with np.load(path) as expected:
+        assert set(found) == set(expected)
+        for key, array in found.items():
+            np.testing.assert_allclose(array, expected[key], err_msg=key, **tolerance)
+
+
+@pytest.mark.parametrize("name", stored_cases.CASES)
+def test_every_stored_variable_is_loaded_and_resumed(name, tmp_path):
+    folder = shutil.copytree(STORED / "cases-1" / name, tmp_path / name)
+    agent = keras.saving.load_model(folder / "agent.keras")
+    check_variables(agent, name, folder / "saved.npz", atol=1e-5)
+    agent = stored_cases.trained(stored_cases.made(name), name, folder / "checkpoints", epochs=2)
+    check_variables(agent, name, folder / "resumed.npz", rtol=1e-3, atol=2e-4)
 
 
 def test_a_stored_run_trains_on_without_what_its_preset_has_gained(tmp_path, capsys, monkeypatch):
