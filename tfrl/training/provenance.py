@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tfrl.envs.credentials import without_secrets
 from tfrl.envs.groups import Env
 from tfrl.envs.making import EnvRecipe
 
@@ -37,7 +38,8 @@ class Provenance:
     def to_config(self, weights: Sequence[np.ndarray]) -> dict[str, Any]:
         key = fingerprint(weights)
         kept = {key: self.scores[key]} if key in self.scores else {}
-        return dataclasses.asdict(dataclasses.replace(self, scores=kept))
+        env = self.env and EnvRecipe(self.env.id, without_secrets(self.env.args))
+        return dataclasses.asdict(dataclasses.replace(self, env=env, scores=kept))
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Provenance":
