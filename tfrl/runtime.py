@@ -64,6 +64,16 @@ def versions() -> dict[str, str]:
     return found
 
 
+def device() -> str:
+    """Where TensorFlow places the networks: "CPU", or the first GPU that is visible to it."""
+    import tensorflow as tf
+
+    gpus = tf.config.get_visible_devices("GPU")
+    if not gpus:
+        return "CPU"
+    return str(tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU"))
+
+
 def usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -65,5 +65,6 @@ def restore(value: Any, saved: Any) -> Any:
         value.set_state(saved)
     else:
         for key, name in _names(value).items():
-            setattr(value, name, restore(getattr(value, name), saved[key]))
+            if key in saved:  # Else it came with a later release, and stays as it was built.
+                setattr(value, name, restore(getattr(value, name), saved[key]))
     return value

@@ -4,15 +4,19 @@ state-000007.npz         all but the replay's rows, and which of the files below
 rows-5000-1a2b3c4d.npz   rows from number 5000 on; written once, and never changed
 """
 
+import contextlib
+import re
 import secrets
-import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrl.checkpoints import archive
+from tfrl.checkpoints.folders import remove_scratch
 from tfrl.memory.ring import Ring
 
 _BYTES_PER_FILE = 2**26
+_STATE = r"state-(\d{6}|[1-9]\d{6,})\.npz"
+_OWN_FILE = rf"{_STATE}|rows-\d+-[0-9a-f]{{8}}\.npz"  # Any other, such as a copy, is the user's.
 
 
 class _Piece(NamedTuple):
@@ -32,8 +36,15 @@ class Store:
         return self.folder / f"state-{number:06}.npz"
 
     def numbers(self) -> list[int]:
-        names = (path.stem.removeprefix("state-") for path in self.folder.glob("state-*.npz"))
-        return sorted(int(name) for name in names if name.isdecimal())
+        matches = (re.fullmatch(_STATE, path.name) for path in self.folder.glob("state-*.npz"))
+        return sorted(int(match[1]) for match in matches if match)
+
+    def newest_state(self) -> dict[str, Any] | None:
+        """The last state that can be read, whatever has become of its rows."""
+        for number in reversed(self.numbers()):
+            with contextlib.suppress(archive.Damaged):
+                return dict(archive.read(self._path(number))["state"])
+        return None
 
     def choose(self, number: int) -> Any:
         """The state in that checkpoint, once all its files have proved to be whole."""
@@ -59,6 +70,8 @@ class Store:
         self._kept = self._files()
         if ring is not None and len(ring):
             pieces = [piece for piece in self._pieces if piece.stop > ring.oldest]
+            if not all(self._piece_path(piece).exists() for piece in pieces):
+                pieces = []  # Someone has deleted rows, which the ring still has.
             size = max(1, _BYTES_PER_FILE * len(ring) // ring.nbytes)
             for start in range(pieces[-1].stop if pieces else ring.oldest, ring.added, size):
                 name = f"rows-{start}-{secrets.token_hex(4)}.npz"
@@ -80,8 +93,11 @@ class Store:
 
     def tidy(self) -> None:
         """After `write`: removes all but the last two checkpoints, and what crashes left."""
-        for path in [*self.folder.glob("state-*.npz"), *self.folder.glob("rows-*.npz")]:
-            if path.name not in self._kept:
+        for path in self.folder.glob("*.npz"):
+            if re.fullmatch(_OWN_FILE, path.name) and path.name not in self._kept:
                 path.unlink()
-        for path in self.folder.glob(".tfrl-*"):
-            shutil.rmtree(path, ignore_errors=True)
+        remove_scratch(self.folder, _OWN_FILE)
+
+
+def worker_store(directory: Path, rank: int) -> Store:
+    return Store(directory / f"worker-{rank}")

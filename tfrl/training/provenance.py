@@ -22,6 +22,7 @@ class Provenance:
     env: EnvRecipe | None = None  # Only an id can be made again.
     env_id: str | None = None
     wrappers: list[str] = dataclasses.field(default_factory=list)
+    num_envs: int | None = None  # How many environments it trained on at once.
     scores: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
 
     def note_env(self, recipe: EnvRecipe | None, example: Env | None) -> None:
