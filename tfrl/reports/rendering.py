@@ -34,7 +34,7 @@ def _works(backend: str) -> bool:
     env.pop("PYOPENGL_PLATFORM", None)
     try:
         trial = subprocess.run(
-            [sys.executable, "-c", _TRIAL], env=env, capture_output=True, timeout=60
+            [sys.executable, "-P", "-c", _TRIAL], env=env, capture_output=True, timeout=60
         )
     except subprocess.TimeoutExpired:
         return False

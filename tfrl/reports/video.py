@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import itertools
 import math
+import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from PIL import Image
 from tfrl.envs.groups import Env
 from tfrl.envs.playing import Moment
 from tfrl.errors import TfrlError, warn
-from tfrl.files import scratch_beside
+from tfrl.files import replacing
 
 _FASTEST_GIF = 30  # Frames a second. Browsers slow down one that is much faster.
 _LONGEST_GIF = 1500  # Frames, all of which are held in memory.
@@ -37,9 +38,8 @@ def film(env: Env, moments: Iterable[Moment], path: Path) -> None:
     is_gif = path.suffix.lower() == ".gif"
     stride = math.ceil(rate / _FASTEST_GIF) if is_gif else 1
     frames = (frame(env) for _ in itertools.islice(moments, 0, None, stride))
-    with scratch_beside(path) as scratch:
+    with replacing(path) as scratch:
         (_write_gif if is_gif else _write_mp4)(frames, rate / stride, scratch)
-        scratch.replace(path)
 
 
 def frame(env: Env) -> np.ndarray:
@@ -60,13 +60,44 @@ def _write_gif(frames: Iterator[np.ndarray], rate: float, path: Path) -> None:
 
 
 def _write_mp4(frames: Iterator[np.ndarray], rate: float, path: Path) -> None:
+    """Runs ffmpeg itself, as `imageio_ffmpeg.write_frames` does not tell when that has failed."""
     import imageio_ffmpeg
 
     first = next(frames)
-    writer = imageio_ffmpeg.write_frames(
-        str(path.resolve()), first.shape[1::-1], fps=rate, macro_block_size=2, quality=7
-    )
-    with contextlib.closing(writer):
-        writer.send(None)
-        for image in itertools.chain([first], frames):
-            writer.send(image)
+    height, width, _ = first.shape
+    command = [
+        imageio_ffmpeg.get_ffmpeg_exe(),
+        *f"-v error -xerror -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {rate} -i -".split(),
+        *f"-s {width + width % 2}x{height + height % 2}".split(),  # H.264 needs even sides.
+        *["-c:v", "libx264", "-pix_fmt", "yuv420p", "-crf", "15"],
+        f"file:{path}",
+    ]
+    # Ctrl-C is for Python to act on, and a limit on file size is to be an error, not a signal.
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        process_group=0,
+        restore_signals=False,
+    ) as ffmpeg:
+        try:
+            for image in itertools.chain([first], frames):
+                if image.shape != first.shape:
+                    raise TfrlError(f"`render` gave a frame of {image.shape} after {first.shape}.")
+                if not _send(image, ffmpeg):
+                    break
+        finally:
+            _, complaint = ffmpeg.communicate()
+    if ffmpeg.returncode or complaint:
+        reason = " ".join(complaint.decode(errors="replace").split())
+        raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}: {reason}")
+
+
+def _send(image: np.ndarray, ffmpeg: subprocess.Popen[bytes]) -> bool:
+    """False once ffmpeg has given up."""
+    assert ffmpeg.stdin is not None
+    try:
+        ffmpeg.stdin.write(image.data)
+    except BrokenPipeError:
+        return False
+    return True
