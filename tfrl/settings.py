@@ -1,15 +1,33 @@
 """Checked, frozen groups of settings, and the errors that bad values get."""
 
+import functools
+import inspect
+import itertools
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
-from typing import Annotated, Any, get_args
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Annotated, Any, ParamSpec, TypeVar, get_args
 
 import numpy as np
 import pydantic
 
 from tfrl.errors import TfrlError, did_you_mean
-from tfrl.foreign_names import translation
+from tfrl.foreign_names import translate, translate_arguments
+
+_P, _R = ParamSpec("_P"), TypeVar("_R")
+
+# By a setting's or an argument's name. Each is far above what is in use, so that a slip such as
+# 1e7 for 17 is refused at once, and not once the memory is full.
+LIMITS = {
+    **dict.fromkeys(("num_critics", "num_options"), 1_000),
+    **dict.fromkeys(("workers", "async_workers"), 4_096),
+    **dict.fromkeys(("num_quantiles", "num_atoms", "n_step", "updates_per_step"), 10_000),
+    **dict.fromkeys(("update_epochs", "critic_epochs", "cg_steps", "line_search_steps"), 10_000),
+    "num_envs": 16_384,
+    **dict.fromkeys(("batch_size", "episodes", "validation_episodes"), 1_000_000),
+    "collect_steps": 10_000_000,
+}
+_MOST_LAYERS, _MOST_UNITS, _MOST_WEIGHTS = 100, 16_384, 300_000_000
 
 
 def _plain(value: Any) -> Any:
@@ -41,8 +59,28 @@ def _convolutions(value: Any) -> Any:
     return value
 
 
+def _check_layers(count: int, units: int, weights: int) -> None:
+    if count > _MOST_LAYERS or units > _MOST_UNITS or weights > _MOST_WEIGHTS:
+        raise ValueError(
+            f"should have at most {_MOST_LAYERS} layers, {_MOST_UNITS:,} units in one, and "
+            f"{_MOST_WEIGHTS:,} weights between them"
+        )
+
+
+def _limited_sizes(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    weights = sum(a * b for a, b in itertools.pairwise(sizes))
+    _check_layers(len(sizes), max(sizes, default=0), weights)
+    return sizes
+
+
+def _limited_convolutions(layers: tuple[tuple[int, ...], ...]) -> tuple[tuple[int, ...], ...]:
+    weights = sum(a[0] * b[0] * b[1] ** 2 for a, b in itertools.pairwise([(1,), *layers]))
+    _check_layers(len(layers), max(map(max, layers)), weights)
+    return layers
+
+
 _Float = Annotated[float, pydantic.BeforeValidator(_number), pydantic.Field(allow_inf_nan=False)]
-_Int = Annotated[int, pydantic.BeforeValidator(_number)]
+_Int = Annotated[int, pydantic.BeforeValidator(_number), pydantic.Field(lt=2**63)]
 
 Real = _Float
 Positive = Annotated[_Float, pydantic.Field(gt=0)]
@@ -51,9 +89,13 @@ Fraction = Annotated[_Float, pydantic.Field(ge=0, le=1)]
 Rate = Annotated[_Float, pydantic.Field(gt=0, le=1)]
 Count = Annotated[_Int, pydantic.Field(ge=1)]
 Natural = Annotated[_Int, pydantic.Field(ge=0)]
-Sizes = Annotated[tuple[Count, ...], pydantic.BeforeValidator(_sizes)]
+Sizes = Annotated[
+    tuple[Count, ...], pydantic.BeforeValidator(_sizes), pydantic.AfterValidator(_limited_sizes)
+]
 Convolutions = Annotated[
-    tuple[tuple[Count, Count, Count], ...], pydantic.BeforeValidator(_convolutions)
+    tuple[tuple[Count, Count, Count], ...],
+    pydantic.BeforeValidator(_convolutions),
+    pydantic.AfterValidator(_limited_convolutions),
 ]
 
 
@@ -65,6 +107,14 @@ class Settings(pydantic.BaseModel):
     """Keyword-only values that are checked once and cannot change afterwards."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
+
+    @pydantic.field_validator(*LIMITS, check_fields=False)
+    @classmethod
+    def _within_limit(cls, value: float | None, info: pydantic.ValidationInfo) -> float | None:
+        limit = LIMITS[str(info.field_name)]
+        if value is not None and value > limit:
+            raise ValueError(f"should be at most {limit:,}")
+        return value
 
     @classmethod
     def describe(cls, name: str) -> str:
@@ -87,18 +137,15 @@ class Settings(pydantic.BaseModel):
                 return str(cause)
             text = str(cause or problem["msg"]).removeprefix("Input ")
             by_name.setdefault(str(problem["loc"][0]), []).append(text)
-        lines = []
+        lines, translated = [], translate(values, cls.names()).names
         for name, texts in by_name.items():
             if name in cls.model_fields and name not in values:
                 lines.append(f"{cls.__name__} needs {name!r}. ({cls.describe(name)})")
-            elif name in cls.model_fields:
-                rule = ", or ".join(dict.fromkeys(texts))
-                meaning = cls.describe(name)
-                lines.append(f"{name}={values.get(name)!r} is not valid: it {rule}. ({meaning})")
-            else:
-                known = ", ".join(sorted(cls.model_fields))
-                problem = unknown_setting(name, values[name], cls.names())
-                lines.append(f"{problem} The known ones are: {known}.")
+            elif name in cls.model_fields and name not in translated:
+                rule, given = ", or ".join(dict.fromkeys(texts)), repr(values[name])[:200]
+                lines.append(f"{name}={given} is not valid: it {rule}. ({cls.describe(name)})")
+        if problem := unknown_settings(values, cls.names()):
+            lines.append(f"{problem} The known ones are: {', '.join(sorted(cls.model_fields))}.")
         return "\n".join(lines)
 
     @classmethod
@@ -179,7 +226,7 @@ def _changes(name: str, old: Any, new: Any, missing_counts: bool) -> Iterator[st
         for key in {**old, **new}:
             if missing_counts or (key in old and key in new):
                 yield from _changes(f"{name}.{key}", old.get(key), new.get(key), missing_counts)
-    elif old != new:
+    elif old != new and repr(old) != repr(new):  # NaN differs from itself.
         yield f"{name}: {old!r}, then {new!r}"
 
 
@@ -194,9 +241,42 @@ def refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any], where: object
 
 
 def unknown_setting(name: str, value: Any, known: Collection[str]) -> str:
-    return (
-        f"Unknown setting {name!r}.{translation(name, value, known) or did_you_mean(name, known)}"
-    )
+    return unknown_settings({name: value}, known)
+
+
+def unknown_settings(values: Mapping[str, Any], known: Collection[str]) -> str:
+    """Words for all of `values` that are not `known`, with their equivalents; "" if all are."""
+    translation = translate(values, known)
+    sentences = []
+    for name in values:
+        if "." in name and name in known:
+            group, _, field = name.partition(".")
+            sentences.append(f"In Python, {name} is {group}={{{field!r}: ...}}.")
+        elif name not in known and name not in translation.names:
+            sentences.append(f"Unknown setting {name!r}.{did_you_mean(name, known)}")
+    if translation.names:
+        labels = [repr(x) if x not in known else f"{x}={values[x]!r}" for x in translation.names]
+        plural = "s" * (len(labels) > 1)
+        sentences.append(f"Unknown setting{plural} {', '.join(labels)}. {translation.advice()}")
+    return " ".join(sentences)
+
+
+def naming_unknown_arguments(method: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Gives other libraries' keywords tfrl's equivalent, where Python has a bare `TypeError`."""
+    known = list(inspect.signature(method).parameters)[1:]
+
+    @functools.wraps(method)
+    def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        if unknown := [name for name in kwargs if name not in known]:
+            advice = translate_arguments(kwargs, known).advice()
+            raise TfrlError(
+                f"`{method.__name__}` has no argument {', '.join(map(repr, unknown))}."
+                f"{f' {advice}' if advice else did_you_mean(unknown[0], known)} It takes "
+                f"{', '.join(known)}. An agent's settings go to `for_env` or its constructor."
+            )
+        return method(*args, **kwargs)
+
+    return checked
 
 
 def whole_number(name: str, value: Any, minimum: int) -> int:
@@ -205,4 +285,6 @@ def whole_number(name: str, value: Any, minimum: int) -> int:
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     if not is_number or value % 1 != 0 or value < minimum:
         raise TfrlError(f"{name} must be a whole number of at least {minimum}; got {value!r}.")
+    if value > (limit := LIMITS.get(name.removeprefix("--"), math.inf)):
+        raise TfrlError(f"{name} must be at most {limit:,}; got {value!r}.")
     return int(value)
