@@ -30,7 +30,7 @@ def write_run(folder, scores, agent="sac", step=100, extra=""):
 
 def test_the_statistics_by_hand():
     assert middle(np.array([100.0, 0, 1, 3]), "iqm") == 2
-    assert middle(np.array([0.0, 6, 60]), "iqm") == pytest.approx(0 / 6 + 6 * 4 / 6 + 60 / 6)
+    assert middle(np.array([0.0, 6, 60]), "iqm") == 22  # Too few to trim, as in rliable.
     # A resample of three has the lowest as its median 7 times in 27.
     assert estimate(np.array([5.0, 1, 2]), "median") == [2, 1, 5]
     _, low, high = estimate(np.random.default_rng(0).normal(size=400), "iqm")
@@ -111,7 +111,7 @@ def test_the_command(suffix, start, tmp_path, capsys):
     rows = [re.sub(" +", " ", line) for line in capsys.readouterr().out.splitlines()[2:]]
     assert rows == [
         "| Pendulum-v1 | sac | 3 | 200 | val_episode_return | 10 | 0 to 20 |",
-        "| Pendulum-v1 | _$\\x$\\|<b> | 1 | 200 | val_episode_return | 8 | none |",
+        r"| Pendulum-v1 | \_\$\\x\$\|\<b\> | 1 | 200 | val_episode_return | 8 | none |",
     ]
     assert out.read_bytes().startswith(start)
     if suffix == "png":

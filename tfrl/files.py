@@ -2,13 +2,14 @@
 
 import contextlib
 import errno
+import io
 import json
 import os
 import tempfile
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from tfrl.errors import TfrlError
 
@@ -86,9 +87,18 @@ def sole_writer(folder: Path) -> Iterator[None]:
         yield
 
 
-def decode(data: bytes) -> str:
-    """Text in UTF-8, or in what its byte-order mark says. Other bytes become a placeholder."""
-    return data.decode(json.detect_encoding(data), errors="replace")
+@contextlib.contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """A file in UTF-8, or in what its byte-order mark says. Its line ends are left as they are."""
+    with path.open("rb") as file:
+        try:
+            with io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), newline="") as text:
+                yield text
+        except UnicodeDecodeError as error:
+            raise TfrlError(
+                f"{path} is damaged, or is not in UTF-8: it holds the byte "
+                f"{error.object[error.start]:#04x}. Save it as UTF-8."
+            ) from None
 
 
 def check_format(what: str, found: Any, supported: int) -> None:

@@ -1,17 +1,19 @@
 """Finding runs of tfrl and of Stable-Baselines3, and reading their learning curves."""
 
 import dataclasses
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
+from tfrl.configs import read_mapping
+from tfrl.envs.credentials import without_secrets
 from tfrl.errors import TfrlError, warn
-from tfrl.files import decode
-from tfrl.reports.tables import read_columns
+from tfrl.reports import stable_baselines as sb3
+from tfrl.reports.tables import Columns, read_columns
 
 METRICS = (
     "val_success_rate",
@@ -19,19 +21,16 @@ METRICS = (
     "success_rate",
     "episode_return",
 )  # Best first.
-_THEIRS = {
-    "time/total_timesteps": "env_steps",
-    "time/time_elapsed": "seconds",
-    "rollout/ep_rew_mean": "episode_return",
-    "rollout/ep_len_mean": "episode_length",
-    "rollout/success_rate": "success_rate",
-    "eval/mean_reward": "val_episode_return",
-    "eval/success_rate": "val_success_rate",
-}
-_MONITORED = {"r": "episode_return", "l": "episode_length", "is_success": "success_rate"}
+_THEIRS = sb3.PROGRESS_KEYS | sb3.MONITOR_KEYS | sb3.EVALUATION_KEYS
 _KEYS = ("env_steps", "time/total_timesteps", "r")
-_WINDOW = 100  # Episodes, as in Stable-Baselines3's own logs.
-_NOT_SETTINGS = ("seed", "steps", "made_with")
+_WANTED = (*METRICS, "env_steps", "seconds", *_THEIRS, "t", sb3.LEARNING_RATE)
+_PROGRESS, _MONITOR, _EVALUATIONS = "progress.csv", "monitor.csv", "evaluations.npz"
+_OF_EVALUATION = re.compile(r"(?<![a-z])(eval|evaluations?|val|valid|validation|test)(?![a-z])")
+# These change nothing that a run learns.
+_NOT_SETTINGS = (
+    *("seed", "steps", "made_with", "format_version", "env"),
+    *("steps_per_epoch", "validation_episodes", "vectorization", "buffer_directory"),
+)
 
 
 @dataclasses.dataclass
@@ -39,11 +38,13 @@ class Run:
     path: Path
     task: str | None
     agent: str
-    columns: dict[str, np.ndarray]  # By tfrl's log keys.
+    columns: Columns  # By tfrl's log keys.
     settings: dict[str, Any]
+    seed: object = None
 
     def curve(self, axis: str, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """The points at which both are known, in rising order."""
+        metric = metric if metric in self.columns else _THEIRS.get(metric, metric)
         if axis not in self.columns or metric not in self.columns:
             return np.empty(0), np.empty(0)
         x, y = self.columns[axis], self.columns[metric]
@@ -55,76 +56,107 @@ class Run:
 def find_runs(path: Path, metric: str | None = None) -> Iterator[Run]:
     """A log, or every run at or below a directory. One with no rows yet is left out."""
     if not path.exists():
-        raise TfrlError(f"{path} does not exist. Name a run directory, or a CSV log.")
-    if path.is_file():
-        groups = [[path]]
-    else:
-        logs = sorted([*path.rglob("progress.csv"), *path.rglob("*monitor.csv")])
-        folders = dict.fromkeys(log.parent for log in logs)
-        groups = [[log for log in logs if log.parent == folder] for folder in folders]
+        raise TfrlError(f"{path} does not exist. Name a run directory, or a log.")
+    groups = [[path]] if path.is_file() else list(_groups(path))
     if not groups:
-        raise TfrlError(f"{path} holds no progress.csv or monitor.csv.")
+        raise TfrlError(f"{path} holds no {_PROGRESS}, {_MONITOR} or {_EVALUATIONS}.")
     for files in groups:
-        files = [file for file in files if file.name == "progress.csv"] or files
-        wanted = [*METRICS, "env_steps", "seconds", *_THEIRS, *_MONITORED, "t", metric or ""]
-        tables = {file: read_columns(file, _KEYS, list(filter(None, wanted))) for file in files}
-        tables = {file: x for file, x in tables.items() if any(map(len, x.values()))}
-        if tables:
-            yield _run(tables)
+        if run := _run(files, metric):
+            yield run
         else:
             warn(f"{files[0]} has no rows, and is left out.")
 
 
-def _run(tables: dict[Path, dict[str, np.ndarray]]) -> Run:
-    path, table = next(iter(tables.items()))
+def _is(kind: str, path: Path) -> bool:
+    name = path.name.lower()
+    return not name.startswith(".") and (name.endswith(kind) if kind == _MONITOR else name == kind)
+
+
+def _logs(root: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for kind in (_PROGRESS, _MONITOR, _EVALUATIONS):
+            yield from (path for name in sorted(names) if _is(kind, path := Path(folder, name)))
+
+
+def _groups(root: Path) -> Iterator[list[Path]]:
+    """The files of each run."""
+    logs = list(_logs(root))
+    trained = {log.parent for log in logs if not _is(_EVALUATIONS, log)}
+    by_folder: dict[Path, list[Path]] = {}
+    for log in logs:
+        folder = log.parent
+        if _is(_MONITOR, log) and _is_evaluation(log, logs):
+            warn(f"{log} seems to hold evaluation episodes, and is left out. To draw it, name it.")
+            continue
+        is_apart = folder not in trained or _OF_EVALUATION.search(folder.name.lower())
+        if _is(_EVALUATIONS, log) and is_apart and folder != root and folder.parent in trained:
+            folder = folder.parent  # As with EvalCallback(log_path="logs/results").
+        by_folder.setdefault(folder, []).append(log)
+    for files in by_folder.values():
+        by_task: dict[str | None, list[Path]] = {}
+        for monitor in (file for file in files if _is(_MONITOR, file)):
+            by_task.setdefault(sb3.task_of(monitor), []).append(monitor)
+        if len(by_task) > 1:  # The other logs could be of any of the tasks.
+            yield from by_task.values()
+            yield from ([file] for file in files if not _is(_MONITOR, file))
+        else:
+            yield files
+
+
+def _is_evaluation(monitor: Path, logs: Sequence[Path]) -> bool:
+    """Whether it is named so, beside or below a log that is not. Its lengths are no training."""
+
+    def is_named(log: Path) -> bool:
+        return bool(_OF_EVALUATION.search(f"{log.parent.name}/{log.name}".lower()))
+
+    if _OF_EVALUATION.search(monitor.name.lower()):
+        own = [log for log in logs if log.parent == monitor.parent and not _is(_EVALUATIONS, log)]
+        return not all(_OF_EVALUATION.search(log.name.lower()) for log in own)
+    near = (log for log in logs if monitor.parent.parent in log.parents[:2])
+    return is_named(monitor) and any(not is_named(log) for log in near)
+
+
+def _run(files: Sequence[Path], metric: str | None) -> Run | None:
+    """Each column is from the first kind of log that has it: progress, monitors, evaluations."""
+    path, wanted = files[0], (*_WANTED, metric) if metric else _WANTED
+    table = {} if path.suffix.lower() == ".npz" else read_columns(path, _KEYS, wanted)
     if "env_steps" in table:
-        config = _config(path.with_name("config.yaml"))
-        settings = {key: value for key, value in config.items() if key not in _NOT_SETTINGS}
-        return Run(path, config.get("env"), str(config.get("agent", "tfrl")), table, settings)
-    if "r" in table:
-        table = _from_episodes(tables)
-    monitors = [path, *sorted(path.parent.glob("*monitor.csv"))]
-    task = next(filter(None, (_note(file, "env_id") for file in monitors)), None)
-    columns = {_THEIRS.get(name, name): values for name, values in table.items()}
-    return Run(path, None if task in ("None", "null") else task, "Stable-Baselines3", columns, {})
+        return _own_run(path, table) if len(table["env_steps"]) else None
+    monitors = [file for file in files if _is(_MONITOR, file) or (file == path and "r" in table)]
+    beside = monitors or [x for x in sorted(path.parent.iterdir()) if _is(_MONITOR, x)]
+    tasks = set(filter(None, map(sb3.task_of, beside)))
+    task = tasks.pop() if len(tasks) == 1 else None
+    parts = [] if path in monitors else [{_THEIRS.get(key, key): x for key, x in table.items()}]
+    needed = _THEIRS.get(metric, metric) if metric else "episode_return"
+    if not any(len(part.get(needed, ())) for part in parts):
+        tables = {x: table if x == path else read_columns(x, _KEYS, wanted) for x in monitors}
+        parts.append(sb3.from_monitors({x: one for x, one in tables.items() if one}, task))
+    parts += [sb3.from_evaluations(file) for file in files if file.suffix.lower() == ".npz"]
+    if not (columns := _stacked(parts)):
+        return None
+    settings = sb3.settings_of(path, columns)
+    return Run(path, task, "Stable-Baselines3", sb3.with_times(columns), settings)
 
 
-def _config(path: Path) -> dict[str, Any]:
-    try:
-        return dict(yaml.safe_load(path.read_bytes())) if path.is_file() else {}
-    except (yaml.YAMLError, TypeError, ValueError):
-        raise TfrlError(f"{path} is damaged: it holds no settings. Mend or remove it.") from None
+def _stacked(parts: Sequence[Columns]) -> Columns:
+    """One table below another. A score is blank outside the first table that has it."""
+    parts = [part for part in parts if len(part.get("env_steps", ()))]
+    sizes = [len(part["env_steps"]) for part in parts]
+    columns: Columns = {}
+    for start, part in zip(np.cumsum([0, *sizes]), parts, strict=False):
+        for name, values in part.items():
+            column = columns.setdefault(name, np.full(sum(sizes), np.nan))
+            if name in ("env_steps", "seconds") or np.isnan(column).all():
+                column[start : start + len(values)] = values
+    return columns
 
 
-def _note(path: Path, key: str) -> str | None:
-    """From the JSON above a monitor's header, which a spreadsheet splits up and quotes again."""
-    with path.open("rb") as file:
-        head = decode(file.read(2000))
-    found = re.search(rf'{key}"*: *"*([^",;\t}}\s]+)', head)
-    return found[1] if found else None
-
-
-def _from_episodes(tables: dict[Path, dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    """The monitors in one folder are one run's environments, so their episodes interleave."""
-    for path, table in tables.items():
-        if not {"r", "l", "t"} <= set(table):
-            raise TfrlError(f"{path} is damaged: a monitor's log needs the columns r, l and t.")
-        if gaps := (~np.isfinite(table["r"] + table["l"] + table["t"])).sum():
-            warn(f"{path} lacks r, l or t in {gaps} rows. They are left out, with their steps.")
-    names = set.intersection(*map(set, tables.values()))
-    joined = {name: np.concatenate([table[name] for table in tables.values()]) for name in names}
-    starts = [float(_note(path, "t_start") or 0) for path in tables]
-    joined["t"] += np.repeat(
-        np.subtract(starts, min(starts)), [len(x["t"]) for x in tables.values()]
-    )
-    whole = np.flatnonzero(np.isfinite(joined["r"] + joined["l"] + joined["t"]))
-    order = whole[np.argsort(joined["t"][whole], kind="stable")]
-
-    def recent(values: np.ndarray) -> np.ndarray:
-        sums = np.convolve(values, np.ones(_WINDOW))[: len(values)] if len(values) else values
-        return np.asarray(sums / np.minimum(np.arange(len(values)) + 1, _WINDOW))
-
-    scores = {
-        ours: recent(joined[name][order]) for name, ours in _MONITORED.items() if name in names
-    }
-    return scores | {"env_steps": joined["l"][order].cumsum(), "seconds": joined["t"][order]}
+def _own_run(path: Path, table: Columns) -> Run:
+    found = [file for file in path.parent.iterdir() if _is("config.yaml", file) and file.is_file()]
+    config = read_mapping(found[0]) if found else {}
+    if isinstance(arguments := config.get("env_args"), dict):  # Settings can end up in labels.
+        config["env_args"] = without_secrets(arguments)
+    settings = {key: value for key, value in config.items() if key not in _NOT_SETTINGS}
+    task, agent = config.get("env"), str(config.get("agent", "tfrl"))
+    return Run(path, str(task) if task else None, agent, table, settings, config.get("seed"))

@@ -9,8 +9,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from tfrl.files import scratch_beside
-from tfrl.reports.summaries import Summary
+from tfrl.files import replacing
+from tfrl.reports.summaries import Summary, one_line
 
 FORMATS = (".png", ".svg", ".pdf")
 _COLOURS = (
@@ -22,7 +22,7 @@ _COLOURS = (
     "#56B4E9",
     "#000000",
 )  # Okabe-Ito
-_MOST_INSIDE = 4  # A longer legend stands beside its panel.
+_MOST_INSIDE, _WIDEST_INSIDE = 4, 24  # Lines and characters. A larger legend stands beside.
 _STYLE: Any = {
     "font.size": 9,
     "legend.fontsize": 8,
@@ -41,16 +41,19 @@ def draw(summaries: Sequence[Summary], axis: str, path: Path) -> None:
     rows = math.ceil(len(tasks) / columns)
     most = max(sum(one.task == task for one in summaries) for task in tasks)
     width, height = 3.5, max(2.6, 0.7 + 0.18 * most)  # A panel's, in inches.
-    if most > _MOST_INSIDE:
+    if any(_is_large([one for one in summaries if one.task == task]) for task in tasks):
         width += 0.9 + 0.07 * max(map(len, agents))
     with matplotlib.rc_context(_STYLE):
         figure = Figure((width * columns, height * rows), layout="constrained")
         for place, task in enumerate(tasks, 1):
             own = [one for one in summaries if one.task == task]
             _panel(figure.add_subplot(rows, columns, place), own, axis, agents)
-        with scratch_beside(path) as scratch:
+        with replacing(path) as scratch:
             figure.savefig(scratch, dpi=200)
-            scratch.replace(path)
+
+
+def _is_large(legend: Sequence[Summary]) -> bool:
+    return len(legend) > _MOST_INSIDE or any(len(one.agent) > _WIDEST_INSIDE for one in legend)
 
 
 def _panel(axes: Any, summaries: Sequence[Summary], axis: str, agents: list[str]) -> None:
@@ -65,13 +68,13 @@ def _panel(axes: Any, summaries: Sequence[Summary], axis: str, agents: list[str]
         axes.fill_between(x, low, high, color=_COLOURS[shade], alpha=0.2, linewidth=0)
     metric = summaries[0].metric
     label = metric.replace("val_", "validation_").replace("_", " ").capitalize()
-    axes.set(title=summaries[0].task, ylabel=label, xlim=(0, None))
+    axes.set(title=one_line(summaries[0].task), ylabel=one_line(label), xlim=(0, None))
     axes.set_xlabel("Minutes" if axis == "seconds" else "Environment steps")
     if axis != "seconds":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if metric.endswith("success_rate"):
         axes.set_ylim(-0.03, 1.03)
     axes.grid(alpha=0.25, linewidth=0.5)
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(lines) > _MOST_INSIDE else {}
-    labels = [f"{one.agent} (n={one.runs})" for one in summaries]
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if _is_large(summaries) else {}
+    labels = [f"{one_line(one.agent)} (n={one.runs})" for one in summaries]
     axes.legend(lines, labels, frameon=False, **beside)

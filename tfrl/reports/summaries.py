@@ -1,31 +1,41 @@
 """The middle of several runs' curves, and how sure it is."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
 from tfrl.errors import TfrlError, warn
 from tfrl.reports.curves import METRICS, Run
 from tfrl.settings import differences
 
 _RESAMPLES, _MOST_POINTS = 2000, 200
+# What Markdown or HTML would take as markup. An underscore within a word is none.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def middle(scores: np.ndarray, statistic: str) -> np.ndarray:
-    """The median, or the interquartile mean, over the last axis."""
+def middle(scores: np.ndarray, statistic: str, axis: int = -1) -> np.ndarray:
+    """The median, or the interquartile mean as in rliable."""
     if statistic == "median":
-        return np.asarray(np.median(scores, axis=-1))
-    count = scores.shape[-1]
-    edges = np.clip(np.arange(count + 1) / count, 0.25, 0.75)  # A score on an edge counts in part.
-    return np.asarray(np.sort(scores, axis=-1) @ (2 * np.diff(edges)))
+        return np.asarray(np.median(scores, axis=axis))
+    return np.asarray(stats.trim_mean(scores, 0.25, axis=axis))
 
 
 def estimate(scores: np.ndarray, statistic: str) -> list[float]:
     """The middle of the runs' scores, and the ends of its 95% percentile-bootstrap interval."""
-    resampled = np.random.default_rng(0).choice(np.sort(scores), (_RESAMPLES, len(scores)))
-    ends = np.percentile(middle(resampled, statistic), [2.5, 97.5])
-    return [float(middle(scores, statistic)), *ends.tolist()]
+    value = float(middle(scores, statistic))
+    if len(scores) == 1:
+        return [value] * 3
+    interval = stats.bootstrap(
+        (np.sort(scores),),
+        lambda resamples, axis: middle(resamples, statistic, axis),
+        n_resamples=_RESAMPLES,
+        method="percentile",
+        rng=0,
+    ).confidence_interval
+    return [value, float(interval.low), float(interval.high)]
 
 
 @dataclasses.dataclass
@@ -76,7 +86,7 @@ def _curves(runs: list[Run], axis: str, metric: str) -> list[tuple[np.ndarray, n
         elif unlike := differences(runs[0].settings, run.settings):
             warn(
                 f"{runs[0].path} and {run.path} are drawn as seeds of one setting, but differ in "
-                f"{unlike[0]}. To part them, give each as NAME=PATH."
+                f"{unlike[0]}. To part them, give each a name of its own."
             )
     return [curve for run in runs if len((curve := run.curve(axis, metric))[0])]
 
@@ -93,6 +103,11 @@ def _band(
     return grid, np.array([estimate(row, statistic) for row in rows]), np.array([*map(len, rows)])
 
 
+def one_line(text: str) -> str:
+    """Without line breaks, or the control characters that a terminal obeys and SVG forbids."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).split())
+
+
 def table(summaries: Sequence[Summary], axis: str, statistic: str) -> str:
     """In Markdown."""
     lines = [["task", "agent", "runs", axis, "metric", statistic, "95% interval"], ["---"] * 7]
@@ -102,9 +117,11 @@ def table(summaries: Sequence[Summary], axis: str, statistic: str) -> str:
             f"{x:,.0f}" if abs(x) >= 1000 else f"{x:.4g}" for x in one.estimates[at]
         )
         interval = f"{low} to {high}" if one.counts[at] > 1 else "none"
-        names = [" ".join(text.split()).replace("|", "\\|") for text in (one.task, one.agent)]
+        task, agent, metric = (
+            _MARKUP.sub(r"\\\g<0>", one_line(text)) for text in (one.task, one.agent, one.metric)
+        )
         lines.append(
-            [*names, str(one.counts[at]), f"{one.x[at]:,.0f}", one.metric, value, interval]
+            [task, agent, str(one.counts[at]), f"{one.x[at]:,.0f}", metric, value, interval]
         )
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

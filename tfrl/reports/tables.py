@@ -1,94 +1,189 @@
 """Columns of numbers from a CSV file, also after a spreadsheet has saved it."""
 
+import array
 import csv
+import functools
+import itertools
+import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
-from tfrl.errors import TfrlError
-from tfrl.files import decode
+from tfrl.errors import TfrlError, warn
+from tfrl.files import open_text
 
+Columns = dict[str, np.ndarray]
+_Row = tuple[int, list[str]]  # A line's number, and its cells.
+
+MOST_BYTES, _MOST_LINES, _LONGEST_LINE = 500_000_000, 5_000_000, 100_000
+_LINES_ABOVE_HEADER, _SAMPLED_ROWS = 20, 1000
 _BLANKS = {"", "na", "n/a", "#n/a", "none", "null", "-"}
 _WORDS = {"true": "1", "false": "0"}
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # A decimal mark, or one between thousands.
+_LABEL = re.compile(r"[^\W\d_]{2}")  # Two letters: no number starts so, but nan and inf.
+_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|average|avg|mean|median|max|min|std)\b", re.I)
 
 
-def read_columns(
-    path: Path, keys: Collection[str], wanted: Collection[str]
-) -> dict[str, np.ndarray]:
+def read_columns(path: Path, keys: Collection[str], wanted: Collection[str]) -> Columns:
     """Those of `wanted` that are there, with NaN for blanks. The header holds one of `keys`."""
-    text = decode(path.read_bytes())
-    lines = text.splitlines()
-    if not text.strip():
-        return {}
-    start, delimiter, header = _find_header(path, lines, keys)
-    places = {name: header.index(name) for name in wanted if name in header}
-    rows = {}
-    for number, line in enumerate(lines[start + 1 :], start + 2):
-        cells = _split(line, delimiter)
-        if not any(cells) or [cell.lower() for cell in cells] == header or line.startswith("#"):
-            continue
-        if len(cells) < len(header) and number == len(lines) and text[-1] not in "\r\n":
-            continue  # It is still being written.
-        if any(cells[len(header) :]):
-            raise TfrlError(
-                f"{path}, line {number}, has {len(cells)} values for {len(header)} columns. If "
-                "its decimal mark is a comma, save it with semicolons between the columns."
-            )
-        cells += [""] * (len(header) - len(cells))
-        rows[number] = {name: cells[place] for name, place in places.items()}
-    mark = _decimal_mark(path, rows, delimiter)
-    return {
-        name: np.array([_number(row[name], mark, f"{path}, line {n}") for n, row in rows.items()])
-        for name in places
-    }
+    if path.stat().st_size > MOST_BYTES:
+        raise TfrlError(f"{path} is too long: the limit for a log is {MOST_BYTES:,} bytes.")
+    with open_text(path) as file:
+        lines = _Lines(path, file)
+        if (found := _find_header(lines, keys)) is None:
+            return {}
+        delimiter, header = found
+        places = {name: header.index(name) for name in wanted if name in header}
+        if twice := [name for name in places if header.count(name) > 1]:
+            raise TfrlError(f"{path} has two columns named {twice[0]}. Keep one.")
+        rows = _points(path, _rows(lines, delimiter, header, places.values()), header, places)
+        sample = list(itertools.islice(rows, _SAMPLED_ROWS))
+        mark = _decimal_mark(cells[place] for _, cells in sample for place in places.values())
+        columns = {name: array.array("d") for name in places}
+        for number, cells in itertools.chain(sample, rows):
+            try:
+                for name, place in places.items():
+                    columns[name].append(_number(cells[place], mark, delimiter))
+            except ValueError as error:
+                raise TfrlError(f"{path}, line {number}: {error}") from None
+    return {name: np.array(values) for name, values in columns.items()}
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        cells = [line]
-    return [cell.strip() for cell in cells]
+class _Lines:
+    """A file's lines, counted and limited."""
+
+    def __init__(self, path: Path, file: TextIO) -> None:
+        self.path, self.number, self.last, self.are_over = path, 0, "", False
+        self._lines = iter(functools.partial(file.readline, _LONGEST_LINE), "")
+
+    def __iter__(self) -> Iterator[str]:
+        for line in self._lines:
+            self.number, self.last = self.number + 1, line
+            if len(line) == _LONGEST_LINE or self.number > _MOST_LINES:
+                raise TfrlError(
+                    f"{self.path} is no log, or too long a one: the limit is {_MOST_LINES:,} "
+                    f"lines of under {_LONGEST_LINE:,} characters."
+                )
+            yield line
+        self.are_over = True
 
 
-def _find_header(path: Path, lines: list[str], keys: Collection[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:20]):
+def _find_header(lines: _Lines, keys: Collection[str]) -> tuple[str, list[str]] | None:
+    """The delimiter and the names; None if there are none yet."""
+    is_empty = True
+    for line in itertools.islice(lines, _LINES_ABOVE_HEADER):
+        is_empty &= not line.strip()
         for delimiter in ",;\t|":
-            names = [name.lower() for name in _split(line, delimiter)]
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            names = [cell.strip().lower() for cell in cells]
             if len(names) > 1 and set(names) & set(keys):
-                return number, delimiter, names
+                return delimiter, names
+    if is_empty and lines.are_over:
+        return None
     raise TfrlError(
-        f"{path} is damaged, or is no log of tfrl or Stable-Baselines3: it has no column named "
-        f"{' or '.join(keys)}."
+        f"{lines.path} is damaged, or is no log of tfrl or Stable-Baselines3: it has no column "
+        f"named {' or '.join(keys)}."
     )
 
 
-def _decimal_mark(path: Path, rows: dict[int, dict[str, str]], delimiter: str) -> str:
-    marked = [(n, cell) for n, row in rows.items() for cell in row.values() if {*cell} & {*".,"}]
-    for _, cell in marked:
-        marks = re.findall("[.,]", cell)
-        if re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell) and not _EITHER.fullmatch(cell):
-            return str(marks[-1] if marks.count(marks[-1]) == 1 else ".,"[marks[-1] == "."])
-    unsure = [(n, x) for n, x in marked if _EITHER.fullmatch(x) and (delimiter != "," or "," in x)]
-    if unsure:
-        raise TfrlError(
-            f"{path}, line {unsure[0][0]}: {unsure[0][1]} could be in ones or in thousands. Save "
-            "it with commas between the columns, decimal points, and no thousands marks."
+def _rows(
+    lines: _Lines, delimiter: str, header: list[str], places: Collection[int]
+) -> Iterator[_Row]:
+    """The finished rows, each as long as the header."""
+    path, width, start = lines.path, len(header), lines.number + 1
+    is_tfrls = delimiter == "," and "env_steps" in header
+    try:
+        for raw in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
+            number, start = start, lines.number + 1
+            if lines.are_over and number < lines.number:  # The reader looked for more, in vain.
+                raise TfrlError(f"{path}, line {number}, opens a quote that is never closed.")
+            cells = [cell.strip() for cell in raw]
+            if not any(cells) or (cells[0].startswith("#") and cells[0].lower() not in _BLANKS):
+                continue
+            if any(cells[width:]):
+                raise TfrlError(
+                    f"{path}, line {number}, has {len(cells)} values for {width} columns. If its "
+                    "decimal mark is a comma, save it with semicolons between the columns."
+                )
+            is_ended = lines.last[-1] in "\r\n"
+            if len(cells) < width and not is_ended:
+                continue  # It is still being written.
+            if is_tfrls and not is_ended and len(cells) == width and width - 1 in places:
+                warn(
+                    f"{path}, line {number}, has no end, so its last value may be cut short and "
+                    f"is left out. If {cells[-1][:40]!r} is whole, add a line break after it."
+                )
+                cells[-1] = ""
+            yield number, cells + [""] * (width - len(cells))
+    except csv.Error as error:
+        raise TfrlError(f"{path}, line {start}: {error}. Mend that row.") from None
+
+
+def _points(
+    path: Path, rows: Iterator[_Row], header: list[str], places: dict[str, int]
+) -> Iterator[_Row]:
+    """Without repeated headers, and the totals that people add in a spreadsheet."""
+    counter = header.index("epoch") if "epoch" in header else None
+    starts_with_number = False
+    for number, cells in rows:
+        first = next((cell for cell in cells if cell), "")
+        is_label = bool(_LABEL.match(first)) and first.lower() not in (
+            *_BLANKS,
+            *_WORDS,
+            "nan",
+            "inf",
         )
-    return "."
+        if is_label and [cell.lower() for cell in cells[: len(header)]] == header:
+            continue
+        if is_label and starts_with_number and _TOTAL.match(first):
+            continue
+        is_unread_label = is_label and first == cells[0] and 0 not in places.values()
+        is_uncounted = counter is not None and not cells[counter][:1].isdigit()
+        if starts_with_number and (is_unread_label or is_uncounted):
+            warn(
+                f"{path}, line {number}, starts with {cells[0][:40]!r}, and is left out as a total."
+            )
+            continue
+        if counter is not None and is_uncounted:
+            counter = None  # This log does not number its rows.
+        starts_with_number |= not is_label
+        yield number, cells
 
 
-def _number(cell: str, mark: str, where: str) -> float:
+def _decimal_mark(cells: Iterable[str]) -> str | None:
+    """From the first number that can be read in only one way."""
+    for cell in cells:
+        marks = re.findall("[.,]", cell)
+        is_number = re.fullmatch(r"[-+\u2212]?[\d.,\s']+([eE][-+]?\d+)?%?", cell)
+        if marks and is_number and not _EITHER.fullmatch(cell.replace("\u2212", "-").rstrip("%")):
+            return str(marks[-1] if marks.count(marks[-1]) == 1 else ".,"[marks[-1] == "."])
+    return None
+
+
+def _number(cell: str, mark: str | None, delimiter: str) -> float:
+    if mark == "." or (mark is None and delimiter == ","):
+        try:
+            return float(cell)
+        except ValueError:
+            pass
     text = re.sub(r"[\s']", "", cell.lower().replace("\u2212", "-"))
     if text in _BLANKS:
-        return np.nan
+        return math.nan
+    if text.endswith("%"):
+        return _number(text.rstrip("%"), mark, delimiter) / 100
+    if mark is None and _EITHER.fullmatch(text):
+        raise ValueError(
+            f"{cell} could be in ones or in thousands. Save it with commas between the columns, "
+            "decimal points, and no thousands marks."
+        )
+    mark = mark or _decimal_mark([text]) or "."
     thousands = "." if mark == "," else ","
     if re.match(rf"[-+]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+($|[{mark}])", text):
         text = text.replace(thousands, "")
     try:
         return float(_WORDS.get(text, text).replace(mark, "."))
     except ValueError:
-        raise TfrlError(f"{where}: {cell[:40]!r} is no number. Mend or remove that row.") from None
+        raise ValueError(f"{cell[:40]!r} is no number. Mend or remove that row.") from None
