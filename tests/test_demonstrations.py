@@ -1,11 +1,14 @@
 """Recording in Minari's format, and learning from what was recorded."""
 
 import json
+import sys
 
+import gymnasium as gym
 import minari
 import numpy as np
 import pytest
 import tensorflow as tf
+from full_disk import files_limited_to
 from gymnasium import spaces
 from helpers import fit, small
 from probes import ROOT, Aim, Point, Sampler, image, layouts
@@ -25,16 +28,18 @@ def straight(seen):
 def test_minari_itself_reads_a_recording_and_its_seeds_replay_it(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     command = ["record", str(ROOT / "savedmodels" / "FetchReach-v4"), "--episodes=2"]
-    assert main([*command, f"--out={tmp_path / 'reach-v0'}"]) == 0
-    assert main([*command, f"--out={tmp_path / 'reach-v0'}"]) == 2
-    dataset = minari.load_dataset("reach-v0")
+    command += ["--env-arg=distance_threshold=0.03", f"--out={tmp_path / 'me' / 'reach-v0'}"]
+    assert (main(command), main(command)) == (0, 2)
+    assert list(minari.list_local_datasets()) == ["me/reach-v0"]
+    dataset = minari.load_dataset("me/reach-v0")
     assert (dataset.total_episodes, dataset.total_steps) == (2, 100)
     env, episode = dataset.recover_environment(), dataset[1]
     env.reset(seed=int(next(iter(dataset.storage.get_episode_metadata([1])))["seed"]))
     seen = [env.step(action)[0]["observation"] for action in episode.actions]
     np.testing.assert_array_equal(seen, episode.observations["observation"][1:])
+    assert env.unwrapped.distance_threshold == 0.03
     assert episode.infos["is_success"][-1] == 1
-    assert len(read_episodes("reach-v0", *layouts(env))) == 2
+    assert len(read_episodes("me/reach-v0", *layouts(env))) == 2
 
 
 def test_nested_spaces_and_images_come_back_exactly(tmp_path):
@@ -99,7 +104,7 @@ def test_an_agent_learns_what_only_the_demonstrations_show(tmp_path):
         assert fit(agent, Needle, steps_per_epoch=100)["val_episode_return"] == [score]
 
 
-def test_a_bad_dataset_is_named(tmp_path):
+def test_a_bad_dataset_is_named(tmp_path, monkeypatch):
     tfrl.record(straight, Point, tmp_path / "shown", episodes=1)
     folder = tmp_path / "shown" / "data"
     notes = json.loads((folder / "metadata.json").read_text())
@@ -110,11 +115,14 @@ def test_a_bad_dataset_is_named(tmp_path):
         return str(caught.value)
 
     assert "nowhere/data/metadata.json is missing" in refusal(source=tmp_path / "nowhere")
+    assert "minari[hf]" in refusal(source="D4RL/door/human-v2")
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "shown is from another environment" in refusal(Aim)
     for text, message in [
         ("{", "metadata.json cannot be read"),
         (json.dumps(notes | {"total_episodes": 0}), "is empty"),
         (json.dumps(notes | {"tfrl_format_version": 2}), "format version 2"),
+        (json.dumps(notes | {"data_format": "arrow"}), "needs a package that is missing: pyarrow"),
         (json.dumps({"env_spec": "{}"}), "states no spaces"),
     ]:
         (folder / "metadata.json").write_text(text)
@@ -122,3 +130,78 @@ def test_a_bad_dataset_is_named(tmp_path):
     (folder / "metadata.json").write_text(json.dumps(notes))
     (folder / "main_data.hdf5").write_bytes((folder / "main_data.hdf5").read_bytes()[:3000])
     assert "main_data.hdf5 cannot be read" in refusal()
+
+
+class Keyed(gym.Env):
+    """Under each key, the observation and the info count up from the key's place."""
+
+    def __init__(self, keys, api_token=None):
+        self.keys = keys
+        parts = {key: spaces.Box(0, 99, (1,)) for key in keys}
+        self.observation_space = spaces.Dict({"in/side": spaces.Dict(parts)})
+        self.action_space = spaces.Dict({key: spaces.Box(-1, 1, (1,)) for key in keys})
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return self._seen()
+
+    def step(self, action):
+        self.steps += 1
+        observation, info = self._seen()
+        return observation, 1.0, self.steps == 2, False, info
+
+    def _seen(self):
+        counts = {key: np.float32([i + self.steps]) for i, key in enumerate(self.keys)}
+        return {"in/side": counts}, {"reward/parts": counts}
+
+
+@pytest.mark.parametrize(
+    "keys", [["arm", "arm/angle", "arm%2Fangle", "/root", "é 1", "50%"], ["", "a\0b"], [".", "b/"]]
+)
+def test_any_text_is_a_key(keys, tmp_path):
+    action = {key: np.float32([i / 8]) for i, key in enumerate(keys)}
+    tfrl.record(lambda _: action, Keyed(keys), tmp_path / "keyed", episodes=1)
+    observations, actions = layouts(Keyed(keys))
+    (episode,) = read_episodes(str(tmp_path / "keyed"), observations, actions)
+    for leaf in observations.leaves:
+        start = keys.index(leaf.path[1])
+        assert episode.observation[leaf.name].tolist() == [[start], [start + 1]]
+    np.testing.assert_equal(actions.split(actions.scale(episode.action)), [action] * 2)
+    parts = {key: [i + 2] for i, key in enumerate(keys)}
+    np.testing.assert_equal(episode.info[-1], {"reward/parts": parts})
+    theirs = minari.MinariDataset(tmp_path / "keyed" / "data")[0]
+    assert len(theirs.observations["in%2Fside"]) == len(keys)
+    np.testing.assert_equal(theirs.infos["reward%2Fparts"], theirs.observations["in%2Fside"])
+
+
+def test_a_recording_with_unescaped_slashes_opens():
+    env = Keyed(["arm/angle", "arm/speed"])
+    observations, actions = layouts(env)
+    source = str(ROOT / "tests" / "stored" / "recording-slashes-1")
+    (episode,) = read_episodes(source, observations, actions)
+    assert [x.tolist() for x in episode.observation.values()] == [[[0], [1]], [[1], [2]]]
+    assert episode.action.tolist() == [[0.25, 0.5]] * 2
+
+
+class Reporting(gym.Wrapper, gym.utils.RecordConstructorArgs):
+    def __init__(self, env, address):
+        gym.utils.RecordConstructorArgs.__init__(self, address=address)
+        super().__init__(env)
+
+
+def test_a_recording_holds_no_secret(tmp_path):
+    spec = gym.envs.registration.EnvSpec("Keyed-v0", f"{__name__}:Keyed")
+    env = Reporting(gym.make(spec, keys=["a"], api_token="MADEUP-1"), "db://me:MADEUP-2@rig")
+    tfrl.record(lambda _: {"a": np.float32([0])}, env, tmp_path / "shown", episodes=1)
+    assert not any(b"MADEUP" in path.read_bytes() for path in tmp_path.rglob("*.*"))
+    stored = minari.MinariDataset(tmp_path / "shown" / "data").env_spec
+    assert stored.kwargs == {"keys": ["a"], "api_token": "<withheld>"}
+    assert env.spec.kwargs["api_token"] == "MADEUP-1"
+
+
+@pytest.mark.parametrize("room", [100, 5000, 30_000])
+def test_a_full_disk_leaves_no_recording(room, tmp_path):
+    env = Sampler(image(40, 40, 3), Aim.action_space)
+    with pytest.raises(TfrlError, match=r"Cannot write to .*shown"), files_limited_to(room):
+        tfrl.record(lambda _: env.action_space.sample(), env, tmp_path / "shown", episodes=3)
+    assert not list(tmp_path.iterdir())

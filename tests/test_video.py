@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -6,13 +7,14 @@ import gymnasium as gym
 import imageio_ffmpeg
 import numpy as np
 import pytest
+from full_disk import files_limited_to
 from helpers import fit, small
 from PIL import Image, ImageSequence
 from probes import ROOT, Counter
 
 import tfrl
 from tfrl.cli import main
-from tfrl.reports import rendering
+from tfrl.reports import rendering, video
 
 REACH = str(ROOT / "savedmodels" / "FetchReach-v4")
 
@@ -73,14 +75,43 @@ def test_what_cannot_be_shown_says_what_to_do(no_display, monkeypatch, tmp_path,
     monkeypatch.setitem(
         gym.registry, "Lamp-v0", gym.envs.registration.EnvSpec("Lamp-v0", lambda **_: Lamp())
     )
-    video = f"--video={tmp_path / 'a.gif'}"
+    gif = f"--video={tmp_path / 'a.gif'}"
     for flags, message in [
         ([], "no display to open a window on. Pass --video"),
-        ([video], "apt install libosmesa6"),
-        ([video, "--env=Lamp-v0"], "not in its render_modes"),
-        ([video, "--env=CartPole-v1"], "was built for the observation space"),
+        ([gif], "apt install libosmesa6"),
+        ([gif, "--env=Lamp-v0"], "not in its render_modes"),
+        ([gif, "--env=CartPole-v1"], "was built for the observation space"),
         (["--video=a.avi"], "must end in .mp4 or .gif"),
     ]:
         assert main(["play", REACH, *flags]) == 2
         assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+class Snow(Counter):
+    """Its pictures are noise, which cannot be packed small."""
+
+    def __init__(self, sides=None):
+        super().__init__()
+        self.sides, self.rng = sides or itertools.repeat(64), np.random.default_rng(0)
+
+    def render(self):
+        return self.rng.integers(0, 256, (next(self.sides), 64, 3), np.uint8)
+
+
+@pytest.mark.parametrize("kind", ["gif", "mp4"])
+@pytest.mark.parametrize("count", [5, 400])  # ffmpeg fails after the last frame, or before it.
+def test_a_full_disk_keeps_the_earlier_film(kind, count, tmp_path):
+    path = tmp_path / f"snow.{kind}"
+    video.film(Snow(), range(2), path)
+    earlier = path.read_bytes()
+    message = f"Cannot write to .*snow.{kind}: File too large. The earlier file is kept"
+    with pytest.raises(tfrl.TfrlError, match=message), files_limited_to(4000):
+        video.film(Snow(), range(count), path)
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], earlier)
+
+
+def test_frames_of_two_sizes_make_no_garbled_film(tmp_path):
+    with pytest.raises(tfrl.TfrlError, match=r"a frame of \(32, 64, 3\) after \(64, 64, 3\)"):
+        video.film(Snow(iter([64, 32])), range(2), tmp_path / "snow.mp4")
     assert not list(tmp_path.iterdir())
