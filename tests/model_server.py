@@ -1,6 +1,7 @@
 """Servers for the client's tests, on loopback: a double of TF Serving, and the real one.
 
-The double runs the real SavedModel, and follows the documented formats of the Predict API.
+The double does what TF Serving's source of July 2026 does. It runs the SavedModel in a session,
+which checks no shapes, and serves the versions that the folder's `models.config` asks for.
 """
 
 import concurrent.futures
@@ -12,20 +13,37 @@ import socket
 import subprocess
 import threading
 import time
+import urllib.parse
 import urllib.request
+from pathlib import Path
 
 import grpc
 import numpy as np
 import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow.core.protobuf import config_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+from tensorflow_serving.config import model_server_config_pb2
+
+from tfrl.serving.paths import plain_link
 
 HOST = "127.0.0.1"
 Code = grpc.StatusCode
-HTTP_STATUS = {Code.NOT_FOUND: 404, Code.INVALID_ARGUMENT: 400, Code.UNAVAILABLE: 503}
+HTTP_STATUS = {
+    Code.INVALID_ARGUMENT: 400,
+    Code.FAILED_PRECONDITION: 400,
+    Code.NOT_FOUND: 404,
+    Code.RESOURCE_EXHAUSTED: 429,
+    Code.UNAVAILABLE: 503,
+    Code.DEADLINE_EXCEEDED: 504,
+}
+LARGEST_BATCH = 1000  # With --enable_batching.
 
 
 class RefusedError(Exception):
-    pass
+    def __init__(self, text, code=Code.INVALID_ARGUMENT):
+        super().__init__(text)
+        self.code = code
 
 
 class Server:
@@ -35,16 +53,96 @@ class Server:
         return f"http://{HOST}:{self.rest_port}/v1/models/{model}"
 
 
+def model_config(name, folder):
+    """The entry that users have for `folder`, in or above it, as if mounted under this name."""
+    config = model_server_config_pb2.ModelConfig()
+    for path in (folder.parent / "models.config", folder / "models.config"):
+        if path.exists():
+            whole = text_format.Parse(path.read_text(), model_server_config_pb2.ModelServerConfig())
+            for one in whole.model_config_list.config:
+                if path.parent == folder or Path(one.base_path).name == folder.name:
+                    config.CopyFrom(one)
+    config.name, config.base_path = name, str(folder)
+    return config
+
+
+class Version:
+    def __init__(self, number, path):
+        self.number, self._calls = number, {}
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        with self._session.graph.as_default(), plain_link(path) as link:
+            graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(link))
+        self.signatures = dict(graph.signature_def)
+
+    def run(self, name, inputs):
+        signature = self.signatures[name]
+        if set(inputs) != set(signature.inputs):
+            raise RefusedError(f"input size does not match signature: {set(signature.inputs)}")
+        if name not in self._calls:  # `Session.run` would check the shapes in Python.
+            options = config_pb2.CallableOptions(
+                feed=[signature.inputs[key].name for key in sorted(inputs)],
+                fetch=[signature.outputs[key].name for key in sorted(signature.outputs)],
+            )
+            self._calls[name] = self._session._make_callable_from_options(options)
+        for key, array in inputs.items():
+            if array.dtype != (dtype := tf.as_dtype(signature.inputs[key].dtype)).as_numpy_dtype:
+                raise RefusedError(
+                    f"Expects {key} to be {dtype.name} but {array.dtype} is provided"
+                )
+        try:
+            results = self._calls[name](*(inputs[key] for key in sorted(inputs)))
+        except tf.errors.OpError as error:
+            code = next(code for code in Code if code.value[0] == error.error_code)
+            raise RefusedError(error.message, code) from None
+        return dict(zip(sorted(signature.outputs), results, strict=True))
+
+
+class Model:
+    """Its config is read once, and each version once. The folder is polled at every request."""
+
+    def __init__(self, name, folder):
+        self._config, self._folder = model_config(name, folder), folder
+        self._paths, self._loaded, self._is_stalled = {}, {}, False
+
+    def find(self, version, label):
+        self._poll()
+        if label:
+            if label not in self._config.version_labels:
+                raise RefusedError(f"Unrecognized servable version label: {label}")
+            version = self._config.version_labels[label]
+        number = max(self._paths, default=None) if version is None else version
+        if number not in self._paths:
+            name = self._config.name
+            wanted = f"Latest({name})" if version is None else f"Specific({name}, {version})"
+            raise RefusedError(f"Servable not found for request: {wanted}", Code.NOT_FOUND)
+        if number not in self._loaded:
+            self._loaded[number] = Version(number, self._paths[number])
+        return self._loaded[number]
+
+    def _poll(self):
+        policy = self._config.model_version_policy
+        found = {int(path.name): path for path in self._folder.iterdir() if path.name.isdecimal()}
+        if policy.HasField("specific"):
+            found = {n: found[n] for n in policy.specific.versions if n in found}
+        elif not policy.HasField("all"):
+            found = {n: found[n] for n in sorted(found)[-max(policy.latest.num_versions, 1) :]}
+        self._is_stalled |= not all((path / "saved_model.pb").exists() for path in found.values())
+        if not self._is_stalled:
+            self._paths = found
+
+
 class Double(Server, prediction_service_pb2_grpc.PredictionServiceServicer):
     """`faults` are met one a request: a status code to refuse with, or seconds to wait."""
 
-    def __init__(self, folders):
-        self.folders, self.faults, self.requests, self._loaded = folders, [], 0, {}
-        self._rest = http.server.ThreadingHTTPServer((HOST, 0), RestHandler)
+    def __init__(self, folders, enable_batching=False):
+        self.faults, self.requests, self._enable_batching = [], 0, enable_batching
+        self._models = {name: Model(name, Path(folder)) for name, folder in folders.items()}
+        self._lock = threading.Lock()
+        self._rest = RestServer((HOST, 0), RestHandler)
         self._rest.double, self.rest_port = self, self._rest.server_port
-        self._rest.handle_error = lambda *_: None  # A client that gave up breaks the pipe.
-        threading.Thread(target=self._rest.serve_forever, daemon=True).start()
-        self._grpc = grpc.server(concurrent.futures.ThreadPoolExecutor(4))
+        threading.Thread(target=self._rest.serve_forever, args=[0.05], daemon=True).start()
+        options = [("grpc.max_receive_message_length", 2**31 - 1)]
+        self._grpc = grpc.server(concurrent.futures.ThreadPoolExecutor(16), options=options)
         prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(self, self._grpc)
         self.grpc_port = self._grpc.add_insecure_port(f"{HOST}:0")
         self._grpc.start()
@@ -56,63 +154,66 @@ class Double(Server, prediction_service_pb2_grpc.PredictionServiceServicer):
         self._rest.shutdown()
         self._rest.server_close()
 
-    def signature(self, model, version, name):
-        self.requests += 1
-        fault = self.faults.pop(0) if self.faults else 0
+    def find(self, model, version, label):
+        with self._lock:
+            self.requests += 1
+            fault = self.faults.pop(0) if self.faults else 0
         if isinstance(fault, Code):
-            raise RefusedError(fault, "Try later")
+            raise RefusedError("Try later", fault)
         time.sleep(fault)
-        paths = self.folders[model].iterdir() if model in self.folders else []
-        versions = {int(path.name): path for path in paths if path.name.isdecimal()}
-        path = versions.get(max(versions, default=None) if version is None else version)
-        if path is None:
-            wanted = f"Latest({model})" if version is None else f"Specific({model}, {version})"
-            raise RefusedError(Code.NOT_FOUND, f"Servable not found for request: {wanted}")
-        if path not in self._loaded:
-            self._loaded[path] = tf.saved_model.load(path)
-        signatures, name = self._loaded[path].signatures, name or "serving_default"
-        if name not in signatures:
-            raise RefusedError(Code.INVALID_ARGUMENT, f'Serving signature key "{name}" not found.')
-        return signatures[name]
+        if model not in self._models:
+            raise RefusedError(f"Servable not found for request: Latest({model})", Code.NOT_FOUND)
+        with self._lock:
+            return self._models[model].find(version, label)
 
-    def run(self, signature, inputs):
-        specs = signature.structured_input_signature[1]
-        if set(inputs) != set(specs):
-            raise RefusedError(
-                Code.INVALID_ARGUMENT, f"Inputs expected to be in the set {set(specs)}"
-            )
-        try:
-            tensors = {key: tf.convert_to_tensor(inputs[key], specs[key].dtype) for key in specs}
-            return signature(**tensors)
-        except (TypeError, ValueError, tf.errors.OpError) as error:
-            raise RefusedError(Code.INVALID_ARGUMENT, str(error)) from None
+    def run(self, version, name, inputs):
+        if self._enable_batching:
+            sizes = {array.shape[:1] for array in inputs.values()}
+            if len(sizes) > 1 or () in sizes:
+                raise RefusedError("Input tensors must have equal 0th-dimension size")
+            if (size := sizes.pop()[0]) > LARGEST_BATCH:
+                raise RefusedError(f"Task size {size} is larger than maximum input batch size 1000")
+        return version.run(name, inputs)
 
     def Predict(self, request, context):
         spec, response = request.model_spec, predict_pb2.PredictResponse()
-        # As tensors, which are never converted: the server wants the signature's own types.
-        inputs = {key: tf.constant(tf.make_ndarray(x)) for key, x in request.inputs.items()}
+        name = spec.signature_name or "serving_default"
         try:
-            version = spec.version.value if spec.HasField("version") else None
-            outputs = self.run(self.signature(spec.name, version, spec.signature_name), inputs)
+            number = spec.version.value if spec.HasField("version") else None
+            version = self.find(spec.name, number, spec.version_label)
+            if name not in version.signatures:
+                text = f'Serving signature key "{name}" not found.'
+                raise RefusedError(text, Code.FAILED_PRECONDITION)
+            inputs = {key: tf.make_ndarray(x) for key, x in request.inputs.items()}
+            outputs = self.run(version, name, inputs)
         except RefusedError as error:
-            context.abort(*error.args)
-        for key, tensor in outputs.items():
-            response.outputs[key].CopyFrom(tf.make_tensor_proto(tensor.numpy()))
+            context.abort(error.code, str(error))
+        response.model_spec.name, response.model_spec.signature_name = spec.name, name
+        response.model_spec.version.value = version.number
+        for key, array in outputs.items():
+            response.outputs[key].CopyFrom(tf.make_tensor_proto(array))
         return response
+
+
+class RestServer(http.server.ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def handle_error(self, *_):
+        """A client that gave up breaks the pipe."""
 
 
 class RestHandler(http.server.BaseHTTPRequestHandler):
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = self.rfile.read(int(self.headers["Content-Length"]))
         if self.server.double.is_closed:
             self.close_connection = True
             return
         try:
-            status, answer = 200, {"outputs": self.outputs(request)}
+            status, answer = 200, self.answer(request)
         except RefusedError as error:
-            status, answer = HTTP_STATUS[error.args[0]], {"error": error.args[1]}
+            status, answer = HTTP_STATUS.get(error.code, 500), {"error": str(error)}
         body = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
@@ -120,22 +221,77 @@ class RestHandler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def outputs(self, request):
-        url = re.fullmatch(r"/v1/models/([^/:]+)(?:/versions/(\d+))?:predict", self.path)
-        if not url:
-            raise RefusedError(Code.INVALID_ARGUMENT, f"Malformed request: POST {self.path}")
-        double, version = self.server.double, url[2] and int(url[2])
-        signature = double.signature(url[1], version, request.get("signature_name"))
-        outputs = {
-            key: [text.decode() for text in x.numpy()]
-            if x.dtype == tf.string
-            else np.asarray(x).tolist()
-            for key, x in double.run(signature, request["inputs"]).items()
-        }
-        return outputs if len(outputs) > 1 else outputs.popitem()[1]
+    def answer(self, body):
+        choice = r"(?:/versions/(\d+)|/labels/([^/:]+))?"
+        if not (url := re.fullmatch(rf"/v1/models/([^/:]+){choice}:predict", self.path)):
+            raise RefusedError(f"Malformed request: POST {self.path}")
+        try:
+            request = json.loads(body)
+        except ValueError as error:
+            raise RefusedError(f"JSON Parse error: {error}") from None
+        if not isinstance(request, dict) or ("inputs" in request) == ("instances" in request):
+            raise RefusedError("Expecting an object with only one of 'inputs' or 'instances'")
+        model, number, label = (part and urllib.parse.unquote(part) for part in url.groups())
+        double, name = self.server.double, request.get("signature_name") or "serving_default"
+        version = double.find(model, number and int(number), label)
+        if name not in version.signatures:
+            raise RefusedError(f'Serving signature name: "{name}" not found in signature def')
+        infos = version.signatures[name].inputs
+        inputs = {key: parsed(x, infos[key].dtype) for key, x in columns(request, infos).items()}
+        outputs = {key: printed(x) for key, x in double.run(version, name, inputs).items()}
+        if len(outputs) == 1:
+            return {"outputs" if "inputs" in request else "predictions": outputs.popitem()[1]}
+        if "inputs" in request:
+            return {"outputs": outputs}
+        rows = zip(*outputs.values(), strict=True)
+        return {"predictions": [dict(zip(outputs, row, strict=True)) for row in rows]}
 
     def log_message(self, *_):
         pass
+
+
+def columns(request, names):
+    """The JSON of each input. Extra ones are ignored in `inputs`, and refused in `instances`."""
+    if "inputs" in request:
+        given = request["inputs"]
+    elif not isinstance(given := request["instances"], list) or not given:
+        raise RefusedError("No values in 'instances' array")
+    elif isinstance(given[0], dict):
+        if not all(isinstance(row, dict) and set(row) == set(names) for row in given):
+            raise RefusedError(f"Keys of 'instances' must be equal to: {','.join(names)}")
+        given = {name: [row[name] for row in given] for name in names}
+    if not isinstance(given, dict):
+        if len(names) > 1:
+            raise RefusedError("A plain list, but multiple input tensors are required")
+        return dict.fromkeys(names, given)
+    if missing := set(names) - set(given):
+        raise RefusedError(f"Missing named input: {min(missing)} in 'inputs' object.")
+    return {name: given[name] for name in names}
+
+
+def parsed(value, code):
+    """Neither `true` nor `1.0` is an integer. A uint8 is read as an int32, and wraps around."""
+    dtype, cells = tf.as_dtype(code), np.array(value, object)
+    limit = 2**63 if dtype == tf.int64 else 2**31
+    for cell in cells.flat:
+        if isinstance(cell, list):
+            raise RefusedError("Encountered list at unexpected level or size")
+        is_integer = type(cell) is int and -limit <= cell < limit
+        if not (type(cell) in (int, float) if dtype.is_floating else is_integer):
+            raise RefusedError(
+                f"JSON Value: {json.dumps(cell)} is not of expected type: {dtype.name}"
+            )
+    return cells.astype(float if dtype.is_floating else np.int64).astype(dtype.as_numpy_dtype)
+
+
+def printed(array):
+    """Floats get six digits if those identify the float32, and else nine."""
+    if array.ndim:
+        return [printed(np.asarray(row, array.dtype)) for row in array]
+    if array.dtype.kind != "f":
+        return array.item().decode() if array.dtype == object else array.item()
+    short = float(f"{array.item():.6g}")
+    return short if np.float32(short) == array else float(f"{array.item():.9g}")
 
 
 class Real(Server):
@@ -144,16 +300,16 @@ class Real(Server):
     def __init__(self, folders, scratch):
         with socket.create_server((HOST, 0)) as one, socket.create_server((HOST, 0)) as two:
             self.rest_port, self.grpc_port = one.getsockname()[1], two.getsockname()[1]
-        entries = "".join(
-            f'config {{ name: "{name}" base_path: "{folder}" model_platform: "tensorflow" '
-            "model_version_policy { all {} } }"
-            for name, folder in folders.items()
-        )
-        (scratch / "models.config").write_text(f"model_config_list {{ {entries} }}")
+        config = model_server_config_pb2.ModelServerConfig()
+        for name, folder in folders.items():
+            config.model_config_list.config.append(model_config(name, folder))
+            config.model_config_list.config[-1].model_platform = "tensorflow"
+        (scratch / "models.config").write_text(text_format.MessageToString(config))
         flags = {
             "port": self.grpc_port,
             "rest_api_port": self.rest_port,
             "model_config_file": scratch / "models.config",
+            "allow_version_labels_for_unavailable_models": "true",
         }
         self._process = subprocess.Popen(
             ["tensorflow_model_server", *(f"--{key}={value}" for key, value in flags.items())]

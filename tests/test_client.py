@@ -1,10 +1,13 @@
 """The client, against the test double and, if it is on PATH, against tensorflow_model_server."""
 
 import ast
+import concurrent.futures
 import contextlib
 import json
 import shutil
+import socket
 import time
+import urllib.error
 import urllib.request
 
 import numpy as np
@@ -19,6 +22,8 @@ import tfrl
 from tfrl import Client, ServingError, TfrlError
 from tfrl.agents import DDPG, OptionCritic
 from tfrl.cli import main
+from tfrl.serving.model_config import write_config
+from tfrl.serving.saved_policy import SavedPolicy
 
 KINDS = ["double", *(["real"] if shutil.which("tensorflow_model_server") else [])]
 PUSH = ROOT / "savedmodels" / "FetchPush-v4"
@@ -33,10 +38,19 @@ def models(tmp_path_factory):
         "options": OptionCritic(OBSERVATIONS, ACTIONS, seed=0, hidden_units=(4,)),
         "aim/1": DDPG(UNIT, UNIT, seed=1, hidden_units=(4,)),
         "aim/2": DDPG(UNIT, UNIT, seed=2, hidden_units=(4,)),
+        "wide": DDPG(UNIT, spaces.Box(2, 5.1, (2,), np.float64), seed=0, hidden_units=(4,)),
     }
     agents["options"].publish(root / "options")
     for name in ("aim/1", "aim/2"):
         agents[name].export(root / name)
+    for name in ("labelled", "plain"):
+        shutil.copytree(root / "aim", root / name)
+    for name in ("aim", "labelled"):
+        write_config(root / name)
+    config = root / "labelled" / "models.config"
+    label = 'version_labels { key: "stable" value: 1 } model_platform'
+    config.write_text(config.read_text().replace("model_platform", label))
+    agents["wide"].export(root / "wide" / "1")
     other = tf.Module()
     other.call = tf.function(lambda x: x + 1, input_signature=[tf.TensorSpec([None])])
     tf.saved_model.save(other, root / "other" / "1")
@@ -85,7 +99,8 @@ def test_it_acts_as_the_agent_does(server, protocol, models):
 def test_the_latest_version_or_a_pinned_one(server, protocol, models):
     address = server.address(protocol, "aim")
     clients = Client(address), Client(address, version=1), Client(f"{address}/versions/1")
-    for client, name in zip(clients, ["aim/2", "aim/1", "aim/1"], strict=True):
+    clients += (Client(server.address(protocol, "labelled/labels/stable")),)
+    for client, name in zip(clients, ["aim/2", "aim/1", "aim/1", "aim/1"], strict=True):
         with client:
             assert client.act([0.7]) == pytest.approx(models[0][name].act([0.7]), abs=1e-7)
 
@@ -97,6 +112,127 @@ def test_fetch_push_scores_the_same_as_locally(server, capsys):
         scores.append(json.loads(capsys.readouterr().out))
     assert scores[0] == scores[1] == scores[2]
     assert scores[0]["success_rate"] >= 0.8
+
+
+def post(server, model, request):
+    """The status and the answer, for a caller without tfrl."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    url = server.address("rest", model) + ":predict"
+    try:
+        with opener.open(url, json.dumps(request).encode()) as response:
+            return response.status, json.load(response)
+    except urllib.error.HTTPError as error:
+        return error.status, json.load(error)
+
+
+ROW = {"camera": np.zeros((5, 6, 3), int).tolist(), "mode": 0, "pose": [0.5], "state_option": -1}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"pose": [[0.5, 0.5]]}, "not compatible with expected shape"),
+        ({"pose": [0.5]}, "not compatible with expected shape"),
+        ({"camera": np.zeros((1, 3, 5, 6), int).tolist()}, "not compatible with expected shape"),
+        ({"state_option": [-1, -1]}, "same number of rows"),
+        ({"mode": [3]}, "mode holds a value outside its Discrete"),
+        ({"mode": [-1]}, "mode holds a value outside its Discrete"),
+        ({"pose": [[np.nan]]}, "pose holds NaN"),
+        ({"mode": [True]}, "not of expected type"),
+        ({"mode": [1.0]}, "not of expected type"),
+    ],
+)
+def test_the_model_itself_refuses_a_request_that_does_not_fit(server, change, message):
+    inputs = {key: [value] for key, value in ROW.items()} | change
+    status, answer = post(server, "options", {"inputs": inputs})
+    assert (status, message in answer["error"]) == (400, True), answer
+
+
+def test_what_the_server_takes_and_prints(server):
+    _, answer = post(server, "options", {"instances": [ROW, ROW]})
+    inputs = {key: [value] for key, value in ROW.items()} | {"extra": [1]}
+    outputs = post(server, "options", {"inputs": inputs})[1]["outputs"]
+    assert answer["predictions"][1]["action_gear"] == outputs["action_gear"][0]
+    assert post(server, "other", {"inputs": [[0.5]]}) == (200, {"outputs": [[1.5]]})
+    assert post(server, "other", {"inputs": [0.1, 1 / 3]})[1]["outputs"] == [1.1, 1.33333337]
+
+
+@contextlib.contextmanager
+def client_of(folder, protocol, **flags):
+    with (
+        contextlib.closing(Double({"m": folder}, **flags)) as server,
+        Client(server.address(protocol, "m")) as client,
+    ):
+        yield client
+
+
+def test_large_batches(models):
+    with client_of(models[1]["aim"], "grpc") as client:
+        assert client.predict(np.zeros((1_100_000, 1))).shape == (1_100_000, 1)
+    with client_of(models[1]["aim"], "rest", enable_batching=True) as client:
+        assert len(client.predict(np.zeros((1000, 1)))) == 1000
+        with pytest.raises(ServingError, match="Task size 1001"):
+            client.predict(np.zeros((1001, 1)))
+
+
+def test_float64_actions_equal_the_exports(server, protocol, models):
+    seen = np.linspace(-1, 1, 50)[:, None]
+    with Client(server.address(protocol, "wide")) as client:
+        local = SavedPolicy(models[1]["wide"] / "1").predict(seen)
+        np.testing.assert_array_equal(client.predict(seen), local, strict=True)
+
+
+def test_no_rows_give_no_actions(server, protocol, models):
+    agent, local = models[0]["options"], SavedPolicy(models[1]["options"] / "1")
+    one = agent.step([OBSERVATIONS.sample()], None)
+    batch = {key: np.empty((0, *part.shape), part.dtype) for key, part in OBSERVATIONS.items()}
+    with Client(server.address(protocol, "options")) as client:
+        for policy in (client, agent, local):
+            for nothing in ([], batch):
+                result = policy.step(nothing, policy.initial_state(0))
+                for got, full in zip(*map(tf.nest.flatten, (result, one)), strict=True):
+                    np.testing.assert_array_equal(got, full[:0], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("aim", "wide"), ("wide", "aim"), ("aim", "bounds"), ("aim", "choice")]
+)
+def test_a_new_version_with_other_spaces_is_noticed(old, new, protocol, models, others, tmp_path):
+    folders = models[1] | others
+    shutil.copytree(folders[old] / "1", tmp_path / "1")
+    with client_of(tmp_path, protocol) as client:
+        shutil.copytree(folders[new] / "1", tmp_path / "2")
+        for _ in range(2):
+            with pytest.raises(ServingError, match="has other spaces"):
+                client.predict([[0.5], [0.1]])
+
+
+@pytest.fixture(scope="module")
+def others(tmp_path_factory):
+    root = tmp_path_factory.mktemp("others")
+    DDPG(UNIT, spaces.Box(2, 5, (1,)), hidden_units=(4,)).export(root / "bounds" / "1")
+    DDPG(UNIT, spaces.Box(-1, 1, (1,), int), hidden_units=(4,)).export(root / "choice" / "1")
+    return {path.name: path for path in root.iterdir()}
+
+
+def test_a_client_follows_new_versions_unless_it_is_pinned(protocol, models, tmp_path):
+    agents, folders = models
+    shutil.copytree(folders["aim"] / "1", tmp_path / "1")
+    write_config(tmp_path)
+    with contextlib.closing(Double({"m": tmp_path})) as server:
+        address = server.address(protocol, "m")
+        with Client(address) as latest, Client(address, version=1) as pinned:
+            shutil.copytree(folders["aim"] / "2", tmp_path / "2")
+            for client, name in ((latest, "aim/2"), (pinned, "aim/1")):
+                assert client.act([0.7]) == pytest.approx(agents[name].act([0.7]), abs=1e-7)
+
+
+def test_an_export_of_the_first_release_can_be_called(protocol, tmp_path):
+    expected = json.loads((ROOT / "tests" / "stored" / "expected.json").read_text())
+    shutil.copytree(ROOT / "tests" / "stored" / "export-1", tmp_path / "1")
+    with client_of(tmp_path, protocol) as client:
+        action = client.act(expected["observation"])
+    np.testing.assert_allclose(action, expected["ddpg-1"]["action"], atol=1e-5)
 
 
 def test_the_sample_request_is_answered(server, models):
@@ -111,6 +247,8 @@ def test_the_sample_request_is_answered(server, models):
     [
         ("nobody", r"Servable not found for request: Latest\(nobody\)"),
         ("aim/versions/9", r"Specific\(aim, 9\)"),
+        ("plain/versions/1", r"Specific\(plain, 1\).*model_version_policy"),
+        ("aim/labels/none", "Unrecognized servable version label: none"),
         ("other", "Only tfrl's exports"),
     ],
 )
@@ -126,6 +264,9 @@ def test_bad_observations_never_reach_the_server(double):
             (good | {"pose": [0, 0]}, r"'pose' must have shape \(1,\)"),
             ({"pose": [0]}, "no entry 'camera'"),
             (good | {"pose": [np.nan]}, "'pose' holds NaN"),
+            (good | {"mode": 99}, "mode"),
+            (good | {"camera": np.full((5, 6, 3), 300)}, "camera"),
+            (good | {"camera": np.full((5, 6, 3), 0.5)}, "camera"),
         ]:
             with pytest.raises(TfrlError, match=message):
                 client.act(observation)
@@ -153,6 +294,43 @@ def test_a_deadline_holds_and_a_late_answer_is_never_used(double, protocol, mode
             client.act([-1.0])
         assert time.monotonic() - started < 2.4
         assert client.act([1.0]) == pytest.approx(models[0]["aim/2"].act([1.0]), abs=1e-7)
+
+
+def test_the_servers_own_deadline_is_not_retried(double, protocol):
+    with Client(double.address(protocol, "aim")) as client:
+        double.faults, double.requests = [Code.DEADLINE_EXCEEDED] * 9, 0
+        with pytest.raises(ServingError, match=r"missed its deadline.*of the server"):
+            client.act([0.0])
+    assert double.requests == 1
+
+
+def test_one_stalled_request_holds_up_no_other_thread(double, protocol):
+    Client(double.address(protocol, "aim")).close()  # Loads the model.
+    with (
+        Client(double.address(protocol, "aim"), timeout=1.5) as client,
+        concurrent.futures.ThreadPoolExecutor(8) as pool,
+    ):
+        client.act([0.0])
+        double.faults = [2.5]
+        calls = [pool.submit(client.act, [0.0]) for _ in range(8)]
+        assert sum(call.exception() is not None for call in calls) == 1
+
+
+def test_an_answer_that_trickles_in_misses_the_deadline():
+    def trickle():
+        with listener.accept()[0] as connection, contextlib.suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 30\r\n\r\n")
+            for _ in range(30):
+                time.sleep(0.1)
+                connection.sendall(b" ")
+
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        concurrent.futures.ThreadPoolExecutor(1) as pool,
+    ):
+        pool.submit(trickle)
+        with pytest.raises(ServingError, match=r"no answer within timeout=0\.5"):
+            Client(f"http://127.0.0.1:{listener.getsockname()[1]}/v1/models/m", timeout=0.5)
 
 
 def test_a_dead_server(double, protocol, capsys):

@@ -16,5 +16,5 @@ def run(arguments: argparse.Namespace) -> None:
     target, runtime = publish(agent.policy, folder, agent._export_notes())
     print(f"Published {source} as {target}.\nIt gave the agent's actions in {runtime}.")
     purposes = ("Serve it", "Ask it for an action", "Score it")
-    for purpose, line in zip(purposes, commands(folder), strict=True):
+    for purpose, line in zip(purposes, commands(target), strict=True):
         print(f"\n{purpose}:\n  {line}")

@@ -7,24 +7,31 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfrl.envs.spaces import Arrays, Space
+from tfrl.envs.spaces import Arrays
 from tfrl.errors import ServingError, TfrlError
 from tfrl.runtime import load_tensorflow
-from tfrl.serving.exported import DESCRIBE, ExportedPolicy
+from tfrl.serving.exported import DESCRIBE, ExportedPolicy, named_state, same_space
 from tfrl.serving.rest import RestTransport
-from tfrl.serving.transport import Address, Transport, UnavailableError
+from tfrl.serving.transport import Address, Reply, ServerDeadlineError, Transport, UnavailableError
 from tfrl.settings import whole_number
 
 _FIRST_PAUSE = 0.05  # Seconds before the second retry. The first is at once; later ones double.
+_ONLY_EXPORTS = "Only tfrl's exports can be called."
+_HINTS = {  # By a part of the server's own text.
+    f'"{DESCRIBE}"': _ONLY_EXPORTS,
+    "Specific(": "It serves older versions only with a `model_version_policy` in its config.",
+}
 
 
 class Client(ExportedPolicy):
     """A served policy, with an agent's `act`, `predict`, `initial_state` and `step`.
 
     It asks the model for its spaces, so it needs no environment. REST needs no TensorFlow.
+    Threads may share a client.
 
     Args:
-        address: `http://HOST:8501/v1/models/NAME`, or `grpc://HOST:8500/NAME`.
+        address: `http://HOST:8501/v1/models/NAME`, or `grpc://HOST:8500/NAME`. Either may end
+            in `/versions/N` or `/labels/NAME`.
         version: The version to use. By default, whichever is the latest at each call.
         timeout: Seconds that a call may take in all, retries included.
         retries: Further tries after a lost connection or a busy server.
@@ -35,7 +42,7 @@ class Client(ExportedPolicy):
     ) -> None:
         self._address = Address.parse(address)
         if version is not None:
-            if self._address.version not in (None, version):
+            if self._address.version not in (None, version) or self._address.label:
                 raise TfrlError(f"{address} names another version than version={version}.")
             version = whole_number("version", version, 0)
             self._address = dataclasses.replace(self._address, version=version)
@@ -49,33 +56,87 @@ class Client(ExportedPolicy):
             self._transport = grpc.GrpcTransport(self._address)
         else:
             self._transport = RestTransport(self._address)
+        self._name = f"{self._address.model!r} at {self._address.server}"
         try:
-            answer = self._call(DESCRIBE, {"rows": np.zeros(1, np.int64)}, ["metadata"])
-            super().__init__(address, answer["metadata"].ravel()[0])
+            metadata, self._version = self._describe(time.monotonic() + timeout)
+            super().__init__(address, metadata)
         except BaseException:
             self.close()
             raise
 
-    @property
-    def observation_space(self) -> Space:
-        return self._observations.space
-
-    @property
-    def action_space(self) -> Space:
-        return self._actions.space
+    def _describe(self, deadline: float) -> tuple[str | bytes, int | None]:
+        reply = self._request(DESCRIBE, {"rows": np.zeros(1, np.int64)}, ["metadata"], deadline)
+        if np.shape(reply.outputs.get("metadata")) != (1,):
+            raise ServingError(f"The model {self._name} gave no metadata. {_ONLY_EXPORTS}")
+        return reply.outputs["metadata"][0], reply.version
 
     def _call(self, signature: str, inputs: Arrays, outputs: list[str]) -> Arrays:
-        deadline, pause, tries = time.monotonic() + self._timeout, 0.0, 0
-        model = f"{self._address.model!r} at {self._address.server}"
+        deadline = time.monotonic() + self._timeout
+        reply = self._request(signature, inputs, outputs, deadline)
+        if reply.version != self._version:
+            self._follow_version(deadline)
+        if set(reply.outputs) != set(outputs):
+            raise self._changed(f"gave the outputs {sorted(reply.outputs)}, not {sorted(outputs)}")
+        self._check_outputs(reply.outputs, len(next(iter(inputs.values()))))
+        return reply.outputs
+
+    def _follow_version(self, deadline: float) -> None:
+        metadata, version = self._describe(deadline)
+        new = ExportedPolicy(self._name, metadata)
+        for ours, theirs in zip(self._layouts(), new._layouts(), strict=True):
+            if not same_space(ours.space, theirs.space):
+                raise self._changed(f"has {theirs.space} in version {version}, not {ours.space}")
+        self.metadata, self._version = new.metadata, version
+
+    def _check_outputs(self, outputs: Arrays, rows: int) -> None:
+        """An export's actions are inside its own space, so these need no clipping or reshaping."""
+        forms = {
+            leaf.name: ((rows, *leaf.shape), leaf.is_float) for leaf in self._actions.leaves
+        } | {
+            name: (first.shape, first.dtype.kind == "f")
+            for name, first in named_state(self.initial_state(rows)).items()
+        }
+        for name, (shape, is_float) in forms.items():
+            array = outputs[name]
+            if array.shape != shape:
+                raise self._changed(f"gave {name!r} the shape {array.shape}, not {shape}")
+            if array.size and array.dtype.kind != ("f" if is_float else "i"):
+                raise self._changed(f"gave {name!r} as {array.dtype}")
+            if is_float and not np.isfinite(array).all():
+                raise ServingError(f"The model {self._name} gave NaN or infinity for {name!r}.")
+        for part in self._actions.parts:
+            array = outputs[part.leaf.name]
+            with np.errstate(over="ignore"):  # An export holds its bounds as float32.
+                values, low, high = (np.float32(x) for x in (array, part.low, part.high))
+            if (outside := (values < low) | (values > high)).any():
+                raise self._changed(f"gave {array[outside][0]:g}, outside {part.leaf.space}")
+
+    def _changed(self, symptom: str) -> ServingError:
+        return ServingError(
+            f"The model {self._name} {symptom}: the version that answered has other spaces than "
+            "the one that this client connected to. Make a new client, or pin one with `version=`."
+        )
+
+    def _request(
+        self, signature: str, inputs: Arrays, outputs: list[str], deadline: float
+    ) -> Reply:
+        """Retries here, and not in urllib3 or gRPC, so that both protocols follow one rule."""
+        model, pause, tries = self._name, 0.0, 0
         while True:
             tries += 1
             try:
                 seconds = max(deadline - time.monotonic(), 1e-6)
-                results = self._transport.predict(signature, inputs, outputs, seconds)
-                break
+                return self._transport.predict(signature, inputs, outputs, seconds)
             except TimeoutError:
-                message = f"The model {model} gave no answer within timeout={self._timeout:g} s."
-                raise ServingError(message) from None
+                raise ServingError(
+                    f"The model {model} missed its deadline: no answer within "
+                    f"timeout={self._timeout:g} s."
+                ) from None
+            except ServerDeadlineError as error:
+                raise ServingError(
+                    f"The model {model} missed its deadline: no answer within the timeout of the "
+                    f"server, or of a proxy before it. {error}"
+                ) from None
             except UnavailableError as error:
                 if tries > self._retries or time.monotonic() + pause >= deadline:
                     raise ServingError(
@@ -83,14 +144,10 @@ class Client(ExportedPolicy):
                         "that the server runs, and the port: REST is usually 8501, and gRPC 8500."
                     ) from None
             except ServingError as error:
-                hint = " Only tfrl's exports can be called." if DESCRIBE in str(error) else ""
+                hint = "".join(f" {text}" for sign, text in _HINTS.items() if sign in str(error))
                 raise ServingError(f"The server refused a call to {model}: {error}{hint}") from None
             time.sleep(pause)
             pause = 2 * pause or _FIRST_PAUSE
-        for name, array in results.items():
-            if array.dtype.kind == "f" and not np.isfinite(array).all():
-                raise ServingError(f"The model {model} gave NaN or infinity for {name!r}.")
-        return results
 
     def close(self) -> None:
         self._transport.close()

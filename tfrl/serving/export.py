@@ -2,7 +2,8 @@
 
 import copy
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +15,40 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from tfrl.envs import spaces
 from tfrl.errors import TfrlError
-from tfrl.files import PathLike, scratch_beside
+from tfrl.files import PathLike, naming_a_full_disk, scratch_beside, sync_folder
 from tfrl.policies.base import Policy
 from tfrl.policies.encoding import Tensors, input_specs
 from tfrl.runtime import versions
-from tfrl.serving.exported import BEST, DESCRIBE, FORMAT_VERSION, METADATA, SAMPLE, named_state
+from tfrl.serving.exported import (
+    BEST,
+    DESCRIBE,
+    FORMAT_VERSION,
+    METADATA,
+    SAMPLE,
+    STATE,
+    WARMUP,
+    input_names,
+    named_state,
+)
 from tfrl.serving.grpc import predict_request
+from tfrl.serving.input_checks import checked
+from tfrl.serving.overwriting import check_replaceable, move_into_place
+from tfrl.serving.paths import plain_link
 
-WARMUP = Path("assets.extra", "tf_serving_warmup_requests")
 _LARGEST_EXAMPLE = 1e4  # Some spaces write "no bound" as the largest float32.
 
 
 def export_policy(policy: Policy, filepath: PathLike, notes: dict[str, Any]) -> None:
-    """Replaces a SavedModel at `filepath`, and nothing else. The folder appears whole."""
+    """Replaces an earlier export at `filepath`, and nothing else. The folder appears whole."""
     path = Path(filepath).resolve()
-    is_saved_model = (path / "saved_model.pb").is_file()
-    if path.exists() and not is_saved_model and (path.is_file() or any(path.iterdir())):
-        raise TfrlError(
-            f"{path} exists and is no SavedModel, so it is left alone. Export to a new folder, "
-            f"such as {Path(filepath, '1')}."
-        )
-    with scratch_beside(path) as scratch:
+    check_replaceable(path)
+    kept = "The earlier export is kept. " if (path / METADATA).exists() else ""
+    with (
+        naming_a_full_disk(path, f"{kept}Make room, and try again."),
+        scratch_beside(path) as scratch,
+    ):
         write_policy(policy, scratch, notes)
-        if path.exists():
-            path.rename(scratch.with_name(f"{scratch.name}.old"))
-        scratch.rename(path)
+        move_into_place(scratch, path)
 
 
 def write_policy(policy: Policy, path: Path, notes: dict[str, Any]) -> None:
@@ -65,31 +75,48 @@ def write_policy(policy: Policy, path: Path, notes: dict[str, Any]) -> None:
         lambda rows: {"metadata": tf.fill(tf.shape(rows), text)},
         input_signature=[tf.TensorSpec([None], tf.int64, "rows")],
     )
-    archive.write_out(str(path), verbose=False)
-    _check_operations(path)
-    (path / METADATA).parent.mkdir()
+    (path / METADATA).parent.mkdir(parents=True)
     (path / METADATA).write_text(text, encoding="utf-8")
-    with tf.io.TFRecordWriter(str(path / WARMUP)) as writer:
-        for name in acts:
-            log = prediction_log_pb2.PredictionLog()
-            log.predict_log.request.CopyFrom(predict_request(name, example_inputs(policy, 1)))
-            writer.write(log.SerializeToString())
+    with plain_link(path) as link:
+        archive.write_out(str(link), verbose=False)
+        _write_warmup(link / WARMUP, acts, example_inputs(policy, 1))
+    _check_operations(path)
+    _sync(path)
 
 
 def _add_signature(archive: Any, name: str, policy: Policy, act: Callable[..., Any]) -> None:
-    specs, state_specs = input_specs(policy.observations, None), policy.state_specs()
-    signature = [*specs.values()]
-    for key, spec in named_state(state_specs).items():
-        if key in specs:
-            raise TfrlError(f"The export needs the name {key!r}. Rename that observation.")
-        signature.append(tf.TensorSpec(spec.shape, spec.dtype, key))
+    state_specs = policy.state_specs()
+    names = input_names(policy.observations, state_specs)
+    leaves = {names[leaf.name]: leaf for leaf in policy.observations.leaves}
+    specs = {names[key]: spec for key, spec in input_specs(policy.observations, None).items()}
+    specs |= named_state(state_specs)
 
-    def serve(*inputs: tf.Tensor) -> Tensors:
-        observation = dict(zip(specs, inputs, strict=False))
-        action, state = act(observation, dict(zip(state_specs, inputs[len(specs) :], strict=True)))
+    def serve(*tensors: tf.Tensor) -> Tensors:
+        inputs = checked(dict(zip(specs, tensors, strict=True)), specs, leaves)
+        observation = {leaf.name: inputs[key] for key, leaf in leaves.items()}
+        action, state = act(observation, {key: inputs[STATE + key] for key in state_specs})
         return policy.scale(action) | named_state(state)
 
+    signature = [tf.TensorSpec(spec.shape, spec.dtype, key) for key, spec in specs.items()]
     archive.add_endpoint(name, serve, input_signature=signature)
+
+
+def _write_warmup(path: Path, signatures: Iterable[str], inputs: spaces.Arrays) -> None:
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for name in signatures:
+            log = prediction_log_pb2.PredictionLog()
+            log.predict_log.request.CopyFrom(predict_request(name, inputs))
+            writer.write(log.SerializeToString())
+
+
+def _sync(folder: Path) -> None:
+    """After a power cut, a version with empty files would stall a server."""
+    for path in (*folder.rglob("*"), folder):
+        if path.is_dir():
+            sync_folder(path)
+        else:
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
 
 
 def _fresh_seed() -> tf.Tensor:
@@ -107,7 +134,9 @@ def example_inputs(policy: Policy, count: int) -> spaces.Arrays:
         if leaf.is_float:
             array, plain = arrays[leaf.name], np.clip(0, leaf.space.low, leaf.space.high)
             array[...] = np.where(np.abs(array) < _LARGEST_EXAMPLE, array, plain)
-    return arrays | named_state(policy.initial_state(count))
+    state = policy.initial_state(count)
+    names = input_names(layout, state)
+    return {names[key]: array for key, array in arrays.items()} | named_state(state)
 
 
 def read_graph(path: Path) -> Any:

@@ -1,6 +1,7 @@
 """An exported policy as its callers see it: names, metadata, and calls through a signature."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,15 @@ from tfrl.envs import spaces
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.making import EnvRecipe
-from tfrl.envs.spaces import Arrays
+from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
 from tfrl.files import check_format
 from tfrl.serving.interface import Acts
 
 FORMAT_VERSION = 1
 METADATA = Path("assets.extra", "tfrl.json")
+WARMUP = Path("assets.extra", "tf_serving_warmup_requests")
+REQUEST = "request.json"
 BEST, SAMPLE, DESCRIBE = "serving_default", "sample", "describe"  # The signatures.
 STATE = "state_"  # Starts the name of each input and output that carries the policy's state.
 
@@ -31,18 +34,27 @@ class ExportedPolicy(Acts):
             self._observations = ObservationLayout(spaces.from_config(known["observation_space"]))
             self._actions = ActionLayout(spaces.from_config(known["action_space"]))
             self._env = known["env"] and EnvRecipe(**known["env"])
-            self._first_state = dict(known["initial_state"])
+            self._first_state = {key: _row(x) for key, x in known["initial_state"].items()}
         except TfrlError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise TfrlError(f"The metadata of {source} is damaged: {error!r}.") from error
         self.metadata: dict[str, Any] = known
+        self._input_names = input_names(self._observations, self._first_state)
+
+    @property
+    def observation_space(self) -> Space:
+        return self._observations.space
+
+    @property
+    def action_space(self) -> Space:
+        return self._actions.space
 
     def _call(self, signature: str, inputs: Arrays, outputs: list[str]) -> Arrays:
         raise NotImplementedError
 
     def initial_state(self, n: int = 1) -> Arrays:
-        return {key: np.array([first] * n) for key, first in self._first_state.items()}
+        return {key: first.repeat(n, axis=0) for key, first in self._first_state.items()}
 
     def _layouts(self) -> tuple[ObservationLayout, ActionLayout]:
         return self._observations, self._actions
@@ -56,11 +68,41 @@ class ExportedPolicy(Acts):
                 "nothing to sample. Leave out deterministic=False."
             )
         names = [leaf.name for leaf in self._actions.leaves]
-        inputs = self._observations.for_network(observation) | named_state(state)
+        arrays = self._observations.for_network(observation)
+        inputs = {self._input_names[key]: x for key, x in arrays.items()} | named_state(state)
         outputs = self._call(
             BEST if deterministic else SAMPLE, inputs, [*names, *named_state(state)]
         )
         return {name: outputs[name] for name in names}, {k: outputs[STATE + k] for k in state}
+
+
+def _row(values: object) -> np.ndarray:
+    array = np.array([values])
+    return array.astype(np.float32) if array.dtype.kind == "f" else array
+
+
+def input_names(observations: ObservationLayout, state: Iterable[str]) -> dict[str, str]:
+    """A signature's input for each leaf: the leaf's own name, wherever TensorFlow takes that.
+
+    It refuses `self`, and two names that differ only in case.
+    """
+    names, taken = {}, {(STATE + key).lower() for key in state}
+    for leaf in observations.leaves:
+        name = leaf.name
+        while name == "self" or name.lower() in taken:
+            name = f"observation_{name}"
+        names[leaf.name] = name
+        taken.add(name.lower())
+    return names
+
+
+def same_space(one: Space, other: Space) -> bool:
+    """Exactly, where Gymnasium's `==` lets bounds differ a little. A Dict's order is no matter."""
+    first, second = (
+        [(leaf.path, spaces.to_config(leaf.space)) for leaf in spaces.leaves(space, "observation")]
+        for space in (one, other)
+    )
+    return first == second
 
 
 def named_state(state: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """TF Serving's gRPC API. Its messages hold TensorFlow's tensors, so this module imports it."""
 
+import time
 from typing import Any
 
 import grpc
@@ -8,8 +9,9 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import ServingError
-from tfrl.serving.transport import Address, UnavailableError
+from tfrl.serving.transport import Address, Reply, ServerDeadlineError, UnavailableError
 
+_CLOCK_SLACK = 0.05  # Seconds by which gRPC may end a call before our own deadline.
 _OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     ("grpc.enable_http_proxy", 0),  # As with REST, the address is reached directly.
@@ -36,22 +38,27 @@ class GrpcTransport:
             self._channel = grpc.insecure_channel(address.server, _OPTIONS)
         self._stub = prediction_service_pb2_grpc.PredictionServiceStub(self._channel)
 
-    def predict(self, signature: str, inputs: Arrays, outputs: list[str], seconds: float) -> Arrays:
+    def predict(self, signature: str, inputs: Arrays, outputs: list[str], seconds: float) -> Reply:
         request = predict_request(signature, inputs)
         request.model_spec.name = self._address.model
         if self._address.version is not None:
             request.model_spec.version.value = self._address.version
+        elif self._address.label is not None:
+            request.model_spec.version_label = self._address.label
+        deadline = time.monotonic() + seconds
         try:
             response = self._stub.Predict(request, timeout=seconds)
         except grpc.RpcError as error:
             code = error.code()
             if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+                if time.monotonic() < deadline - _CLOCK_SLACK:
+                    raise ServerDeadlineError(f"{code.name}: {error.details()}") from None
                 raise TimeoutError from None
             kind = UnavailableError if code == grpc.StatusCode.UNAVAILABLE else ServingError
             raise kind(f"{code.name}: {error.details()}") from None
-        if not set(outputs) <= set(response.outputs):
-            raise ServingError(f"It gave the outputs {list(response.outputs)}, not {outputs}.")
-        return {name: tf.make_ndarray(response.outputs[name]) for name in outputs}
+        spec = response.model_spec
+        arrays = {name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()}
+        return Reply(arrays, spec.version.value if spec.HasField("version") else None)
 
     def close(self) -> None:
         self._channel.close()

@@ -1,12 +1,13 @@
 """`act`, `predict` and `step`, the same for a live agent and for a served policy."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
-from tfrl.envs.spaces import Arrays
+from tfrl.envs.spaces import Arrays, Leaf
 from tfrl.errors import TfrlError
 
 
@@ -41,7 +42,11 @@ class Acts:
     ) -> tuple[Any, Arrays]:
         """`predict` with explicit state: returns the actions and the next state."""
         layout, actions = self._layouts()
-        arrays, state = self._checked_step(layout.batch(observations), state, deterministic)
+        if isinstance(observations, list) and not observations:
+            batch = _no_rows(layout.leaves)
+        else:
+            batch = layout.batch(observations)
+        arrays, state = self._checked_step(batch, state, deterministic)
         return actions.batch(arrays), state
 
     def _checked_step(
@@ -63,4 +68,10 @@ class Acts:
                 f"with a row for each observation; got {shapes}."
             )
         state = {key: np.asarray(state[key], array.dtype) for key, array in first.items()}
+        if not count:  # JSON cannot write the shape of no rows, and not every kernel takes them.
+            return _no_rows(self._layouts()[1].leaves), state
         return self._respond(observation, state, deterministic)
+
+
+def _no_rows(leaves: Sequence[Leaf]) -> Arrays:
+    return {leaf.name: np.empty((0, *leaf.shape), leaf.dtype) for leaf in leaves}

@@ -1,58 +1,83 @@
 """Adding a checked export to a folder that TF Serving polls, with what is needed to serve it."""
 
 import json
-import re
 import shlex
 from pathlib import Path
 from typing import Any
 
-from tfrl.files import scratch_beside
+from tfrl.errors import TfrlError
+from tfrl.files import naming_a_full_disk, replacing, scratch_beside
 from tfrl.policies.base import Policy
 from tfrl.serving.export import example_inputs, write_policy
+from tfrl.serving.exported import METADATA, REQUEST, ExportedPolicy, same_space
+from tfrl.serving.model_config import CONFIG, served_as, write_config
 from tfrl.serving.verify import verify
-from tfrl.serving.versions import check_folder, claim_version
-
-CONFIG, REQUEST = "models.config", "request.json"
-_HEADER = "# Written by tfrl at each export. To keep your own changes, remove this line."
+from tfrl.serving.versions import check_folder, claim_version, latest_version
 
 
 def publish(policy: Policy, folder: Path, notes: dict[str, Any]) -> tuple[Path, str]:
     """Returns the new version's path, and where it was checked."""
-    check_folder(folder)
-    # The server ignores a name that is no number.
-    with scratch_beside(folder / "model") as scratch:
+    check_publishable(policy, folder)
+    with (
+        naming_a_full_disk(folder, "Nothing was published. Make room, and try again."),
+        scratch_beside(folder / "model") as scratch,  # The server ignores a name that is no number.
+    ):
         write_policy(policy, scratch, notes)
         runtime = verify(policy, scratch)
-        inputs = {key: array.tolist() for key, array in example_inputs(policy, 1).items()}
-        _write(folder / REQUEST, json.dumps({"inputs": inputs}) + "\n")
-        config, name = folder / CONFIG, model_name(folder)
-        if not config.exists() or config.read_bytes().startswith(_HEADER.encode()):
-            fields = f'name: "{name}" base_path: "/models/{name}" model_platform: "tensorflow"'
-            _write(config, f"{_HEADER}\nmodel_config_list {{\n  config {{ {fields} }}\n}}\n")
+        _write_request(policy, folder, scratch)
+        write_config(folder)
         return claim_version(scratch, folder), runtime
 
 
-def _write(path: Path, text: str) -> None:
-    with scratch_beside(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
-        scratch.replace(path)
+def check_publishable(policy: Policy, folder: Path) -> None:
+    """Refuses a policy that the callers of the latest version in `folder` could not call."""
+    check_folder(folder)
+    if (path := latest_version(folder)) is None:
+        return
+    remedy = "Its callers would break, so publish to another folder."
+    if not (path / METADATA).is_file():
+        raise TfrlError(f"{path} is a model that tfrl did not export. {remedy}")
+    served = ExportedPolicy(str(path), (path / METADATA).read_bytes())
+    for role, theirs, ours in (
+        ("observation", served.observation_space, policy.observations.space),
+        ("action", served.action_space, policy.actions.space),
+    ):
+        if not same_space(theirs, ours):
+            raise TfrlError(
+                f"{path} has the {role} space {theirs}, and this policy has {ours}. {remedy}"
+            )
+    theirs, ours = (
+        {key: first.shape[1:] for key, first in one.initial_state(1).items()}
+        for one in (served, policy)
+    )
+    if theirs != ours:
+        raise TfrlError(f"{path} takes the state {theirs}, and this policy takes {ours}. {remedy}")
 
 
-def model_name(folder: Path) -> str:
-    """The folder's name, in characters that are safe in a URL and in a config."""
-    return re.sub(r"[^A-Za-z0-9_-]+", "-", folder.resolve().name).strip("-") or "policy"
+def _write_request(policy: Policy, folder: Path, model: Path) -> None:
+    """Into the folder or, if that has another file of this name, into the model."""
+    inputs = {key: array.tolist() for key, array in example_inputs(policy, 1).items()}
+    text, path = (json.dumps({"inputs": inputs}) + "\n").encode(), folder / REQUEST
+    if path.exists():
+        if path.is_file() and path.read_bytes() == text:
+            return
+        path = model / METADATA.parent / REQUEST
+    with replacing(path) as scratch:
+        scratch.write_bytes(text)
 
 
-def commands(folder: Path) -> list[str]:
-    """Shell lines that serve the folder, ask it for an action, and score it."""
-    name, source = model_name(folder), str(folder.resolve()).replace('"', '""')
+def commands(version: Path) -> list[str]:
+    """Shell lines that serve a published version's folder, ask it for an action, and score it."""
+    folder, own_request = version.parent.resolve(), version.resolve() / METADATA.parent / REQUEST
+    (name, target), source = served_as(folder), str(folder).replace('"', '""')
     url = f"http://localhost:8501/v1/models/{name}"
-    mount = f'type=bind,"source={source}",target=/models/{name},readonly'  # Docker reads it as CSV.
+    mount = f'type=bind,"source={source}",target={target},readonly'  # Docker reads it as CSV.
     ports = ["-p", "127.0.0.1:8500:8500", "-p", "127.0.0.1:8501:8501"]
-    config = f"--model_config_file=/models/{name}/{CONFIG}"
+    server = ["tensorflow/serving", f"--model_config_file={target}/{CONFIG}"]
+    request = own_request if own_request.exists() else folder / REQUEST
     lines = [
-        ["docker", "run", "--rm", *ports, "--mount", mount, "tensorflow/serving", config],
-        ["curl", "-d", f"@{folder.resolve() / REQUEST}", f"{url}:predict"],
+        ["docker", "run", "--rm", "--init", *ports, "--mount", mount, *server],
+        ["curl", "-d", f"@{request}", f"{url}:predict"],
         ["tfrl", "evaluate", url],
     ]
     return [shlex.join(line) for line in lines]

@@ -1,81 +1,83 @@
-"""TF Serving's REST API, in its columnar format, over one kept connection."""
+"""TF Serving's REST API, in its columnar format, over a pool of kept connections."""
 
-import http.client
 import json
-import threading
 import time
 import urllib.parse
-from typing import Any
 
 import numpy as np
+import urllib3
 
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import ServingError
-from tfrl.serving.transport import Address, UnavailableError
+from tfrl.serving.transport import Address, Reply, ServerDeadlineError, UnavailableError
 
-_TRY_AGAIN = (429, 502, 503, 504)
+_KEPT_CONNECTIONS = 64  # More threads than this each open one for a call.
+_ERRORS = dict.fromkeys((429, 502, 503), UnavailableError) | {504: ServerDeadlineError}
 
 
 class RestTransport:
     def __init__(self, address: Address) -> None:
-        is_secure = address.scheme == "https"
-        kind = http.client.HTTPSConnection if is_secure else http.client.HTTPConnection
-        self._connection: Any = kind(address.host, address.port)
-        self._lock = threading.Lock()
-        version = "" if address.version is None else f"/versions/{address.version}"
+        url = f"{address.scheme}://{address.server}"
+        self._pool = urllib3.connection_from_url(url, maxsize=_KEPT_CONNECTIONS)
         model = urllib.parse.quote(address.model, safe="")
-        self._path = f"{address.prefix}/v1/models/{model}{version}:predict"
+        if address.version is not None:
+            model += f"/versions/{address.version}"
+        elif address.label is not None:
+            model += f"/labels/{urllib.parse.quote(address.label, safe='')}"
+        self._path = f"{address.prefix}/v1/models/{model}:predict"
 
-    def predict(self, signature: str, inputs: Arrays, outputs: list[str], seconds: float) -> Arrays:
-        deadline = time.monotonic() + seconds
+    def predict(self, signature: str, inputs: Arrays, outputs: list[str], seconds: float) -> Reply:
         columns = {name: array.tolist() for name, array in inputs.items()}
         request = json.dumps({"signature_name": signature, "inputs": columns}).encode()
-        if not self._lock.acquire(timeout=seconds):
-            raise TimeoutError
         try:
-            status, body = self._post(request, deadline)
-        except BaseException as error:
-            self._connection.close()  # Else a late answer would be taken for the next request's.
-            is_lost = isinstance(error, OSError | http.client.HTTPException)
-            if is_lost and not isinstance(error, TimeoutError):
-                raise UnavailableError(repr(error)) from None
-            raise
-        finally:
-            self._lock.release()
+            status, body = self._post(request, seconds)
+        except urllib3.exceptions.HTTPError as error:
+            # A refused connection is a kind of urllib3's TimeoutError too.
+            is_refused = isinstance(error, urllib3.exceptions.NewConnectionError)
+            if isinstance(error, urllib3.exceptions.TimeoutError) and not is_refused:
+                raise TimeoutError from None
+            raise UnavailableError(repr(error.__cause__ or error)) from None
         try:
             answer = json.loads(body)
             if status == 200:
-                # The name of a single output is left out.
-                named = answer["outputs"] if len(outputs) > 1 else {outputs[0]: answer["outputs"]}
-                return {name: np.array(named[name]) for name in outputs}
+                named = answer["outputs"]
+                if not isinstance(named, dict):  # The name of a single output is left out.
+                    named = {outputs[0]: named}
+                return Reply({name: _array(values) for name, values in named.items()}, None)
             text = answer["error"]
         except (ValueError, KeyError, TypeError):
             text = f"an answer that is not TF Serving's: {body[:200]!r}"
-        raise (UnavailableError if status in _TRY_AGAIN else ServingError)(f"HTTP {status}: {text}")
+        raise _ERRORS.get(status, ServingError)(f"HTTP {status}: {text}")
 
-    def _post(self, request: bytes, deadline: float) -> tuple[int, bytes]:
-        def remaining() -> float:
-            seconds = deadline - time.monotonic()
-            if seconds <= 0:
-                raise TimeoutError
-            return seconds
-
-        connection = self._connection
-        if connection.sock is None:
-            connection.timeout = remaining()
-            connection.connect()
-        socket = connection.sock
-        socket.settimeout(remaining())
-        connection.request("POST", self._path, request, {"Content-Type": "application/json"})
-        socket.settimeout(remaining())
-        with connection.getresponse() as response:
-            body = b""
-            while not response.isclosed() and response.length != 0:
-                socket.settimeout(remaining())
-                body += response.read1()
-            if response.length:
-                raise http.client.IncompleteRead(body)
-            return response.status, body
+    def _post(self, request: bytes, seconds: float) -> tuple[int, bytes]:
+        deadline = time.monotonic() + seconds
+        with self._pool.urlopen(
+            "POST",
+            self._path,
+            request,
+            {"Content-Type": "application/json"},
+            retries=False,
+            redirect=False,
+            timeout=urllib3.Timeout(total=seconds),
+            preload_content=False,
+        ) as response:
+            # urllib3's timeout starts anew with each piece of an answer that trickles in.
+            pieces = []
+            while (connection := response.connection) is not None:
+                if (remaining := deadline - time.monotonic()) <= 0:
+                    raise TimeoutError
+                if socket := getattr(connection, "sock", None):
+                    socket.settimeout(remaining)
+                if not (piece := response.read1(2**20)):
+                    break
+                pieces.append(piece)
+            return response.status, b"".join(pieces)
 
     def close(self) -> None:
-        self._connection.close()
+        self._pool.close()
+
+
+def _array(values: object) -> np.ndarray:
+    """The server prints a float32 with just the digits that identify it among float32s."""
+    array = np.array(values)
+    return array.astype(np.float32) if array.dtype.kind == "f" else array

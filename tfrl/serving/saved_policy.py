@@ -8,13 +8,15 @@ import tensorflow as tf
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import TfrlError
 from tfrl.serving.exported import METADATA, ExportedPolicy
+from tfrl.serving.paths import plain_link
 
 
 class SavedPolicy(ExportedPolicy):
     def __init__(self, path: Path) -> None:
         try:
             super().__init__(str(path), (path / METADATA).read_bytes())
-            self._model = tf.saved_model.load(str(path))  # Owns the signatures' variables.
+            with plain_link(path) as link:
+                self._model = tf.saved_model.load(str(link))  # Owns the signatures' variables.
         except TfrlError:
             raise
         except Exception as error:  # Each of its files fails in a way of its own.

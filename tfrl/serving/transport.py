@@ -4,19 +4,29 @@ import contextlib
 import dataclasses
 import re
 import urllib.parse
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import ServingError, TfrlError
 
 _PORTS = {"http": 80, "https": 443, "grpc": 8500, "grpcs": 443}
 _PATH = re.compile(
-    r"(?:(?P<prefix>.*)/v1/models)?/(?P<model>[^/:]+)(?:/versions/(?P<version>\d+))?(?::predict)?/?"
+    r"(?:(?P<prefix>.*)/v1/models)?/(?P<model>[^/:]+)"
+    r"(?:/versions/(?P<version>\d+)|/labels/(?P<label>[^/:]+))?(?::predict)?/?"
 )
 
 
 class UnavailableError(ServingError):
     """A failure that may be over by the next try."""
+
+
+class ServerDeadlineError(ServingError):
+    """The server, or a proxy before it, gave up waiting for the model."""
+
+
+class Reply(NamedTuple):
+    outputs: Arrays
+    version: int | None  # Of the model that answered. REST does not say.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +37,7 @@ class Address:
     prefix: str  # What a proxy puts before /v1/models.
     model: str
     version: int | None
+    label: str | None
 
     @classmethod
     def parse(cls, text: str) -> "Address":
@@ -37,10 +48,11 @@ class Address:
                 server = url.scheme, url.hostname, url.port or _PORTS[url.scheme]
                 model = urllib.parse.unquote(path["model"])
                 version = None if path["version"] is None else int(path["version"])
-                return cls(*server, path["prefix"] or "", model, version)
+                label = path["label"] and urllib.parse.unquote(path["label"])
+                return cls(*server, path["prefix"] or "", model, version, label)
         raise TfrlError(
             f"{text!r} is no model's address. Write http://HOST:8501/v1/models/NAME for REST, "
-            "or grpc://HOST:8500/NAME for gRPC, and add /versions/N to pin a version."
+            "or grpc://HOST:8500/NAME for gRPC, and add /versions/N or /labels/NAME to choose one."
         )
 
     @property
@@ -49,7 +61,7 @@ class Address:
 
 
 class Transport(Protocol):
-    def predict(self, signature: str, inputs: Arrays, outputs: list[str], seconds: float) -> Arrays:
+    def predict(self, signature: str, inputs: Arrays, outputs: list[str], seconds: float) -> Reply:
         """Raises TimeoutError after `seconds`, UnavailableError, or another ServingError."""
 
     def close(self) -> None: ...

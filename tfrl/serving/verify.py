@@ -1,6 +1,7 @@
 """Checking that an export, run as a server runs it, gives the live policy's actions."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,8 @@ from tfrl.errors import TfrlError, warn
 from tfrl.policies.base import Policy
 from tfrl.serving import runner
 from tfrl.serving.export import example_inputs, read_graph
-from tfrl.serving.exported import BEST, SAMPLE, named_state
+from tfrl.serving.exported import BEST, SAMPLE, input_names, named_state
+from tfrl.serving.paths import plain_link
 
 _ROWS = 32
 _TIES = 1  # Rows in which rounding may tip an argmax the other way.
@@ -26,10 +28,14 @@ def verify(policy: Policy, path: Path) -> str:
     """Returns where the check ran."""
     inputs = example_inputs(policy, _ROWS)
     outputs, runtime = run_export(path, inputs)
-    observation = {leaf.name: tf.constant(inputs[leaf.name]) for leaf in policy.observations.leaves}
-    action, state = policy.exploit(observation, policy.initial_state(_ROWS))
+    first = policy.initial_state(_ROWS)
+    with tf.device("/CPU:0"):  # A GPU multiplies in TF32, which is off by 1e-3.
+        names = input_names(policy.observations, first)
+        observation = {key: tf.constant(inputs[name]) for key, name in names.items()}
+        action, state = policy.exploit(observation, first)
+        expected = policy.scale(action) | named_state(state)
     radii = {part.leaf.name: np.maximum(1, part.radius) for part in policy.actions.parts}
-    for name, tensor in (policy.scale(action) | named_state(state)).items():
+    for name, tensor in expected.items():
         live, served = np.asarray(tensor), outputs[f"{BEST}/{name}"]
         agrees = np.abs(served - live) <= 1e-5 * np.maximum(radii.get(name, 1), np.abs(live))
         wrong = np.flatnonzero(~agrees.reshape(_ROWS, -1).all(axis=1))
@@ -52,17 +58,19 @@ def tensor_names(path: Path) -> dict[str, Any]:
 
 
 def run_export(path: Path, inputs: Arrays) -> tuple[Arrays, str]:
-    """Outputs by `signature/name`, and where they were computed."""
-    with tempfile.TemporaryDirectory() as scratch:
+    """Outputs by `signature/name`, and in which runtime the CPU computed them."""
+    with tempfile.TemporaryDirectory() as scratch, plain_link(path) as link:
         folder, runtime = Path(scratch), CPP
         (folder / "signatures.json").write_text(json.dumps(tensor_names(path)), encoding="utf-8")
         named: Any = {f"in/{key}": array for key, array in inputs.items()}
         np.savez(folder / "inputs.npz", **named)
-        command = [sys.executable, "-P", runner.__file__, str(path), scratch]
-        result = subprocess.run(command, capture_output=True)
+        command = [sys.executable, "-P", runner.__file__, str(link), scratch]
+        no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
+        result = subprocess.run(command, capture_output=True, env=no_gpu)
         if result.returncode == runner.NO_RUNTIME:
             warn(f"TensorFlow's C++ runtime cannot be loaded here, so the check runs in {PYTHON}.")
-            runtime, result = PYTHON, subprocess.run([*command, "python"], capture_output=True)
+            runtime = PYTHON
+            result = subprocess.run([*command, "python"], capture_output=True, env=no_gpu)
         if result.returncode:
             failure = folder / "failure.txt"
             reason = failure.read_bytes() if failure.exists() else result.stderr[-1000:]
