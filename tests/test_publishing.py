@@ -4,6 +4,7 @@ import concurrent.futures
 import csv
 import json
 import shlex
+import subprocess
 import threading
 
 import gymnasium as gym
@@ -12,14 +13,16 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
+from gymnasium import spaces
 from helpers import fit, small
-from probes import ROOT, UNIT, Counter
+from probes import ROOT, UNIT, Aim, Counter
+from tensorflow.python.eager import context
 from tensorflow_serving.apis import prediction_log_pb2
 from tensorflow_serving.config import model_server_config_pb2
 
 import tfrl
 from tfrl import TfrlError, TfrlWarning
-from tfrl.agents import DDPG, SAC
+from tfrl.agents import DDPG, SAC, OptionCritic
 from tfrl.cli import main
 from tfrl.serving import export, publish, runner, verify
 from tfrl.serving.saved_policy import SavedPolicy
@@ -59,8 +62,8 @@ def test_the_metadata_has_the_score_of_these_weights_and_no_other(tmp_path):
         return gym.wrappers.ClipReward(gym.make("Pendulum-v1", disable_env_checker=True), -1, 0)
 
     def metadata(agent):
-        agent.export(tmp_path / "1")
-        return json.loads((tmp_path / "1" / "assets.extra" / "tfrl.json").read_text())
+        agent.export(tmp_path / "m")
+        return json.loads((tmp_path / "m" / "assets.extra" / "tfrl.json").read_text())
 
     agent = small(env)
     score, best = fit(agent, env)["val_episode_return"][0], agent.get_weights()
@@ -159,6 +162,7 @@ def test_tfrl_export_writes_what_serving_needs_and_quotes_the_path(tmp_path, cap
     assert served_names(folder) == {name: f"/models/{name}"}
     mount = next(csv.reader([lines[0][lines[0].index("--mount") + 1]]))
     assert mount == ["type=bind", f"source={folder}", f"target=/models/{name}", "readonly"]
+    assert "--init" in lines[0]
     url = f"http://localhost:8501/v1/models/{name}:predict"
     assert lines[1] == ["curl", "-d", f"@{folder / publish.REQUEST}", url]
 
@@ -179,6 +183,85 @@ def test_the_callback_publishes_when_validation_improves(tmp_path):
     assert [(x["env_steps"], x["episode_return"]) for x in scores] == [(30, 3), (120, 5)]
     with pytest.raises(TfrlError, match="goes by validation"):
         fit(small(Counter), Counter(), callbacks=[callback])
+
+
+class Leftmost(Aim):
+    """Pays `-sign * action`, and a bonus that depends on the episode alone."""
+
+    action_space = UNIT
+
+    def __init__(self, sign=1):
+        self.sign = sign
+
+    def step(self, action):
+        return self.x, float(10 * self.x[0] - self.sign * action[0]), True, False, {}
+
+
+def lean(agent, bias):
+    """Makes the policy play tanh(bias) everywhere."""
+    *weights, last = (np.zeros_like(x) for x in agent.policy.actor.get_weights())
+    agent.policy.actor.set_weights([*weights, last + bias])
+
+
+def fit_and_publish(agent, folder, biases, *callbacks, env=Leftmost, epochs=None):
+    """Each epoch ends with the policy of the next bias."""
+    epochs, publisher = epochs or len(biases), tfrl.callbacks.Publish(folder)
+    leaning = keras.callbacks.LambdaCallback(on_test_begin=lambda _: lean(agent, biases.pop(0)))
+    history = fit(agent, env, epochs=epochs, callbacks=[leaning, publisher, *callbacks])
+    return [path.name for path in publisher.versions], history
+
+
+def test_only_a_policy_that_beats_the_served_one_is_published(tmp_path):
+    served, folder = small(Leftmost, seed=5), tmp_path / "lr[0.1]"
+    lean(served, -0.5)
+    served.publish(folder)
+    names, history = fit_and_publish(small(Leftmost), folder, [0.3, -0.4, -0.5, -0.7, -0.6])
+    assert names == ["2"]
+    policy = SavedPolicy(folder / "2")
+    assert policy.act([0.0]) == pytest.approx(np.tanh(-0.7))
+    # Other episodes have other bonuses.
+    assert abs(policy.metadata["score"]["episode_return"] - history["val_episode_return"][3]) > 0.01
+
+
+def test_a_resumed_run_scores_the_served_version_again(tmp_path):
+    def run(biases, epochs, sign):
+        checkpoint = tfrl.callbacks.Checkpoint(tmp_path / "checkpoints")
+        arguments = {"env": lambda: Leftmost(sign), "epochs": epochs}
+        return fit_and_publish(small(Leftmost), tmp_path / "m", biases, checkpoint, **arguments)[0]
+
+    assert run([-0.9], 1, sign=1) == ["1"]
+    assert run([-0.95, -0.2], 3, sign=-1) == ["1", "2"]  # Both are far below the old best score.
+    assert SavedPolicy(tmp_path / "m" / "2").act([0.0]) == pytest.approx(np.tanh(-0.2))
+
+
+def test_any_text_is_a_key(tmp_path):
+    keys = ["self", "X", "x", "arm/angle", "arm_angle", "角度", "速度", "", "state_option"]
+    observations = spaces.Dict(dict.fromkeys(keys, UNIT))
+    actions = spaces.Dict(dict.fromkeys(keys[:-1], UNIT))
+    agent = OptionCritic(observations, actions, seed=0, hidden_units=(4,))
+    seen = {key: [place / 10] for place, key in enumerate(keys)}
+    served = SavedPolicy(agent.publish(tmp_path)).act(seen)
+    for key, action in agent.act(seen).items():
+        assert served[key] == pytest.approx(action, abs=1e-6)
+
+
+class InexactOffTheCpu(keras.layers.Layer):
+    """Stands for TF32, on a machine where TensorFlow would choose a GPU unless told otherwise."""
+
+    def call(self, inputs):
+        is_exact = not tf.executing_eagerly() or "CPU" in context.context().device_name
+        return inputs if is_exact else inputs + 0.1
+
+
+def test_both_sides_of_the_check_run_on_the_cpu(tmp_path, monkeypatch):
+    def run(command, **options):
+        visible.append(options["env"]["CUDA_VISIBLE_DEVICES"])
+        return real_run(command, **options)
+
+    agent, visible, real_run = tiny(encoder=InexactOffTheCpu()), [], subprocess.run
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr(subprocess, "run", run)
+    assert (agent.publish(tmp_path).name, visible) == ("1", ["-1"])
 
 
 SHIPPED = ROOT / "savedmodels"

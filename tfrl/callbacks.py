@@ -8,29 +8,42 @@ load_tensorflow()
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
+from tfrl.distribute import replicas
 from tfrl.envs.groups import Env
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.playing import play
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike
 from tfrl.reports import rendering, video
-from tfrl.serving.versions import check_folder
+from tfrl.serving.publish import check_publishable
+from tfrl.serving.saved_policy import SavedPolicy
+from tfrl.serving.versions import check_folder, latest_version
 from tfrl.settings import whole_number
 from tfrl.training.evaluation import merit
+from tfrl.training.provenance import fingerprint
 from tfrl.training.resuming import Checkpoint
 from tfrl.training.streams import VALIDATION_ENVS
+from tfrl.training.updates import Logs
+from tfrl.training.validation import Validation
 
 __all__ = ["Checkpoint", "Publish", "Video"]
 
 
-class Publish(keras.callbacks.Callback):
-    """Calls `agent.publish(directory)` whenever validation improves: by success, then by return.
+class _Served(NamedTuple):
+    path: Path
+    fingerprint: str | None
+    merit: tuple[float, float]
 
-    `versions` lists the paths that it has published.
+
+class Publish(keras.callbacks.Callback):
+    """Calls `agent.publish(directory)` whenever the agent beats the latest version there.
+
+    Both play the validation episodes, and are compared by success, then by return. `versions`
+    lists the paths that it has published.
     """
 
     rank_zero_only = True
@@ -39,26 +52,52 @@ class Publish(keras.callbacks.Callback):
         super().__init__()
         self._directory = Path(directory)
         check_folder(self._directory)
-        self._best: tuple[float, float] | None = None
+        self._served: _Served | None = None
         self.versions: list[Path] = []
 
     def on_train_begin(self, logs: Any = None) -> None:
-        if not self.params["validates"]:
+        if self.params["validation"] is None:
             raise TfrlError(
                 "Publish goes by validation, and this call of `fit` has none. Pass "
                 "`validation_env`, or an id as `env`, and validation_episodes above 0."
             )
+        self._validation: Validation = self.params["validation"]
+        self._served = None  # Another fit, or a resumed one, may validate on other episodes.
+        self._look_up_served()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if self._best is None or merit(logs) > self._best:
+        served, weights = self._look_up_served(), fingerprint(self.model.policy.get_weights())
+        if served and served.fingerprint == weights:
+            return
+        # Workers share validation out, and so play other episodes than rank 0 does alone.
+        is_alone = replicas.current().size == 1
+        own = merit(logs) if is_alone else _merit_of(self._validation.score())
+        if served is None or own > served.merit:
+            self._validation.score_afresh()  # For the export's `score`.
             self.versions.append(self.model.publish(self._directory))
-            self._best = merit(logs)
+            self._served = _Served(self.versions[-1], weights, own)
+
+    def _look_up_served(self) -> _Served | None:
+        """Scores each version once. Another publisher may add one at any time."""
+        path = latest_version(self._directory)
+        if path is None:
+            self._served = None
+        elif self._served is None or self._served.path != path:
+            check_publishable(self.model.policy, self._directory)
+            policy = SavedPolicy(path)
+            scores = self._validation.score(policy)
+            self._served = _Served(path, policy.metadata.get("fingerprint"), _merit_of(scores))
+        return self._served
 
     def get_state(self) -> dict[str, Any]:
-        return {"best": self._best, "versions": list(map(str, self.versions))}
+        return {"versions": list(map(str, self.versions))}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._best, self.versions = state["best"], list(map(Path, state["versions"]))
+        self.versions = list(map(Path, state["versions"]))
+
+
+def _merit_of(scores: Logs) -> tuple[float, float]:
+    return merit({f"val_{key}": value for key, value in scores.items()})
 
 
 class Video(keras.callbacks.Callback):
@@ -66,7 +105,7 @@ class Video(keras.callbacks.Callback):
 
     `filepath` ends in .mp4 or .gif, and `{epoch}` in it becomes the epoch's number, from 1. `env`
     is an id, or a function that makes an environment with render_mode="rgb_array". By default it
-    is the id that the agent trains on.
+    is the id that the agent trains on. It stays open beside those of training and validation.
     """
 
     rank_zero_only = True
@@ -88,6 +127,7 @@ class Video(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         """Draws a frame, so that a machine which cannot says so before any training."""
+        self._stack.close()  # A fit that raised has left its environment open.
         source = self._source or self.model.provenance.env
         source = EnvRecipe(source) if isinstance(source, str) else source
         if not callable(source):
