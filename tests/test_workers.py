@@ -171,9 +171,9 @@ def test_a_command_for_another_host_keeps_text_as_text(tmp_path, monkeypatch):
     folder = tmp_path / "a b; $(touch x) 'é"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    code = "import os, sys; print(os.getcwd(), os.environ['TF_X'], *sys.argv[1:], sep='|')"
+    code = "import os, sys; print(os.getcwd(), os.environ['MUJOCO_GL'], *sys.argv[1:], sep='|')"
     *ssh, line = hosts.over_ssh(
-        "beta", [sys.executable, "-c", code, "`id`"], {"TF_X": "$a;", "KEY": "s3"}
+        "beta", [sys.executable, "-c", code, "`id`"], {"MUJOCO_GL": "$a;", "KEY": "s3"}
     )
     assert (ssh[-1], "s3" in line) == ("beta", False)
     assert subprocess.check_output(line, shell=True, text=True, cwd="/") == f"{folder}|$a;|`id`\n"

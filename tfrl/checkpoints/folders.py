@@ -20,10 +20,15 @@ class Anchor:
     def __init__(self, folder: Path, shown_as: Path) -> None:
         self._folder, self._shown_as, self._status = folder, shown_as, folder.stat()
 
+    def holds(self) -> bool:
+        try:
+            return os.path.samestat(self._status, self._folder.stat())
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
     def check(self) -> None:
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            if os.path.samestat(self._status, self._folder.stat()):
-                return
+        if self.holds():
+            return
         raise Moved(
             f"{self._shown_as} was moved, renamed or removed while the run was writing to it, so "
             "the run stops. If it was moved, its checkpoints are whole: resume it where it is now."

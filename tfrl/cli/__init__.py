@@ -2,16 +2,19 @@
 
 import argparse
 import importlib
-import os
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tfrl import __version__
+from tfrl.cli.output import guarded_streams
 from tfrl.distribute import launching
-from tfrl.errors import TfrlError, TfrlWarning, WorkerLost
+from tfrl.envs.credentials import note_typed_secrets
+from tfrl.envs.modules import make_importable
+from tfrl.errors import TfrlError, TfrlWarning, WorkerLost, is_from_environment
 
 _NOISY_PACKAGES = {"tensorflow", "keras", "tf_keras", "gymnasium", "gymnasium_robotics", "pygame"}
 
@@ -39,6 +42,12 @@ def _parser() -> argparse.ArgumentParser:
         return subparser.add_argument
 
     pairs: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
+
+    def add_env_arguments(add: Any) -> None:
+        add("--env-arg", **pairs, help="an argument for the environment")
+        secret = pairs | {"metavar": "KEY=VARIABLE"}
+        add("--env-secret", **secret, help="one from an environment variable, never stored")
+
     add = command("train", "train", "Train an agent, and export its best policy.")
     add("env", nargs="?", metavar="ENV", help="a Gymnasium id, or module:Id")
     add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: suits ENV)")
@@ -48,16 +57,17 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, metavar="DIR", help="the run directory (default: a new one in runs/)")
     add("--config", type=Path, metavar="FILE", help="settings in YAML or JSON")
     add("--set", **pairs, help="one setting; `tfrl list AGENT` shows them")
-    add("--env-arg", **pairs, help="an argument for the environment")
+    add_env_arguments(add)
     add("--resume", action="store_true", help="go on from the checkpoint in --out, if there is one")
     add("--workers", metavar="N", help="processes that average their gradients (default: 1)")
     add("--hosts", metavar="NAME:N,...", help="start the workers on these machines, through ssh")
+    add("--send", **pairs | {"metavar": "VARIABLE"}, help="one more for --hosts to pass on")
 
     def policy_command(name: str, text: str, episodes: int) -> Any:
         add = command(name, name, text)
         add("path", metavar="PATH", help="a run, a .keras file, a SavedModel, or a server's URL")
         add("--env", metavar="ID", help="default: the one it was trained on, with its arguments")
-        add("--env-arg", **pairs, help="an argument for the environment")
+        add_env_arguments(add)
         add("--episodes", default=episodes, metavar="N", help=f"default: {episodes}")
         add("--seed", default=0, metavar="S", help="default: 0")
         return add
@@ -86,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("check", "check", "Try an environment, and say what would keep it from learning.")
     add("env", metavar="ENV", help="a Gymnasium id, or module:Id")
-    add("--env-arg", **pairs, help="an argument for the environment")
+    add_env_arguments(add)
 
     add = command("install-horovod", "install_horovod", "Build Horovod, for several workers.")
     add("--no-mpi", action="store_true", help="Gloo alone, even where MPI is installed")
@@ -103,22 +113,31 @@ def _show_warning(message: Any, category: type, filename: str, *_: Any, **__: An
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
-    arguments.argv = list(sys.argv[1:] if argv is None else argv)
-    is_worker = launching.settle_in()
-    sys.path.append(os.getcwd())  # For module:Id. Last, so that it hides no installed package.
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+    words = list(sys.argv[1:] if argv is None else argv)
+    note_typed_secrets(words)
+    with guarded_streams(), warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        if not sys.warnoptions:
+            warnings.simplefilter("default", TfrlWarning)
+        arguments = _parser().parse_args(words)
+        arguments.argv = words
+        is_worker = launching.settle_in()
+        make_importable(getattr(arguments, "env", None) or "")
+        try:
             return importlib.import_module(f"tfrl.cli.{arguments.module}").run(arguments) or 0
-    except BrokenPipeError:  # As after `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except Exception as error:
+            if is_worker and isinstance(error, WorkerLost):  # Its launcher names the cause.
+                return launching.LOST
+            return _report(error)
+        except KeyboardInterrupt:
+            print("tfrl: interrupted", file=sys.stderr)
+            return 130
+
+
+def _report(error: Exception) -> int:
+    """Prints it here, where secrets are taken out, and gives the exit status."""
+    if is_from_environment(error) or not isinstance(error, TfrlError | OSError):
+        traceback.print_exception(error)
         return 1
-    except (TfrlError, OSError) as error:
-        if is_worker and isinstance(error, WorkerLost):  # Its launcher names the cause.
-            return launching.LOST
-        print(f"tfrl: error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, TfrlError) else 1
-    except KeyboardInterrupt:
-        print("tfrl: interrupted", file=sys.stderr)
-        return 130
+    print(f"tfrl: error: {error}", file=sys.stderr)
+    return 2 if isinstance(error, TfrlError) else 1

@@ -6,7 +6,7 @@ import json
 
 from tfrl.cli.policies import open_policy
 from tfrl.envs.groups import episode_seed
-from tfrl.envs.opening import open_envs
+from tfrl.envs.opening import open_for_scoring
 from tfrl.serving.exported import ExportedPolicy
 from tfrl.training import evaluation
 
@@ -15,7 +15,7 @@ def run(arguments: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
         path, policy, env, episodes, seed = open_policy(arguments, stack)
         if isinstance(policy, ExportedPolicy):
-            envs = open_envs(env, min(episodes, evaluation.EVALUATION_ENVS))
+            envs = open_for_scoring(env, episodes, policy.metadata.get("num_envs"))
             stack.callback(envs.close)
             epsilon = policy.metadata["evaluation_epsilon"]
             scores = evaluation.evaluate(policy, envs, episodes, episode_seed(seed), epsilon)
@@ -25,6 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps(scores))
         return
-    print(f"{path} on {env.id}, {episodes} episodes, seed {seed}:")
+    played = scores.pop("episodes", episodes)  # Fewer, where episodes never end.
+    print(f"{path} on {env.id}, {played:.0f} episodes, seed {seed}:")
     for key, value in scores.items():
         print(f"  {key:<20}{value:.3f}")

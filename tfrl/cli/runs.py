@@ -1,38 +1,37 @@
 """The run directory, and finding a stored policy from a path."""
 
 import contextlib
-import errno
 import importlib
 import itertools
 import os
 import re
-import shutil
-import traceback
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from tfrl.checkpoints.folders import Anchor, remove_scratch
+from tfrl.checkpoints.store import Store, worker_store
 from tfrl.errors import TfrlError
-from tfrl.files import LOCK, scratch_beside, sole_writer
+from tfrl.files import LOCK, sole_writer
 from tfrl.serving.versions import versions
 
-FORMAT_VERSION = 1
 CONFIG, PROGRESS, TENSORBOARD = "config.yaml", "progress.csv", "tensorboard"
 LATEST, BEST, SAVEDMODEL = "agent.keras", "best.keras", "savedmodel"
 CHECKPOINTS = "checkpoints"
 _CONTENTS = (CONFIG, PROGRESS, TENSORBOARD, LATEST, BEST, SAVEDMODEL)
 
 
+def contents(folder: Path) -> list[str]:
+    """What `folder` has under the names that a run takes."""
+    found = [name for name in _CONTENTS if os.path.lexists(folder / name)]
+    return found + [CHECKPOINTS] * has_checkpoint(folder)
+
+
 def check_free(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise TfrlError(f"--out {folder} is a file. Name a new directory.")
-    found = [name for name in _CONTENTS if (folder / name).exists()]
-    if has_checkpoint(folder):
-        found.append(CHECKPOINTS)
-    if found:
+    if found := contents(folder):
         raise TfrlError(
             f"{folder} already holds a run ({', '.join(found)}), and tfrl never overwrites one. "
             "Pass --resume to go on with it, or choose another --out."
@@ -46,45 +45,42 @@ def default_folder(env: str, agent: str, seed: int, new: bool) -> Path:
 
 
 def has_checkpoint(folder: Path) -> bool:
-    return any((folder / CHECKPOINTS).glob("*/state-*.npz"))
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_str(self, data: str) -> Any:
-        """In quotes if it starts as a number does or is None, which `read_config` would read."""
-        is_plain = data[:1].isalpha() and data != "None"
-        return self.represent_scalar("tag:yaml.org,2002:str", data, None if is_plain else "'")
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
+    return any(Store(one).numbers() for one in (folder / CHECKPOINTS).glob("worker-*"))
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, config: dict[str, Any], resumes: bool) -> Iterator[None]:
-    """Locks `folder`, and writes the config. A new run that saves nothing frees it again."""
-    existed, is_ours = folder.exists(), False
-    try:
-        with sole_writer(folder):
+def claimed(folder: Path, resumes: bool, workers: int) -> Iterator[Anchor]:
+    """Locks `folder`. A run that fails before it saves anything leaves it as it was."""
+    stores = [worker_store(folder / CHECKPOINTS, rank).folder for rank in range(workers)]
+    made = [*(one / LOCK for one in stores), *stores, folder / CHECKPOINTS, folder / LOCK, folder]
+    made = [path for path in made if not os.path.lexists(path)]
+    with sole_writer(folder):
+        anchor, own = Anchor(folder, folder), False
+        try:
             _check_resumable(folder) if resumes else check_free(folder)
-            is_ours = not resumes
-            for leftover in [*folder.glob(".tfrl-*"), *(folder / SAVEDMODEL).glob(".tfrl-*")]:
-                shutil.rmtree(leftover, ignore_errors=True)
-            with naming_a_full_disk(folder), scratch_beside(folder / CONFIG) as scratch:
-                config = {"format_version": FORMAT_VERSION, **config}
-                text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-                scratch.write_text(text, encoding="utf-8")
-                scratch.replace(folder / CONFIG)
-            yield
-    except BaseException:
-        if is_ours and not (folder / LATEST).exists() and not has_checkpoint(folder):
-            for name in (TENSORBOARD, CHECKPOINTS):
-                shutil.rmtree(folder / name, ignore_errors=True)
-            for name in (PROGRESS, CONFIG, LOCK):
-                (folder / name).unlink(missing_ok=True)
-            if not existed:
-                with contextlib.suppress(OSError):
-                    folder.rmdir()
-        raise
+            own = not resumes
+            remove_scratch(folder, "|".join(map(re.escape, _CONTENTS)))
+            remove_scratch(folder / SAVEDMODEL, r"\d+")
+            yield anchor
+        except BaseException:
+            if anchor.holds():
+                has_saved = (folder / LATEST).exists() or has_checkpoint(folder)
+                _remove([*(_first_files(folder) if own and not has_saved else ()), *made])
+            raise
+
+
+def _first_files(folder: Path) -> list[Path]:
+    """What a run writes before it has anything to save."""
+    logs = [folder / TENSORBOARD / name for name in ("train", "validation")]
+    events = [path for one in logs for path in one.glob("events.out.tfevents.*")]
+    return [*events, *logs, folder / TENSORBOARD, folder / PROGRESS, folder / CONFIG]
+
+
+def _remove(paths: list[Path]) -> None:
+    """One by one, so that a folder stays if there is anything else in it."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            path.rmdir() if path.is_dir() else path.unlink()
 
 
 def _check_resumable(folder: Path) -> None:
@@ -96,22 +92,6 @@ def _check_resumable(folder: Path) -> None:
             f"{folder} holds results but no checkpoint, and starting afresh would overwrite them. "
             f"Put its {CHECKPOINTS} folder back, or choose another --out."
         )
-
-
-@contextlib.contextmanager
-def naming_a_full_disk(folder: Path) -> Iterator[None]:
-    """h5py, TensorBoard and TensorFlow each report one in a way of their own."""
-    try:
-        yield
-    except Exception as error:
-        texts = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
-        story = "".join(traceback.format_exception(error))
-        if isinstance(error, TfrlError) or not (found := [x for x in texts if x in story]):
-            raise
-        raise TfrlError(
-            f"Cannot write to {folder}: {found[0]}. The last checkpoint is intact. Make room, "
-            "then run the same command with --resume."
-        ) from error
 
 
 def find_saved_model(path: Path) -> Path | None:
@@ -131,8 +111,18 @@ def find_agent(path: Path) -> Path:
     raise TfrlError(f"{path} is no .keras file, nor a run that has finished an epoch.")
 
 
+def _is_whole_zip(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except PermissionError:
+        raise
+    except Exception:  # zipfile fails in many ways, by where the damage is.
+        return False
+
+
 def load_agent(path: Path) -> Any:
-    if not zipfile.is_zipfile(path):
+    if not _is_whole_zip(path):
         raise TfrlError(f"{path} is damaged: it is no whole .keras file. Use another copy.")
     base = importlib.import_module("tfrl.agents.base")
     import keras

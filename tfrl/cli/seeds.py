@@ -11,7 +11,7 @@ from typing import Any
 
 from tfrl.cli.planning import make_plan
 from tfrl.cli.values import parse_number
-from tfrl.distribute.launching import confined, pass_on, signals_sent_to
+from tfrl.distribute.launching import confined, own_command, pass_on, signals_sent_to
 from tfrl.distribute.place import place
 from tfrl.errors import TfrlError
 from tfrl.runtime import usable_cores
@@ -44,6 +44,7 @@ def _shared_flags(arguments: argparse.Namespace) -> list[str]:
     single = {name: getattr(arguments, name) for name in ("agent", "steps", "config")}
     flags += [f"--{name}={value}" for name, value in single.items() if value is not None]
     flags += [f"--set={pair}" for pair in arguments.set]
+    flags += [f"--env-secret={pair}" for pair in arguments.env_secret]
     return [*flags, *(f"--env-arg={pair}" for pair in arguments.env_arg)]
 
 
@@ -56,7 +57,7 @@ def _train_all(flags: list[str], folders: dict[int, Path]) -> list[int]:
     def train(seed: int) -> int:
         if signals:
             return 128 + signals[0]
-        command = [sys.executable, "-m", "tfrl", "train", *flags, f"--seed={seed}"]
+        command = [*own_command(), "train", *flags, f"--seed={seed}"]
         share = shares.get()
         with subprocess.Popen(
             [*command, f"--out={folders[seed]}"],

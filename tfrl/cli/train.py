@@ -4,28 +4,30 @@ import argparse
 import contextlib
 import dataclasses
 import importlib
-import json
 import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from tfrl import presets
-from tfrl.cli import runs, seeds
+from tfrl.checkpoints.folders import Anchor
+from tfrl.checkpoints.terms import refuse_changes, warn_of_other_choices
+from tfrl.cli import configs, runs, seeds
 from tfrl.cli.deadline import prompt_exit
+from tfrl.cli.environments import given_secrets
 from tfrl.cli.planning import RUN_KEYS, Plan, make_plan
 from tfrl.cli.values import agent_name
 from tfrl.distribute.hosts import slots
-from tfrl.distribute.launching import launch
+from tfrl.distribute.launching import launch, own_command
 from tfrl.distribute.place import place, rank
+from tfrl.envs.credentials import filled_in, for_own_use
+from tfrl.envs.modules import make_importable
 from tfrl.envs.opening import open_envs
 from tfrl.errors import TfrlError
-from tfrl.runtime import versions
-from tfrl.serving.exported import METADATA
-from tfrl.serving.versions import next_version
-from tfrl.settings import refuse_changes, unknown_setting
+from tfrl.files import naming_a_full_disk
+from tfrl.runtime import device, versions
+from tfrl.settings import unknown_setting
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -33,24 +35,27 @@ def run(arguments: argparse.Namespace) -> int:
         return seeds.run(arguments)
     plan = make_plan(arguments) if place().size == 1 else None
     if plan and plan.run["workers"] > 1:
-        command = [sys.executable, "-m", "tfrl", *arguments.argv]
         count = plan.run["workers"]
-        return launch(command, slots(arguments.hosts or f"localhost:{count}")[:count])
+        machines = slots(arguments.hosts or f"localhost:{count}")[:count]
+        return launch([*own_command(), *arguments.argv], machines, arguments.send)
     with prompt_exit():
         plan = plan or _plan_of_first_worker(arguments)
         agent, folder = _make_agent(plan), Path(plan.folder)
         if rank():
-            _fit(agent, plan, [])
+            from tfrl.cli.recorder import Recorder
+
+            _fit(agent, plan, [Recorder(folder, None)])
             return 0
         config = plan.run | agent.hyperparameters.model_dump(mode="json")
         refuse_changes(plan.stored, config, folder)
-        # A record for readers. It is ignored when the file is read as a config.
-        made_with = versions() | agent._automatic_choices()
-        with runs.claimed(folder, config | {"made_with": made_with}, bool(plan.stored)):
-            name, steps = type(agent).__name__, plan.run["steps"]
-            verb = "Resuming" if runs.has_checkpoint(folder) else "Training"
-            print(f"{verb} {name} on {plan.env.id} for {steps:,} steps, into {folder}", flush=True)
-            _train_and_export(agent, plan, folder)
+        remedy = (
+            "The last checkpoint is intact. Make room, then run the same command with --resume."
+        )
+        with (
+            runs.claimed(folder, bool(plan.stored), plan.run["workers"]) as anchor,
+            naming_a_full_disk(folder, remedy),
+        ):
+            _train_and_export(agent, plan, config, anchor, arguments.env_secret)
     return 0
 
 
@@ -60,9 +65,17 @@ def _plan_of_first_worker(arguments: argparse.Namespace) -> Plan:
     from tfrl.distribute import replicas
 
     group = replicas.join()
-    text = None if group.rank else yaml.safe_dump(dataclasses.asdict(make_plan(arguments)))
+    text = None
+    if group.rank == 0:
+        plan = make_plan(arguments)
+        plan.run["env_args"] = for_own_use(plan.run["env_args"])
+        text = yaml.safe_dump(dataclasses.asdict(plan))
     with replicas.naming_lost_workers():
-        return Plan(**yaml.safe_load(group.gather(text)[0]))
+        plan = Plan(**yaml.safe_load(group.gather(text)[0]))
+    # The network is not encrypted, so each worker reads --env-secret for itself.
+    plan.run["env_args"] = filled_in(plan.run["env_args"], given_secrets(arguments))
+    make_importable(plan.env.id)
+    return plan
 
 
 def _make_agent(plan: Plan) -> Any:
@@ -73,8 +86,7 @@ def _make_agent(plan: Plan) -> Any:
             problem = unknown_setting(key, value, known)
             raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
     with contextlib.closing(open_envs(plan.env, 1)) as envs:
-        # A run keeps to what it stored, though its preset may have gained settings since.
-        sections = [] if plan.stored else kind.preset_sections()
+        sections = kind.preset_sections() if plan.takes_preset else []
         settings = presets.find(envs).hyperparameters(sections, plan.settings)
     return kind(envs.observation_space, envs.action_space, seed=plan.run["seed"], **settings)
 
@@ -89,38 +101,50 @@ def _fit(agent: Any, plan: Plan, callbacks: list[Any]) -> None:
     )
 
 
-def _train_and_export(agent: Any, plan: Plan, folder: Path) -> None:
+def _train_and_export(
+    agent: Any, plan: Plan, config: dict[str, Any], anchor: Anchor, secrets: list[str]
+) -> None:
     import keras
 
+    from tfrl.cli.best_export import export_best, score_best
+    from tfrl.cli.progress_log import ProgressLog
     from tfrl.cli.recorder import Recorder
+    from tfrl.training.resuming import choices
 
-    recorder = Recorder(folder)
-    logger = keras.callbacks.CSVLogger(folder / runs.PROGRESS)
-    board = keras.callbacks.TensorBoard(folder / runs.TENSORBOARD, write_graph=False)
+    folder, has_begun = Path(plan.folder), False
+
+    def begin(logs: Any) -> None:
+        """Only now has the checkpoint been accepted. Until then, no file changes."""
+        nonlocal has_begun
+        warn_of_other_choices(plan.old_choices, choices(agent))
+        configs.write(folder, config, versions() | choices(agent))
+        name, steps, has_begun = type(agent).__name__, plan.run["steps"], True
+        verb = "Resuming" if runs.has_checkpoint(folder) else "Training"
+        print(f"{verb} {name} on {plan.env.id} for {steps:,} steps, into {folder}")
+        print(f"Device: {device()}", flush=True)
+
+    recorder = Recorder(folder, anchor)
+    callbacks = [
+        keras.callbacks.LambdaCallback(on_train_begin=begin),
+        recorder,
+        ProgressLog(folder / runs.PROGRESS),
+        keras.callbacks.TensorBoard(folder / runs.TENSORBOARD, write_graph=False),
+    ]
     try:
-        with runs.naming_a_full_disk(folder):
-            _fit(agent, plan, [recorder, logger, board])
+        with anchor.writing():
+            _fit(agent, plan, callbacks)
+            anchor.check()
+            agent.save(folder / runs.LATEST)  # With the score that the end of `fit` gave it.
+            score_best(recorder)
     except BaseException as error:  # An interrupted or failed run still exports its best.
-        with contextlib.suppress(Exception):
-            _export_best(agent, recorder, folder)
-        if not isinstance(error, Exception) and runs.has_checkpoint(folder):
-            print(f"To go on: tfrl train --resume --out {shlex.quote(str(folder))}", flush=True)
+        if has_begun and anchor.holds():
+            with contextlib.suppress(Exception):
+                export_best(recorder, folder)
+            if runs.has_checkpoint(folder) and not isinstance(error, TfrlError):
+                flags = ["--resume", "--out", str(folder), *(f"--env-secret={x}" for x in secrets)]
+                print(f"To go on: tfrl train {shlex.join(flags)}", flush=True)
         raise
-    with runs.naming_a_full_disk(folder):
-        _export_best(agent, recorder, folder)
+    with anchor.writing():
+        export_best(recorder, folder)
     if not agent.updates:
         print("The run ended within the warm-up, so that policy is untrained. Give more --steps.")
-
-
-def _export_best(agent: Any, recorder: Any, folder: Path) -> None:
-    """As the next version, unless the latest is that very policy."""
-    if not recorder.best_weights:
-        return
-    agent.set_weights(recorder.best_weights)
-    target = runs.find_saved_model(folder)
-    notes = json.loads((target / METADATA).read_bytes()) if target else {}
-    if notes.get("fingerprint") != agent._export_notes()["fingerprint"]:
-        target = next_version(folder / runs.SAVEDMODEL)
-        agent.export(target)
-    print(f"Exported the best policy, from step {recorder.best_logs['env_steps']:,.0f}, to")
-    print(f"{target}. To score it: tfrl evaluate {shlex.quote(str(folder))}")

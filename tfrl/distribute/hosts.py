@@ -5,13 +5,19 @@ import shlex
 import shutil
 import socket
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from tfrl.errors import TfrlError
 
 _HOST = re.compile(r"([A-Za-z0-9][\w.-]*):([1-9]\d{0,3})", re.ASCII)
-_SENT = ("HOROVOD_", "TFRL_", "TF_", "PYTHONPATH", "MUJOCO_GL")  # Prefixes of variables.
+# By whole names, as other programs share the prefixes: Terraform keeps secrets in TF_TOKEN_*.
+_SENT = (
+    *("PYTHONPATH", "MUJOCO_GL", "TF_CPP_MIN_LOG_LEVEL", "TF_ENABLE_ONEDNN_OPTS"),
+    *("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "TF_DETERMINISTIC_OPS"),
+    *("TF_FORCE_GPU_ALLOW_GROWTH", "HOROVOD_LOG_LEVEL", "HOROVOD_GLOO_TIMEOUT_SECONDS"),
+    *("HOROVOD_GLOO_IFACE", "HOROVOD_CYCLE_TIME", "HOROVOD_FUSION_THRESHOLD"),
+)
 
 
 def slots(hosts: str) -> list[str]:
@@ -53,8 +59,10 @@ def way_back_from(host: str) -> str | None:
     return None if own == address or address.startswith("127.") else own
 
 
-def over_ssh(host: str, command: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """`command`, in the same directory on `host`."""
-    pairs = [f"{name}={value}" for name, value in env.items() if name.startswith(_SENT)]
+def over_ssh(
+    host: str, command: Sequence[str], env: Mapping[str, str], named: Collection[str] = ()
+) -> list[str]:
+    """`command`, in the same directory on `host`. Of `env`, `_SENT` and `named` go along."""
+    pairs = [f"{name}={value}" for name, value in env.items() if name in _SENT or name in named]
     line = f"cd {shlex.quote(str(Path.cwd()))} && exec {shlex.join(['env', *pairs, *command])}"
     return ["ssh", "-T", "-o", "BatchMode=yes", "-o", "ServerAliveInterval=10", host, line]

@@ -9,10 +9,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 from tfrl.distribute import hosts
-from tfrl.distribute.place import ALONE
+from tfrl.distribute.place import ALONE, TURN
 from tfrl.errors import TfrlError
 
 LOST = 75  # The status of a worker that ends only because another has.
@@ -21,8 +22,19 @@ _SHARE, _MEETING = "TFRL_CHILD_SHARE", "HOROVOD_GLOO_RENDEZVOUS_ADDR"
 _SECONDS_TO_FOLLOW = 20
 
 
-def launch(command: Sequence[str], machines: Sequence[str]) -> int:
-    """Runs `command` as a worker on each of `machines`. Returns the first failure's status."""
+def own_command() -> list[str]:
+    """Starts tfrl, without the current directory on its path unless tfrl itself is there."""
+    is_here = Path(__file__).parents[2] == Path.cwd()
+    return [sys.executable, *([] if is_here else ["-P"]), "-m", "tfrl"]
+
+
+def launch(command: Sequence[str], machines: Sequence[str], send: Sequence[str] = ()) -> int:
+    """Runs `command` as a worker on each of `machines`. Returns the first failure's status.
+
+    `send` names more variables for those on other hosts.
+    """
+    if not set(send) <= os.environ.keys():
+        raise TfrlError("--send takes the name of an environment variable. One is not set here.")
     if importlib.util.find_spec("horovod") is None:
         raise TfrlError("Several workers need Horovod. Run: tfrl install-horovod")
     ways = {name: hosts.way_back_from(name) for name in dict.fromkeys(machines)}
@@ -33,14 +45,15 @@ def launch(command: Sequence[str], machines: Sequence[str]) -> int:
         for rank, host in enumerate(machines):
             local_rank = machines[:rank].count(host)
             peers = [name for name in ways if machines.count(name) > local_rank]
-            env = {**defaults, **os.environ, ALONE: "0", _MEETING: address} | _variables(
+            own = {ALONE: "0", _MEETING: address} | _variables(
                 **{"RANK": rank, "SIZE": len(machines), "HOSTNAME": host},
                 **{"LOCAL_RANK": local_rank, "LOCAL_SIZE": machines.count(host)},
                 **{"CROSS_RANK": peers.index(host), "CROSS_SIZE": len(peers)},
                 **{"CONTROLLER": "gloo", "CPU_OPERATIONS": "gloo", "GLOO_RENDEZVOUS_PORT": port},
             )
-            how = confined(local_rank, machines.count(host), env)
-            jobs.append((hosts.over_ssh(host, command, how["env"]) if ways[host] else command, how))
+            how = confined(local_rank, machines.count(host), {**defaults, **os.environ, **own})
+            remote = hosts.over_ssh(host, command, how["env"], [*own, _SHARE, *send])
+            jobs.append((remote if ways[host] else command, how))
         return _run(jobs)
 
 
@@ -148,6 +161,7 @@ def settle_in() -> bool:
     if _SHARE not in os.environ:
         return False
     own, count = map(int, os.environ.pop(_SHARE).split())
+    os.environ[TURN] = str(own)
     if hasattr(os, "sched_setaffinity"):
         cores = sorted(os.sched_getaffinity(0))
         start = own * len(cores) // count

@@ -1,7 +1,7 @@
 """Keeping the secrets among an environment's arguments out of shared files and out of messages."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 WITHHELD = "<withheld>"  # Stands in a file where a secret was.
@@ -93,6 +93,17 @@ def without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return shared
 
 
+def for_own_use(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy for the user's own config, from which only each `Secret` is withheld."""
+    kept = dict(arguments)
+    for name, value in arguments.items():
+        if isinstance(value, Mapping):
+            kept[name] = for_own_use(value)
+        elif isinstance(value, Secret):
+            kept[name] = WITHHELD
+    return kept
+
+
 def withheld_names(arguments: Mapping[str, Any]) -> list[str]:
     """The dotted names of the arguments that a file left out."""
     return [name for name, x in find_secrets(arguments) if isinstance(x, str) and x == WITHHELD]
@@ -113,6 +124,13 @@ def note_secrets(arguments: Mapping[str, Any]) -> None:
     """From now on, `redact` takes the secrets among these out of any text."""
     for _, value in find_secrets(arguments):
         _seen.update(x for x in _texts(value) if len(x) >= _SHORTEST_IN_MESSAGES)
+
+
+def note_typed_secrets(words: Iterable[str]) -> None:
+    """The same for a command line, before it is parsed: an error may quote any part of it."""
+    for word in words:
+        name, _, value = word.removeprefix("--env-arg=").partition("=")
+        note_secrets({name: value} if value else {"": word})
 
 
 def _texts(value: object) -> Iterator[str]:

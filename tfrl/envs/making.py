@@ -13,7 +13,8 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 from packaging.version import Version
 
 from tfrl.envs import atari
-from tfrl.errors import TfrlError, did_you_mean
+from tfrl.envs.credentials import note_secrets, redact, withheld_names, without_secrets
+from tfrl.errors import TfrlError, blame_environment, did_you_mean
 
 _FIRST_BROKEN_MUJOCO = Version("3.12")
 _EXTRAS = {".box2d.": "box2d", "ale_py.": "atari"}
@@ -27,6 +28,11 @@ class EnvRecipe:
     args: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def __call__(self) -> gym.Env[Any, Any]:
+        if missing := withheld_names(self.args):
+            raise TfrlError(
+                f"{self.id} was made with a secret that was not stored: {', '.join(missing)}. Pass "
+                f"it with --env-secret {missing[0]}=VARIABLE or --env-arg {missing[0]}=VALUE."
+            )
         return make_env(self.id, **self.args)
 
 
@@ -36,6 +42,7 @@ def make_env(id: str, **kwargs: Any) -> gym.Env[Any, Any]:
     Keywords go to `gymnasium.make`. Fetch tasks also take `distance_threshold`. Atari games get
     the standard preprocessing.
     """
+    note_secrets(kwargs)
     spec = _find_spec(id)
     entry_point = str(spec.entry_point)
     if entry_point.startswith("gymnasium_robotics.") and (
@@ -55,10 +62,15 @@ def make_env(id: str, **kwargs: Any) -> gym.Env[Any, Any]:
         remedy = "".join(f' Install tfrl with its "{extra}" extra.' for extra in extras)
         raise TfrlError(f"{id} needs a package that is missing: {error}{remedy}") from error
     except TypeError as error:
+        shown = without_secrets(kwargs)
+        reason = redact(str(error).partition(" was raised from the environment creator")[0])
         raise TfrlError(
-            f"{id} could not be made with the arguments {kwargs}: {error}. Check their names, "
+            f"{id} could not be made with the arguments {shown}: {reason}. Check their names, "
             "and that the class derives from gymnasium.Env."
-        ) from error
+        ) from (None if withheld_names(shown) else error)  # Gymnasium's quotes every argument.
+    except OSError as error:  # Such as a simulator that refuses the connection.
+        blame_environment(error, f"Raised by {id}, while it was being made.")
+        raise
     if threshold is not None:
         env.unwrapped.distance_threshold = threshold  # type: ignore[attr-defined]
     return env

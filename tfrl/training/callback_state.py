@@ -49,7 +49,9 @@ def restore_callbacks(
                 setattr(callback, attribute, value)
         if "own" in state and hasattr(callback, "set_state"):
             callback.set_state(state["own"])
-        if isinstance(callback, stock.CSVLogger) and callback.append:
+        if hasattr(callback, "restore_rows"):
+            callback.restore_rows(rows)
+        elif isinstance(callback, stock.CSVLogger) and callback.append:
             _drop_row(callback, rows[-1][0] + 1 if rows else None)
         elif isinstance(callback, stock.CSVLogger | stock.History):
             for epoch, logs in rows:

@@ -1,6 +1,7 @@
 """The progress bar, and the line that closes each epoch."""
 
 import collections
+import contextlib
 import math
 import sys
 from typing import Any
@@ -73,7 +74,8 @@ class Progress(keras.callbacks.Callback):
             parts.append(f"validation {_scores(logs, 'val_')}")
         if self._show_bar:
             bar.clear()
-        print(" | ".join(parts), flush=True)
+        with contextlib.suppress(BrokenPipeError):  # No run is worth ending for lack of a reader.
+            print(" | ".join(parts), flush=True)
 
     def on_train_end(self, logs: Any = None) -> None:
         if self._bar is not None:

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tfrl.envs import modules
 from tfrl.envs.credentials import without_secrets
 from tfrl.envs.groups import Env
 from tfrl.envs.making import EnvRecipe
@@ -27,6 +28,8 @@ class Provenance:
 
     def note_env(self, recipe: EnvRecipe | None, example: Env | None) -> None:
         self.env, self.wrappers = recipe, []
+        if recipe:
+            modules.remember(recipe.id)
         while isinstance(example, gym.Wrapper):
             self.wrappers.insert(0, type(example).__name__)
             example = example.env

@@ -1,0 +1,66 @@
+"""Which modules a file may name in `module:Id`: those that this user has trained with.
+
+The record is kept in the user's home, where no download can add to it. It holds each module's place
+too, so that a download cannot bring a module of its own under a name that is known.
+"""
+
+import contextlib
+import hashlib
+import importlib.util
+import json
+import os
+import sys
+from pathlib import Path
+
+KNOWN_PACKAGES = ("gymnasium", "gymnasium_robotics", "ale_py")  # tfrl imports these anyway.
+
+
+def module_of(id: str) -> str:
+    return id.rpartition(":")[0]
+
+
+def remember(id: str) -> None:
+    """Notes that the user has trained on `id`. Where that fails, they name the module each time."""
+    if entry := _entry(module_of(id)):
+        with contextlib.suppress(OSError, RuntimeError):  # The latter: there is no home.
+            path = _path(entry)
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.write_text(entry, encoding="ascii")
+
+
+def is_remembered(id: str) -> bool:
+    entry = _entry(module_of(id))
+    with contextlib.suppress(OSError, RuntimeError):
+        return entry is not None and _path(entry).is_file()
+    return False
+
+
+def make_importable(id: str) -> None:
+    """Adds the current directory to Python's path, only if the module of `id` may be there.
+
+    With it on the path, any package's optional `import jax` would run a `jax.py` that lies there.
+    """
+    if module := module_of(id):
+        with contextlib.suppress(ImportError, ValueError):
+            spec = importlib.util.find_spec(module.partition(".")[0])
+            if not (spec and spec.origin) and os.getcwd() not in sys.path:
+                sys.path.append(os.getcwd())  # Last, so that it hides no installed package.
+
+
+def _entry(module: str) -> str | None:
+    """The name, and where its outermost package would be imported from. This imports nothing."""
+    sys.path.append(os.getcwd())
+    try:
+        spec = importlib.util.find_spec(module.partition(".")[0]) if module else None
+        places = spec and ([spec.origin] if spec.origin else spec.submodule_search_locations)
+        return json.dumps([module, sorted({*map(os.path.realpath, places)})]) if places else None
+    except (ImportError, ValueError):
+        return None
+    finally:
+        sys.path.pop()
+
+
+def _path(entry: str) -> Path:
+    home = Path(os.environ.get("XDG_STATE_HOME", ""))
+    home = home if home.is_absolute() else Path.home() / ".local" / "state"
+    return home / "tfrl" / "modules" / hashlib.sha256(entry.encode()).hexdigest()
