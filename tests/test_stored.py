@@ -95,7 +95,10 @@ def check_variables(agent, name, path, **tolerance):
     with np.load(path) as expected:
         assert set(found) == set(expected)
         for key, array in found.items():
-            np.testing.assert_allclose(array, expected[key], err_msg=key, **tolerance)
+            is_kept = array != np.float32(1e30)  # An update marks a constant input with this.
+            np.testing.assert_allclose(
+                array[is_kept], expected[key][is_kept], err_msg=key, **tolerance
+            )
 
 
 @pytest.mark.parametrize("name", stored_cases.CASES)

@@ -13,7 +13,7 @@ from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.errors import TfrlError
 from tfrl.memory.replay import Batch
-from tfrl.networks.critics import Critics, move_towards
+from tfrl.networks.critics import Critics, move_towards, rescale_output
 from tfrl.networks.torsos import Stack, head
 from tfrl.ops import losses
 from tfrl.policies.continuous import TanhPolicy
@@ -22,6 +22,7 @@ from tfrl.policies.exploration import Exploration, NoiseSettings, NoisyExplorati
 from tfrl.settings import Count, NonNegative, Rate, setting
 
 _SATURATED = 0.99  # An action this near its bound has almost no gradient.
+_CRITIC_KEYS = ("loss", "critic_loss", "q_value")
 
 
 class ActorCriticSettings(OffPolicySettings, NoiseSettings):
@@ -51,10 +52,7 @@ class ActorCritic(OffPolicy):
     preset_section = "actor_critic"
     saturation_remedy = "a larger action_penalty, "
     network_names = ("actor_network", "critic_network", "encoder")
-    log_keys: ClassVar[tuple[str, ...]] = (
-        *("loss", "critic_loss", "q_value"),
-        *("actor_loss", "action_saturation"),  # From here on: what `update_actor` returns.
-    )
+    log_keys: ClassVar[tuple[str, ...]] = (*_CRITIC_KEYS, "actor_loss", "action_saturation")
     policy_class: ClassVar[type[TanhPolicy]] = TanhPolicy
     policy: TanhPolicy
 
@@ -125,17 +123,28 @@ class ActorCritic(OffPolicy):
         """Calls `update` once in `policy_delay` steps. The steps between repeat its last logs."""
         if self.hyperparameters.policy_delay == 1:
             return update()
-        keys, held = self.log_keys[3:], self.counters.actor_logs
+        keys, held, logged = self._other_keys(), self.counters.actor_logs, set[str]()
 
         def run() -> None:
             logs = update()
-            held.assign(tf.stack([logs[key] for key in keys]))
+            logged.update(logs)
+            held.assign(tf.stack([logs.get(key, 0.0) for key in keys]))
 
         self.every(self.hyperparameters.policy_delay, run)
-        return dict(zip(keys, tf.unstack(held), strict=True))
+        # Run eagerly, a step between two updates has not seen which keys they give.
+        pairs = zip(keys, tf.unstack(held), strict=True)
+        return {key: value for key, value in pairs if key in logged or not logged}
+
+    def _other_keys(self) -> list[str]:
+        """Those that `update_actor` may log. A subclass's `train_step` adds the rest."""
+        return [key for key in self.log_keys if key not in _CRITIC_KEYS]
 
     def state_parts(self) -> dict[str, Any]:
         return super().state_parts() | {"actor_logs": self.counters.actor_logs}
+
+    def rescale_values(self, factor: float, shift: float) -> None:
+        for output in (*self.critics.heads, *self.target_critics.heads):
+            rescale_output(output, factor, shift)
 
     def critic_shape(self) -> tuple[int, int]:
         """How many critics there are, and how many outputs each has."""
@@ -153,7 +162,7 @@ class ActorCritic(OffPolicy):
         self.policy = self.policy_class(observations, actions, encoder, actor=actor)
         self.critics = self._make_critics("critics", copy=False)
         self.target_critics = self._make_critics("target_critics", copy=True)
-        self.counters.actor_logs = tf.Variable(tf.zeros(len(self.log_keys) - 3))
+        self.counters.actor_logs = tf.Variable(tf.zeros(len(self._other_keys())))
 
     def make_actor(self, actions: ActionLayout, name: str, *, copy: bool) -> Stack:
         outputs = actions.size * self.policy_class.outputs_per_action

@@ -68,5 +68,6 @@ class C51(DQN):
     def outputs_per_action(self) -> int:
         return int(self.hyperparameters.num_atoms)
 
-    def observe_rewards(self, rewards: np.ndarray) -> None:
-        self.rewards.update(rewards)
+    def observe_rewards(self, rewards: np.ndarray, terminates: bool) -> None:
+        """Its outputs are probabilities, which no change of units affects."""
+        self.rewards.update(rewards, terminates)

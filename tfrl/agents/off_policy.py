@@ -32,6 +32,9 @@ class OffPolicySettings(AgentSettings, ReplaySettings):
     scale_rewards: bool | None = setting(
         None, "Learn in units of the rewards' range. None: on with hindsight."
     )
+    extend_horizon: bool = setting(
+        False, "Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998."
+    )
 
     @pydantic.field_validator("hindsight", mode="before")
     @classmethod
@@ -57,7 +60,12 @@ class OffPolicy(Agent):
         settings = self.hyperparameters
         if settings.hindsight is not None:
             check_goal_layout(ObservationLayout(self.observation_space), settings.hindsight)
-        self.rewards = RewardScale(settings.gamma, settings.is_on("scale_rewards"), name="rewards")
+        self.rewards = RewardScale(
+            settings.gamma,
+            settings.is_on("scale_rewards"),
+            extends_horizon=settings.extend_horizon,
+            name="rewards",
+        )
         super().build_networks()
 
     def in_critic_units(self, batch: Batch) -> Batch:
@@ -65,21 +73,26 @@ class OffPolicy(Agent):
 
     def bootstrap(self, batch: Batch, next_values: tf.Tensor, bonus: Any = None) -> tf.Tensor:
         """reward + discount * (next_values [B, M] + bonus [B]), clipped if that is asked for."""
-        gamma = self.hyperparameters.gamma
         bonus = tf.zeros_like(batch.reward) if bonus is None else bonus
         targets = td_target(batch.reward, batch.discount, next_values + bonus[:, None])
-        if gamma == 1 or not self.hyperparameters.is_on("clip_targets"):
+        if self.hyperparameters.gamma == 1 or not self.hyperparameters.is_on("clip_targets"):
             return targets
         # A bonus is a reward at every later step, so it widens the range.
-        low, high = self.rewards.bounds()
+        (low, high), gamma = self.rewards.bounds(), self.rewards.gamma
         low += tf.minimum(tf.reduce_min(bonus), 0.0) * gamma / (1 - gamma)
         high += tf.maximum(tf.reduce_max(bonus), 0.0) * gamma / (1 - gamma)
         return tf.stop_gradient(tf.clip_by_value(targets, low, high))
 
-    def observe_rewards(self, rewards: np.ndarray) -> None:
+    def observe_rewards(self, rewards: np.ndarray, terminates: bool) -> None:
         """Takes the single steps' rewards in the batches that are about to be trained on."""
-        if any(map(self.hyperparameters.is_on, ("clip_targets", "scale_rewards"))):
-            self.rewards.update(rewards)
+        is_needed = any(map(self.hyperparameters.is_on, ("clip_targets", "scale_rewards")))
+        if is_needed and (change := self.rewards.update(rewards, terminates)):
+            self.rescale_values(*change)
+
+    def rescale_values(self, factor: float, shift: float) -> None:
+        """Makes each critic and its target give `factor * value + shift`, as in PopArt (van Hasselt
+        et al., 2016), so that a change of units keeps what they have learned."""
+        raise NotImplementedError
 
     def learner_for(self, envs: EnvGroup, worker: int) -> ReplayLearner:
         settings = self.hyperparameters

@@ -1,7 +1,7 @@
 """What a family of agents fills in, and the parts that all families build in the same way."""
 
 import functools
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
@@ -15,36 +15,26 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import Vectorization
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import TfrlError
-from tfrl.networks.statistics import RunningNormalizer
 from tfrl.networks.torsos import fresh_copy, mlp
 from tfrl.policies.acting import PolicyCalls
 from tfrl.policies.base import Policy
-from tfrl.policies.encoding import Encoder, Tensors
+from tfrl.policies.encoding import Encoder, EncoderSettings, Tensors
 from tfrl.policies.exploration import Exploration
-from tfrl.settings import Convolutions, Count, Positive, setting
+from tfrl.settings import Count, setting
 from tfrl.training.health import Symptoms
 from tfrl.training.learner import Learner
 from tfrl.training.streams import ACTING
 
 
-class AgentSettings(ModelSettings):
+class AgentSettings(EncoderSettings, ModelSettings):
     num_envs: Count = setting(1, "Environments that `fit` makes and steps together.")
     vectorization: Vectorization = setting(
         "serial", "Step them in turn, in threads (if they release the GIL), or in processes."
     )
     collect_steps: Count = setting(1, "Environment steps between rounds of updates.")
     clip_rewards: bool = setting(False, "Learn from rewards clipped to -1 to 1. Scores are not.")
-    normalize_observations: bool | None = setting(
-        None, "Standardise observations and goals inside the policy. None: on with hindsight."
-    )
-    observation_min_std: Positive = setting(1e-8, "Least deviation that standardising divides by.")
-    observation_clip: Positive = setting(5.0, "Limit on standardised observations.")
-    normalize_images: bool = setting(
-        False, "Standardise each pixel for the built-in CNN, which takes a still background away."
-    )
-    relative_goal: bool = setting(False, "Add desired_goal - achieved_goal to the inputs.")
-    convolutions: Convolutions | None = setting(
-        None, "[filters, kernel, stride] of each layer for images. None: by the image's size."
+    max_categories: Count | None = setting(
+        2**17, "Limit on the values of discrete observations, and on discrete actions, in all."
     )
 
     def is_on(self, name: str) -> bool:
@@ -64,6 +54,11 @@ class AgentParts(AgentModel):
     def preset_sections(cls) -> list[str]:
         kinds = [kind for kind in reversed(cls.__mro__) if "preset_section" in vars(kind)]
         return [vars(kind)["preset_section"] for kind in kinds]
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        """A file from before there was a limit on categories is held to none."""
+        return super().from_config({"max_categories": None} | config, custom_objects)
 
     def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
         """Creates `policy`, and every other network."""
@@ -95,10 +90,12 @@ class AgentParts(AgentModel):
         for kind in type(self).__mro__:
             if kind.__module__.startswith("tfrl.") and kind.__name__ in AGENTS:
                 actions.require(AGENTS[kind.__name__].actions, type(self).__name__)
+        _check_categories(observations, actions, self.hyperparameters.max_categories)
         self.make_networks(observations, actions)
         blank = {leaf.name: tf.zeros((1, *leaf.shape), leaf.dtype) for leaf in observations.leaves}
         try:
             self.policy(blank)
+            self.policy.initialize()
             self.first_call(blank)
         except (ValueError, tf.errors.InvalidArgumentError) as error:
             raise TfrlError(
@@ -114,20 +111,12 @@ class AgentParts(AgentModel):
     ) -> Encoder:
         """One made `like` another has networks of its own, and shares that one's statistics."""
         settings, network = self.hyperparameters, self.given.encoder
-
-        def normalizer(size: int) -> RunningNormalizer | None:
-            limits = settings.observation_min_std, settings.observation_clip
-            is_on = settings.is_on("normalize_observations")
-            return RunningNormalizer(size, *limits) if is_on else None
-
         return Encoder(
             layout,
+            settings,
             network=fresh_copy(network) if like and network else network,
-            normalizer=normalizer,
-            relative_goal=settings.relative_goal,
-            convolutions=settings.convolutions,
+            normalize=settings.is_on("normalize_observations"),
             bottleneck=bottleneck,
-            normalize_images=settings.normalize_images,
             like=like,
         )
 
@@ -161,3 +150,18 @@ class AgentParts(AgentModel):
             "symptoms": self.symptoms,
             "acting": self.calls.rng,
         }
+
+
+def _check_categories(
+    observations: ObservationLayout, actions: ActionLayout, limit: int | None
+) -> None:
+    """Each category takes a row or a column of weights, and a float in every row of a batch."""
+    for role, layout in (("observation", observations), ("action", actions)):
+        counts = [x.choices[1] - x.choices[0] + 1 for x in layout.leaves if x.choices is not None]
+        count = sum(np.sum(each, where=each > 2, dtype=float) for each in counts)
+        if limit is not None and count > limit:
+            raise TfrlError(
+                f"The {role} space {layout.space} has {count:,.0f} categories, and the limit is "
+                f"max_categories={limit:,}. Split it into its factors with MultiDiscrete, use a "
+                "Box where it is a quantity, or raise that limit if there is memory for it."
+            )

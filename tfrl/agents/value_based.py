@@ -1,6 +1,6 @@
 """What the Q-learning agents share, with a replay or without: the network, its target, and ε."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import keras
 import numpy as np
@@ -36,6 +36,7 @@ class ValueSettings(HoldSettings):
     tau: Rate = setting(1.0, "How far it then moves: 1 is a copy, less is Polyak averaging.")
     double: bool = setting(False, "The online network picks the action that the target values.")
     dueling: bool = setting(False, "Separate heads for the state's value and the advantages.")
+    normalization: Literal["layer"] | None = setting(None, "Normalisation after each hidden layer.")
     noisy: bool = setting(False, "Explore with learned noise on the dense layers' weights.")
     noisy_std: Positive = setting(0.5, "That noise's first deviation, times 1 / sqrt(inputs).")
 
@@ -101,6 +102,7 @@ class ValueBased(Agent):
             settings.activation,
             dueling=settings.dueling,
             noise_std=settings.noisy_std if settings.noisy else None,
+            layer_norm=settings.normalization == "layer",
         )
         return {"values": values}
 
@@ -116,5 +118,4 @@ class ValueBased(Agent):
         def epsilon() -> float:
             return value_at(self.hyperparameters.epsilon, self.env_steps)
 
-        hold = self.hyperparameters.random_hold
-        return Exploration(self.policy.actions, num_envs, rng, epsilon, hold)
+        return Exploration(self.policy.actions, num_envs, rng, epsilon, self.hyperparameters)

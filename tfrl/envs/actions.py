@@ -37,11 +37,10 @@ class ActionPart:
             margin = 0.0 if leaf.is_float else 0.5  # Gives each integer an equal share.
             scale = (low + high) / 2, (high - low) / 2 + margin
             return cls(leaf, columns, None, space.low, space.high, *scale, is_bounded)
-        sizes = space.n if isinstance(space, spaces.Discrete) else getattr(space, "nvec", 2)
-        counts = np.broadcast_to(sizes, leaf.shape).astype(np.int64)
-        low = np.broadcast_to(getattr(space, "start", 0), leaf.shape).astype(np.int64)
-        ones = np.ones(leaf.shape)
-        return cls(leaf, columns, counts.ravel(), low, low + counts - 1, 1.0 * low, ones, ones > 0)
+        ones = np.ones(leaf.shape, np.int64)
+        first, last = leaf.choices or (0 * ones, ones)  # Or a Box of booleans.
+        counts = np.ravel(last - first + 1)
+        return cls(leaf, columns, counts, first, last, 1.0 * first, 1.0 * ones, ones > 0)
 
 
 class ActionLayout:
@@ -50,6 +49,9 @@ class ActionLayout:
     def __init__(self, space: Space) -> None:
         self.space = space
         self.leaves = leaves(space, "action")
+        for leaf in self.leaves:
+            if not leaf.size:
+                raise TfrlError(f"The action {leaf.name!r}, {leaf.space}, is empty. Leave it out.")
         starts = np.cumsum([0, *(leaf.size for leaf in self.leaves)]).tolist()
         self.size: int = starts.pop()
         self.parts = [ActionPart.of(*pair) for pair in zip(self.leaves, starts, strict=True)]
@@ -59,6 +61,14 @@ class ActionLayout:
     def choices(self) -> int:
         """How many discrete actions there are, over all parts."""
         return sum(int(part.counts.sum()) for part in self.parts if part.counts is not None)
+
+    def first_means(self, margin: float) -> list[np.ndarray]:
+        """For each part, where exploring starts: at 0, or `margin` inside its one finite bound."""
+        means = []
+        for part in self.parts:
+            inside = np.clip(0, np.float64(margin) + part.low, part.high - np.float64(margin))
+            means.append(np.ravel(np.where(part.is_bounded, 0, inside)))
+        return means
 
     def kinds(self) -> set[str]:
         """The kinds of action space, as the table of agents names them, that this one is."""

@@ -16,11 +16,7 @@ class ObservationLayout:
     def __init__(self, space: Space) -> None:
         self.space = space
         self.leaves = leaves(space, "observation")
-        # Goals keep the environment's type, so that compute_reward sees what step saw.
-        self.stored_dtypes = {
-            leaf.name: np.dtype(leaf.space.dtype if _is_goal(leaf) else leaf.dtype)
-            for leaf in self.leaves
-        }
+        self.stored_dtypes = {leaf.name: _stored_dtype(leaf) for leaf in self.leaves}
 
     def stack(self, observations: Sequence[Any]) -> Arrays:
         """From a list of raw observations."""
@@ -43,8 +39,11 @@ class ObservationLayout:
         return {leaf.name: np.asarray(arrays[leaf.name], leaf.dtype) for leaf in self.leaves}
 
     def _array(self, leaf: Leaf, values: Any) -> np.ndarray:
+        dtype = self.stored_dtypes[leaf.name]
         try:
-            array = np.array(values, self.stored_dtypes[leaf.name])
+            array = np.array(values, dtype if leaf.is_float else None)
+            if array.dtype.kind not in "biuf":  # Text, objects, or integers beyond 64 bits.
+                array = array.astype(np.float64)
         except (TypeError, ValueError, OverflowError) as error:
             raise TfrlError(
                 f"{leaf.name!r} must be numbers of shape {leaf.shape}, as in {leaf.space}: {error}"
@@ -54,7 +53,7 @@ class ObservationLayout:
                 f"Each {leaf.name!r} must have shape {leaf.shape}, as its space says; got "
                 f"{array.shape[1:]}. `act` takes one observation, `predict` a batch of them."
             )
-        return array
+        return array if leaf.is_float else _whole_numbers(leaf, array, dtype)
 
     def check(self, space: Space) -> None:
         """Refuses an environment whose observations the agent was not built for."""
@@ -62,8 +61,35 @@ class ObservationLayout:
             raise mismatch("observation", self.space, space)
 
 
-def _is_goal(leaf: Leaf) -> bool:
-    return bool(leaf.path) and leaf.path[0] in GOAL_KEYS
+def _stored_dtype(leaf: Leaf) -> np.dtype:
+    """Goals keep the space's type, so that compute_reward sees what `step` saw; and booleans do,
+    which as int64 would take eight times the room."""
+    is_goal = bool(leaf.path) and leaf.path[0] in GOAL_KEYS
+    is_binary = leaf.space.dtype == np.bool_ or isinstance(leaf.space, spaces.MultiBinary)
+    return np.dtype(leaf.space.dtype if is_goal or is_binary else leaf.dtype)
+
+
+def _whole_numbers(leaf: Leaf, given: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """`given` as `dtype`. Refuses what that would change, or a one-hot encoding would lose."""
+    if given.dtype == dtype:
+        array = given
+    else:
+        with np.errstate(invalid="ignore"):
+            array = given.astype(dtype)
+        if np.count_nonzero(changed := array != given):
+            raise TfrlError(
+                f"The observation {leaf.name!r} holds {given[changed][0]}, which is no whole "
+                f"number that {leaf.space} can hold. Give the space a type that can, such as a Box "
+                "of float32, or round and clip the observation."
+            )
+    if leaf.choices is not None:
+        low, high = leaf.choices
+        if np.count_nonzero(outside := (array < low) | (array > high)):
+            raise TfrlError(
+                f"The observation {leaf.name!r} holds {array[outside][0]}, which is outside "
+                f"{leaf.space}. Widen the space, or give it the right `start`."
+            )
+    return array
 
 
 def outline(parts: Sequence[Leaf]) -> list[Any]:

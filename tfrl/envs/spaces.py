@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 import keyword
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -39,7 +41,11 @@ class Leaf:
     @functools.cached_property
     def is_image(self) -> bool:
         """A Box with room for a picture. A uint8 one needs less to count than a float one."""
-        if not isinstance(self.space, spaces.Box) or len(self.shape) not in (2, 3, 4):
+        if (
+            not isinstance(self.space, spaces.Box)
+            or len(self.shape) not in (2, 3, 4)
+            or not self.size
+        ):
             return False
         side = sorted(self.shape)[-2]
         if self.space.dtype == np.uint8:
@@ -49,6 +55,16 @@ class Leaf:
     @functools.cached_property
     def is_float(self) -> bool:
         return bool(np.issubdtype(self.space.dtype, np.floating))
+
+    @functools.cached_property
+    def choices(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The lowest and highest value of each entry, for a space of choices; None for a Box."""
+        space = self.space
+        if isinstance(space, spaces.Box):
+            return None
+        counts = space.n if isinstance(space, spaces.Discrete) else getattr(space, "nvec", 2)
+        low = np.broadcast_to(getattr(space, "start", 0), self.shape).astype(np.int64)
+        return low, np.asarray(low + np.asarray(counts, np.int64) - 1)
 
     @functools.cached_property
     def image_axes(self) -> list[int]:
@@ -82,17 +98,18 @@ class Leaf:
 
 def leaves(space: Space, root_name: str) -> tuple[Leaf, ...]:
     """The arrays in `space`, sorted by key. A space that is one array is named `root_name`."""
-    found = tuple(
-        Leaf(_leaf_name(path, root_name), path, part) for path, part in _walk(space, (), root_name)
-    )
-    names = [leaf.name for leaf in found]
-    if not found:
+    parts = dict(_walk(space, (), root_name))
+    if not any(math.prod(part.shape or ()) for part in parts.values()):
         raise TfrlError(f"The {root_name} space {space} is empty. Give it at least one entry.")
-    for name in names:
-        if names.count(name) > 1:
-            paths = [leaf.path for leaf in found if leaf.name == name]
-            raise TfrlError(f"The {root_name} keys {paths} are all named {name!r}. Rename one.")
-    return found
+    names = {path: _leaf_name(path, root_name) for path in parts}
+    taken: set[str] = set()
+    # Where keys such as "arm/angle" and "arm_angle" give one name, the key that is the name has it.
+    for path in sorted(parts, key=lambda path: path != (names[path],)):
+        if names[path] in taken:
+            numbered = (f"{names[path]}_{number}" for number in itertools.count(2))
+            names[path] = next(name for name in numbered if name not in names.values())
+        taken.add(names[path])
+    return tuple(Leaf(names[path], path, part) for path, part in parts.items())
 
 
 def _leaf_name(path: Path, root_name: str) -> str:

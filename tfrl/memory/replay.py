@@ -85,6 +85,7 @@ class Replay:
         )
         self._open_rows: dict[int, int] = {}  # Each environment's last row, if its episode goes on.
         self.drawn_row_bytes = 2 * sum(x.size * dtypes[x.name].itemsize for x in layout.leaves)
+        self.gamma = settings.gamma
         self.drawn_rewards = np.empty(0)  # The single steps' rewards in the last draw.
 
     def __len__(self) -> int:
@@ -129,7 +130,7 @@ class Replay:
 
     def draw(self, count: int, size: int, importance_exponent: float = 1.0) -> Batch:
         """`count` batches of `size` rows, stacked."""
-        choice, gamma = self._choose(count * size), self._settings.gamma
+        choice, gamma = self._choose(count * size), self.gamma
         self._drawn_rows = last = choice.rows
         limit = 1.0 if self._settings.clip_rewards else np.inf
         reward, terminated = self._outcome(choice, last)

@@ -50,8 +50,9 @@ class Storage:
         )
 
     def allocate(self, count: int, dtype: np.dtype) -> np.ndarray:
-        if self._directory is None or dtype.hasobject:
-            return np.empty(count, dtype)  # The system hands over pages as they are written to.
+        if self._directory is None or dtype.hasobject or not dtype.itemsize:
+            # The system hands over pages as they are written to.
+            return np.empty((count, *dtype.shape), dtype.base)
         return self._mapped(tempfile.TemporaryFile(dir=self._directory), count, dtype)
 
     def grow(self, array: np.ndarray, count: int) -> np.ndarray:

@@ -1,12 +1,14 @@
 """Networks that value every discrete action at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from tfrl.networks.critics import rescale_output
 from tfrl.networks.precision import HiddenDense
+from tfrl.networks.torsos import head
 from tfrl.ops.seeds import substream
 
 
@@ -49,22 +51,34 @@ class ActionValues(keras.layers.Layer):
         *,
         dueling: bool,
         noise_std: float | None,
+        layer_norm: bool = False,
         **kwargs: Any,
     ) -> None:
         """`torso` is a network, or the widths of the hidden layers."""
         super().__init__(**kwargs)
 
-        def dense(units: int, plain: type = keras.layers.Dense) -> keras.layers.Layer:
+        # Normalised features are large from the start, and so would be the first values' noise.
+        output = head if layer_norm else keras.layers.Dense
+
+        def dense(units: int, plain: Callable[[int], keras.layers.Layer] = output) -> keras.Layer:
             return plain(units) if noise_std is None else NoisyDense(units, noise_std)
 
         self._shape, self._activation = shape, keras.activations.get(activation)
         self.torso = torso if isinstance(torso, keras.layers.Layer) else None
         self.hidden = [] if self.torso else [dense(units, HiddenDense) for units in torso]
+        self.norms = [
+            keras.layers.LayerNormalization(epsilon=1e-5) for _ in self.hidden if layer_norm
+        ]
         self.head = dense(shape[0] * shape[1])
         self.state_head = dense(shape[1]) if dueling else None
 
     def build(self, input_shape: Any) -> None:
         """The parts build themselves on the first call."""
+
+    def rescale(self, factor: float, shift: float) -> None:
+        """Makes it give `factor * output + shift`. A shift of the advantages cancels out."""
+        for output in filter(None, (self.head, self.state_head)):
+            rescale_output(output, factor, shift)
 
     def call(self, features: tf.Tensor, seed: Any = None, training: bool = False) -> tf.Tensor:
         def apply(layer: keras.layers.Layer, inputs: tf.Tensor, place: int) -> tf.Tensor:
@@ -75,7 +89,8 @@ class ActionValues(keras.layers.Layer):
         if self.torso is not None:
             features = self.torso(features, training=training)
         for place, layer in enumerate(self.hidden, 2):
-            features = self._activation(apply(layer, features, place))
+            features = apply(layer, features, place)
+            features = self._activation(self.norms[place - 2](features) if self.norms else features)
         values = tf.reshape(apply(self.head, features, 0), [-1, *self._shape])
         if self.state_head is None:
             return values

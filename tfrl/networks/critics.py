@@ -33,6 +33,13 @@ class Critics(keras.layers.Layer):
         return tf.stack(values, axis=1)
 
 
+def rescale_output(layer: keras.layers.Layer, factor: float, shift: float) -> None:
+    """Makes a linear layer give `factor * output + shift`."""
+    for weight in layer.weights:
+        weight.assign(factor * weight)
+    layer.bias.assign_add(tf.fill(layer.bias.shape, float(shift)))
+
+
 def move_towards(target: keras.layers.Layer, source: keras.layers.Layer, rate: float) -> None:
     """Polyak averaging of all weights, moving statistics included. A rate of 1 copies them."""
     for old, new in zip(target.weights, source.weights, strict=True):

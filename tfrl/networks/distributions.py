@@ -49,6 +49,14 @@ class ActionDistribution:
         outputs = sum(sum(_widths(part)) for part in layout.parts)
         return outputs, sum(part.leaf.size for part in layout.parts if part.counts is None)
 
+    @staticmethod
+    def first_outputs(layout: ActionLayout, std: float) -> np.ndarray:
+        """Means and logits [P] to start from. A mean beyond a bound would never get a gradient."""
+        pairs = zip(layout.parts, layout.first_means(margin=2 * std), strict=True)
+        return np.concatenate(
+            [mean if part.counts is None else np.zeros(sum(_widths(part))) for part, mean in pairs]
+        )
+
     def __init__(self, layout: ActionLayout, outputs: tf.Tensor, log_std: Any) -> None:
         """`outputs` [B, P] are means and logits; `log_std` [C] is for the continuous columns."""
         import tensorflow_probability as tfp

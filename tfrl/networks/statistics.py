@@ -1,4 +1,4 @@
-"""Running statistics of observations and of rewards, kept as weights so that they are saved."""
+"""Running statistics of rewards, kept as weights so that they are saved."""
 
 from typing import Any
 
@@ -10,74 +10,86 @@ from tfrl.distribute import replicas
 from tfrl.ops.calling import read
 from tfrl.ops.targets import return_bounds
 
-
-class RunningNormalizer(keras.layers.Layer):
-    """Standardises [B, F] by the mean and deviation of every row given to `update`."""
-
-    def __init__(self, size: int, min_std: float, clip: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self._min_std, self._clip = min_std, clip
-        self.mean = self.add_weight((size,), "zeros", trainable=False, name="mean")
-        self.std = self.add_weight((size,), "ones", trainable=False, name="std")
-        # Count, mean and variance, in a precision that still moves after 10^9 rows.
-        self.moments = self.add_weight(
-            (3, size), "zeros", "float64", trainable=False, autocast=False, name="moments"
-        )
-        self.built = True
-
-    def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.clip_by_value((inputs - self.mean) / self.std, -self._clip, self._clip)
-
-    def update(self, inputs: tf.Tensor) -> None:
-        """Adds every worker's rows, in the order of their ranks. Some may have none."""
-        inputs = tf.cast(inputs, tf.float64)
-        rows = tf.fill([inputs.shape[1]], tf.cast(tf.shape(inputs)[0], tf.float64))
-        own = tf.where(rows > 0, tf.stack([rows, *tf.nn.moments(inputs, axes=[0])]), 0.0)
-        count, mean, variance = tf.unstack(self.moments.value)
-        for new_count, new_mean, new_variance in map(tf.unstack, replicas.current().stack(own)):
-            count += new_count
-            share, shift = tf.math.divide_no_nan(new_count, count), new_mean - mean
-            mean += share * shift
-            variance += share * (new_variance - variance) + share * (1 - share) * shift**2
-        self.moments.assign(tf.stack([count, mean, variance]))
-        # An input that never changes must not have its float32 rounding blown up.
-        floor = self._min_std + 1e-5 * tf.abs(mean)
-        self.mean.assign(tf.cast(mean, tf.float32))
-        self.std.assign(tf.cast(tf.maximum(tf.sqrt(variance), floor), tf.float32))
+_OUTGROWN = 4  # How many units wide the rewards' range may grow before the units follow.
+_HORIZON_SHARE = 0.2  # Of an episode, as in SimBa (Lee et al., 2025).
+_LONGEST_HORIZON = 500
 
 
 class RewardScale(keras.layers.Layer):
-    """The range of the rewards seen, and the units in which critics learn.
+    """The range of the rewards seen, the units in which critics learn, and the discount.
 
-    A return is `offset / (1 - gamma) + scale * value`. Both are fixed by the first rewards that
-    differ from each other, so that what the critic has learned keeps its meaning.
+    A return is `offset / (1 - gamma) + scale * value`. Both are set by the first rewards that
+    differ from each other, and again whenever the rewards have outgrown them.
     """
 
-    def __init__(self, gamma: float, enabled: bool, **kwargs: Any) -> None:
+    def __init__(
+        self, gamma: float, enabled: bool, *, extends_horizon: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self._gamma, self._enabled = gamma, enabled
         self.seen = self.add_weight((2,), "zeros", trainable=False, name="seen")
         self.seen.assign([1.0, -1.0])  # Lowest above highest: none so far.
         self.offset = self.add_weight((), "zeros", trainable=False, name="offset")
         self.scale = self.add_weight((), "ones", trainable=False, name="scale")
+        self.raised_gamma = None
+        if extends_horizon and gamma < 1:
+            start = keras.initializers.Constant(gamma)
+            self.raised_gamma = self.add_weight((), start, trainable=False, name="gamma")
         self.built = True
 
-    def update(self, rewards: np.ndarray) -> None:
+    @property
+    def gamma(self) -> tf.Tensor | float:
+        """The discount in force, for a graph."""
+        return self._gamma if self.raised_gamma is None else self.raised_gamma.value
+
+    def read_gamma(self) -> float:
+        return self._gamma if self.raised_gamma is None else float(read(self.raised_gamma.value))
+
+    def extend_horizon(self, episode_length: int) -> None:
+        """Raises gamma until 1 / (1 - gamma) is a fifth of the longest episode on any worker."""
+        if self.raised_gamma is None:
+            return
+        horizon = _HORIZON_SHARE * max(replicas.current().gather(episode_length))
+        gamma = np.float32(1 - 1 / np.clip(horizon, 1, _LONGEST_HORIZON))
+        if gamma > self.read_gamma():
+            self.raised_gamma.assign(gamma)
+
+    def update(self, rewards: np.ndarray, terminates: bool = False) -> tuple[float, float] | None:
+        """Where that widens the units, returns (a, b): what was the value v is now a * v + b.
+
+        `terminates` says that some of these steps ended an episode, after which rewards are 0.
+        """
         old_low, old_high = read(self.seen.value)
-        extremes = np.array(replicas.current().gather([rewards.min(), rewards.max()]), np.float32)
-        low, high = extremes.min(), extremes.max()
+        own = [rewards.min(), rewards.max(), terminates]
+        lows, highs, endings = np.array(replicas.current().gather(own), np.float32).T
+        low, high = lows.min(), highs.max()
         if old_low <= old_high:
             low, high = min(low, old_low), max(high, old_high)
-        if (low, high) == (old_low, old_high) or not np.isfinite([low, high]).all():
-            return
-        self.seen.assign([low, high])
-        if self._enabled and old_low >= old_high:
-            self.scale.assign(high - low or abs(low) or 1.0)
-            self.offset.assign(np.clip(0, low, high) if self._gamma < 1 and low < high else 0.0)
+        if not np.isfinite([low, high]).all():
+            return None
+        is_wider = (low, high) != (old_low, old_high)
+        if is_wider:
+            self.seen.assign([low, high])
+        if endings.any():
+            low, high = min(low, 0), max(high, 0)
+        elif not is_wider:
+            return None
+        if not self._enabled:
+            return None
+        old_scale, had_range = float(read(self.scale.value)), old_low < old_high
+        if not (is_wider and not had_range) and high - low <= _OUTGROWN * old_scale:
+            return None
+        scale, old_baseline = float(high - low or abs(low) or 1.0), float(self._baseline)
+        self.scale.assign(scale)
+        self.offset.assign(np.clip(0, low, high) if self._gamma < 1 and low < high else 0.0)
+        # Rewards of 0 gave no unit to keep, and a smaller unit would magnify the critic's errors.
+        if old_low > old_high or old_low == old_high == 0 or scale <= old_scale:
+            return None
+        return old_scale / scale, (old_baseline - float(self._baseline)) / scale
 
     @property
     def _baseline(self) -> tf.Tensor:
-        return self.offset / (1 - self._gamma) if self._gamma < 1 else tf.zeros(())
+        return self.offset / (1 - self.gamma) if self._gamma < 1 else tf.zeros(())
 
     def reward(self, reward: tf.Tensor, discount: tf.Tensor) -> tf.Tensor:
         """The reward that, with the same discount, gives the same returns in the critic's units."""
@@ -85,7 +97,7 @@ class RewardScale(keras.layers.Layer):
 
     def bounds(self) -> tuple[tf.Tensor, tf.Tensor]:
         """The lowest and highest return that the rewards seen allow, in the critic's units."""
-        low, high = return_bounds(self.seen[0], self.seen[1], self._gamma)
+        low, high = return_bounds(self.seen[0], self.seen[1], self.gamma)
         return self.to_value(low), self.to_value(high)
 
     def to_value(self, discounted_return: Any) -> tf.Tensor:

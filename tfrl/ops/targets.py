@@ -11,7 +11,9 @@ def td_target(reward: tf.Tensor, discount: tf.Tensor, next_values: tf.Tensor) ->
     return tf.stop_gradient(reward[:, None] + discount[:, None] * next_values)
 
 
-def return_bounds(low: tf.Tensor, high: tf.Tensor, gamma: float) -> tuple[tf.Tensor, tf.Tensor]:
+def return_bounds(
+    low: tf.Tensor, high: tf.Tensor, gamma: tf.Tensor | float
+) -> tuple[tf.Tensor, tf.Tensor]:
     """The least and most that rewards in [low, high] add up to, over one step or any number."""
     horizon = 1 / (1 - gamma)
     # Not maximum(x, x * c): with oneDNN, TensorFlow turns that into a leaky ReLU, wrong for c > 1.

@@ -40,6 +40,9 @@ class Policy(keras.layers.Layer):
         state = {name: tf.repeat(first, count, 0) for name, first in self.initial_state(1).items()}
         return self.scale(self.exploit(observation, state)[0])
 
+    def initialize(self) -> None:
+        """Sets those first weights that depend on the spaces, once the networks are built."""
+
     def initial_state(self, n: int) -> Arrays:
         return {}
 

@@ -1,7 +1,7 @@
 """From raw observations to one feature vector."""
 
-from collections.abc import Callable
-from typing import Any
+import math
+from typing import Any, Literal
 
 import keras
 import numpy as np
@@ -10,12 +10,36 @@ from gymnasium import spaces
 
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Leaf
-from tfrl.networks.statistics import RunningNormalizer
-from tfrl.networks.torsos import cnn
-from tfrl.settings import Convolutions
+from tfrl.networks.normalizers import RunningNormalizer, vector_floor
+from tfrl.policies.images import Grid, Image
+from tfrl.settings import Convolutions, Positive, Settings, setting
 
 Tensors = dict[str, tf.Tensor]
-_PIXEL_MIN_STD = 0.1  # Of the range, so that a pixel that seldom changes is not blown up.
+_EXACT_IN_FLOAT32 = 2**24
+
+
+class EncoderSettings(Settings):
+    normalize_observations: bool | None = setting(
+        None, "Standardise observations and goals inside the policy. None: on with hindsight."
+    )
+    observation_min_std: Positive = setting(1e-8, "Least deviation that standardising divides by.")
+    observation_clip: Positive = setting(5.0, "Limit on standardised observations.")
+    observation_tails: Literal["clip", "log"] = setting(
+        "clip", "Beyond that limit, cut values off, or add the logarithm of their excess."
+    )
+    normalize_images: bool = setting(
+        False, "Standardise each pixel for the built-in CNN, which takes a still background away."
+    )
+    image_scale: Literal["bounds", "observed"] = setting(
+        "bounds", "Whether an image's unit is its space's upper bound, or follows the values seen."
+    )
+    encode_grids: bool = setting(
+        False, "Give small grids of categories or booleans one-hot planes, and a CNN of their own."
+    )
+    relative_goal: bool = setting(False, "Add desired_goal - achieved_goal to the inputs.")
+    convolutions: Convolutions | None = setting(
+        None, "[filters, kernel, stride] of each layer for images. None: by the image's size."
+    )
 
 
 def input_specs(layout: ObservationLayout, *leading: int | None) -> dict[str, tf.TensorSpec]:
@@ -34,50 +58,57 @@ class Encoder(keras.layers.Layer):
     def __init__(
         self,
         layout: ObservationLayout,
+        settings: EncoderSettings,
         *,
         network: keras.layers.Layer | None,
-        normalizer: Callable[[int], RunningNormalizer | None],
-        relative_goal: bool,
-        convolutions: Convolutions | None,
+        normalize: bool,
         bottleneck: bool,
-        normalize_images: bool,
         like: "Encoder | None" = None,
         **kwargs: Any,
     ) -> None:
-        """`normalizer` makes one for a number of inputs. One `like` another shares that one's."""
+        """An encoder that is made `like` another shares that one's statistics."""
         super().__init__(**kwargs)
-        self._images = tuple(leaf for leaf in layout.leaves if leaf.is_image)
-        rest = [leaf for leaf in layout.leaves if not leaf.is_image]
+        images, rest = list[Image](), list[Leaf]()
+        for leaf in layout.leaves:
+            if settings.encode_grids and network is None and (grid := Grid.of(leaf)):
+                images.append(grid)
+            elif leaf.is_image:
+                images.append(Image(leaf, settings.image_scale == "observed"))
+            elif leaf.size:
+                rest.append(leaf)
+        self._images = tuple(images)
         self._boxes = tuple(leaf for leaf in rest if isinstance(leaf.space, spaces.Box))
         self._discrete = tuple(leaf for leaf in rest if not isinstance(leaf.space, spaces.Box))
         by_path = {leaf.path: leaf for leaf in self._boxes}
-        goals = [by_path.get((key,)) for key in ("desired_goal", "achieved_goal")]
-        can_subtract = goals[0] and goals[1] and goals[0].shape == goals[1].shape
-        self._goals: Any = tuple(goals) if relative_goal and can_subtract else ()
-        size = sum(leaf.size for leaf in (*self._boxes, *self._goals[:1]))
+        goals = [by_path[key,] for key in ("desired_goal", "achieved_goal") if (key,) in by_path]
+        can_subtract = len(goals) == 2 and goals[0].shape == goals[1].shape
+        self._goals = tuple(goals) if settings.relative_goal and can_subtract else ()
+        self._precision = tf.float64 if any(map(_outgrows_float32, self._boxes)) else tf.float32
         self.network = network
         own = () if network else self._images
-        self.cnns = [cnn(*_image_shape(leaf)[:2], convolutions, bottleneck) for leaf in own]
-        self.normalizer: RunningNormalizer | None
+        self.cnns = [image.network(settings.convolutions, bottleneck) for image in own]
+        self.normalizer: RunningNormalizer | None = None
         self.pixel_normalizers: list[RunningNormalizer]
         if like is not None:
             self.normalizer, self.pixel_normalizers = like.normalizer, list(like.pixel_normalizers)
             return
-        self.normalizer = normalizer(size) if size else None
-        self.pixel_normalizers = [
-            RunningNormalizer(leaf.size, _PIXEL_MIN_STD, 1 / _PIXEL_MIN_STD)
-            for leaf in own
-            if normalize_images
-        ]
+        if normalize and (columns := (*self._boxes, *self._goals[:1])):
+            is_exact = np.repeat([not x.is_float for x in columns], [x.size for x in columns])
+            self.normalizer = RunningNormalizer(
+                len(is_exact),
+                vector_floor(settings.observation_min_std, is_exact),
+                settings.observation_clip,
+                log_tails=settings.observation_tails == "log",
+            )
+        self.pixel_normalizers = [one.normalizer() for one in own if settings.normalize_images]
 
     def build(self, input_shape: Any) -> None:
         """The parts build themselves on the first call."""
 
     def _numbers(self, observation: Tensors) -> tf.Tensor:
-        parts = [_flat(leaf, observation) for leaf in self._boxes]
-        if self._goals:
-            parts.append(_flat(self._goals[0], observation) - _flat(self._goals[1], observation))
-        return tf.concat(parts, axis=1)
+        parts = {x.name: _rows(observation[x.name], self._precision) for x in self._boxes}
+        gaps = [parts[self._goals[0].name] - parts[self._goals[1].name]] if self._goals else []
+        return tf.concat([*parts.values(), *gaps], axis=1)
 
     @property
     def has_statistics(self) -> bool:
@@ -86,51 +117,43 @@ class Encoder(keras.layers.Layer):
     def update_statistics(self, observation: Tensors) -> None:
         if self.normalizer is not None:
             self.normalizer.update(self._numbers(observation))
-        for leaf, normalizer in zip(self._images, self.pixel_normalizers, strict=False):
-            normalizer.update(_rows(_pixels(leaf, observation)))
+        for image, normalizer in zip(self._images, self.pixel_normalizers, strict=False):
+            normalizer.update(_rows(image.pixels(observation[image.leaf.name])))
 
     def call(self, observation: Tensors, training: bool = False) -> tf.Tensor:
         parts = []
         if self._boxes:
             numbers = self._numbers(observation)
-            parts.append(numbers if self.normalizer is None else self.normalizer(numbers))
-        parts += [_one_hot(leaf, observation) for leaf in self._discrete]
-        for i, leaf in enumerate(self._images):
-            network, image = self.network or self.cnns[i], _pixels(leaf, observation)
+            parts.append(_rows(numbers if self.normalizer is None else self.normalizer(numbers)))
+        parts += [_one_hot(leaf, observation[leaf.name]) for leaf in self._discrete]
+        for i, image in enumerate(self._images):
+            pixels = image.pixels(observation[image.leaf.name])
             if self.pixel_normalizers:
-                image = tf.reshape(self.pixel_normalizers[i](_rows(image)), [-1, *image.shape[1:]])
-            parts.append(_rows(network(image, training=training)))
+                pixels = tf.reshape(self.pixel_normalizers[i](_rows(pixels)), [-1, *image.shape])
+            parts.append(_rows((self.network or self.cnns[i])(pixels, training=training)))
         features = tf.concat(parts, axis=1)
         if self.network is not None and not self._images:
             return _rows(self.network(features, training=training))
         return features
 
 
-def _rows(tensor: tf.Tensor) -> tf.Tensor:
-    return tf.reshape(tf.cast(tensor, tf.float32), [-1, int(np.prod(tensor.shape[1:]))])
+def _outgrows_float32(leaf: Leaf) -> bool:
+    """Whether float32 would round neighbouring integers of this Box to one."""
+    if leaf.is_float:
+        return False
+    return max(-int(leaf.space.low.min()), int(leaf.space.high.max())) > _EXACT_IN_FLOAT32
 
 
-def _flat(leaf: Leaf, observation: Tensors) -> tf.Tensor:
-    return _rows(observation[leaf.name])
+def _rows(tensor: tf.Tensor, dtype: tf.DType = tf.float32) -> tf.Tensor:
+    tensor = tf.cast(tensor, dtype)
+    if len(tensor.shape) == 2:
+        return tensor
+    return tf.reshape(tensor, [-1, math.prod(tensor.shape[1:])])
 
 
-def _one_hot(leaf: Leaf, observation: Tensors) -> tf.Tensor:
+def _one_hot(leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
     if isinstance(leaf.space, spaces.MultiBinary):
-        return _flat(leaf, observation)
+        return _rows(values)
     counts = np.ravel(leaf.space.n if isinstance(leaf.space, spaces.Discrete) else leaf.space.nvec)
-    values = tf.reshape(observation[leaf.name], [-1, leaf.size]) - np.ravel(leaf.space.start)
+    values = tf.reshape(values, [-1, leaf.size]) - np.ravel(leaf.space.start)
     return tf.concat([tf.one_hot(values[:, i], int(n)) for i, n in enumerate(counts)], axis=1)
-
-
-def _image_shape(leaf: Leaf) -> tuple[int, int, int]:
-    height, width, *channels = (leaf.shape[axis] for axis in leaf.image_axes)
-    return height, width, int(np.prod(channels))
-
-
-def _pixels(leaf: Leaf, observation: Tensors) -> tf.Tensor:
-    """[B, H, W, C], divided by the space's largest value where that is finite."""
-    image, high = tf.cast(observation[leaf.name], tf.float32), float(leaf.space.high.max())
-    image = image / high if 1 < high < 1e30 else image
-    # Last, as TensorFlow transposes floats several times faster than bytes.
-    image = tf.transpose(image, [0, *(axis + 1 for axis in leaf.image_axes)])
-    return tf.reshape(image, [-1, *_image_shape(leaf)])

@@ -13,6 +13,9 @@ class HoldSettings(Settings):
     random_hold: Fraction = setting(
         0.0, "Chance that a step keeps the last choice: the same random action, or the policy."
     )
+    hold_tail: Literal["geometric", "heavy"] = setting(
+        "geometric", "With heavy, that chance is at most t / (t + 1) after t steps: mostly brief."
+    )
 
 
 class NoiseSettings(HoldSettings):
@@ -29,7 +32,7 @@ class NoiseSettings(HoldSettings):
 class Exploration:
     """In each of N environments, a share `epsilon()` of the steps takes a uniform action."""
 
-    stateful: tuple[str, ...] = ("_held", "_is_random")
+    stateful: tuple[str, ...] = ("_held", "_is_random", "_ages")
 
     def __init__(
         self,
@@ -37,13 +40,14 @@ class Exploration:
         num_envs: int,
         rng: np.random.Generator,
         epsilon: Callable[[], float] = lambda: 0.0,
-        hold: float = 0.0,
+        hold: HoldSettings | None = None,
     ) -> None:
         self._actions, self._rng = actions, rng
-        self._epsilon, self._hold = epsilon, hold
+        self._epsilon, self._hold = epsilon, hold or HoldSettings()
         self._shape = (num_envs, actions.size)
         self._held = np.zeros(self._shape, np.float32)
         self._is_random = np.zeros((num_envs, 1), bool)
+        self._ages = np.ones((num_envs, 1))
 
     def random(self, starts: np.ndarray) -> np.ndarray:
         """Actions for the warm-up. `starts` [N] marks the first step of an episode."""
@@ -58,7 +62,10 @@ class Exploration:
 
     def _choose(self, starts: np.ndarray, share: float) -> None:
         hold, choice = self._rng.random((2, len(starts), 1))
-        anew = starts[:, None] | (hold >= self._hold)
+        anew = starts[:, None] | (hold >= self._hold.random_hold)
+        if self._hold.hold_tail == "heavy":  # As in ez-greedy (Dabney et al., 2021).
+            anew |= hold >= self._ages / (self._ages + 1)
+            self._ages = np.where(anew, 1, self._ages + 1)
         self._is_random = np.where(anew, choice < share, self._is_random)
         self._held = np.where(anew, self._actions.random(len(starts), self._rng), self._held)
 
@@ -75,8 +82,7 @@ class NoisyExploration(Exploration):
         rng: np.random.Generator,
         settings: NoiseSettings,
     ) -> None:
-        hold = settings.random_hold
-        super().__init__(actions, num_envs, rng, lambda: settings.random_actions, hold)
+        super().__init__(actions, num_envs, rng, lambda: settings.random_actions, settings)
         self._settings = settings
         self._noise = np.zeros(self._shape)
 

@@ -63,6 +63,9 @@ class OptionPolicy(Policy):
 class LearnedOptions(OptionPolicy, StochasticPolicy):
     """`actor` gives, for each option, its distribution's outputs and then its logit of ending."""
 
+    def first_outputs(self) -> np.ndarray:
+        return np.resize(np.append(super().first_outputs(), 0), self.actor.steps[-1].units)
+
     def _outputs(self, features: tf.Tensor, option: tf.Tensor) -> tf.Tensor:
         outputs, width = self.actor(features), ActionDistribution.sizes(self.actions)[0] + 1
         return pick(tf.reshape(outputs, [-1, outputs.shape[1] // width, width]), option)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfrl.networks.distributions import ActionDistribution
@@ -22,6 +23,13 @@ class StochasticPolicy(Policy):
         size = ActionDistribution.sizes(self.actions)[1]
         start = keras.initializers.Constant(math.log(initial_std))
         self.log_std = self.add_weight((size,), start, name="log_std") if size else None
+        self._initial_std = initial_std
+
+    def first_outputs(self) -> np.ndarray:
+        return ActionDistribution.first_outputs(self.actions, self._initial_std)
+
+    def initialize(self) -> None:
+        self.actor.steps[-1].bias.assign(self.first_outputs())
 
     def distribution(self, features: tf.Tensor) -> ActionDistribution:
         return ActionDistribution(self.actions, self.actor(features), self.log_std)

@@ -42,24 +42,44 @@ class Preset:
         overrides = dict(overrides)
         if isinstance(overrides.get("hindsight"), str):  # Keeps the preset's finer settings.
             overrides["hindsight"] = {"strategy": overrides["hindsight"]}
-        return merge(self._merged(*sections), overrides)
+        settings = self._merged(*sections)
+        if "gamma" in overrides:  # The discount that is asked for is the one that is used.
+            settings.pop("extend_horizon", None)
+        return merge(settings, overrides)
 
 
 def find(envs: EnvGroup) -> Preset:
     defaults, space = table()["defaults"], envs.observation_space
-    layers = [defaults["any"]]
-    if is_goal_space(space):
-        layers.append(defaults["goals"])
     spec = getattr(envs.example(), "spec", None)
-    if any(leaf.is_image for leaf in leaves(space, "observation")):
-        layers.append(defaults["images"])  # A task's own preset is for its vectors.
-        if isinstance(spec, EnvSpec) and atari.is_pixel_game(spec, {}):
-            game = f"ALE/{spec.name.removesuffix('NoFrameskip')}"
-            layers += [defaults["atari"], table()["tasks"].get(game, {})]
-    elif isinstance(spec, EnvSpec) and spec.namespace is None:
-        layers.append(table()["tasks"].get(spec.name, {}))
+    has_images = any(leaf.is_image for leaf in leaves(space, "observation"))
+    tuned = _tuned_layers(spec, has_images) if isinstance(spec, EnvSpec) else []
+    names = ["any"]
+    if not tuned or _is_changed(spec):
+        names.append("unknown_units")
+    if is_goal_space(space):
+        names.append("goals")
+    if not tuned:
+        names.append("untuned_goals" if is_goal_space(space) else "untuned")
+    if has_images:
+        names.append("images")
+    layers = [*(defaults[name] for name in names), *tuned]
     kinds = ActionLayout(envs.action_space).kinds()
-    names = Preset(tuple(layers)).run["agent"]
+    favourites = Preset(tuple(layers)).run["agent"]
     serving = {name.lower() for name, entry in AGENTS.items() if entry.actions in kinds}
-    agent = next((name for name in names if name in serving), "ppo")
+    agent = next((name for name in favourites if name in serving), "ppo")
     return Preset((*layers, {"run": {"agent": agent}}))
+
+
+def _tuned_layers(spec: EnvSpec, has_images: bool) -> list[Mapping[str, Any]]:
+    """A task's own preset is for its vectors. Of tasks with images, only Atari's have one."""
+    tasks = table()["tasks"]
+    if has_images and atari.is_pixel_game(spec, {}):
+        game = f"ALE/{spec.name.removesuffix('NoFrameskip')}"
+        return [table()["defaults"]["atari"], tasks.get(game, {})]
+    is_known = not has_images and spec.namespace is None and spec.name in tasks
+    return [tasks[spec.name]] if is_known else []
+
+
+def _is_changed(spec: Any) -> bool:
+    """Whether wrappers may have given the task other units than those it was tuned in."""
+    return bool(spec.additional_wrappers) and not atari.is_pixel_game(spec, {})

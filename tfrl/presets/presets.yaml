@@ -62,6 +62,15 @@ defaults:
     a3c: {async_workers: 2, max_grad_norm: 0.5}
     optioncritic: {num_options: 2}
     ppo: {learning_rate: 1.0e-3, collect_steps: 512, batch_size: 128, entropy_bonus: 0.0}
+  unknown_units:
+    all:
+      observation_min_std: 1.0e-15
+      observation_tails: log
+      image_scale: observed
+      encode_grids: true
+    replay: {scale_rewards: true}
+  untuned: {}
+  untuned_goals: {}
   goals:
     run: {agent: [ddpg, dqn], steps: 50000, validation_episodes: 50}
     all: {gamma: 0.95, observation_clip: 5.0, relative_goal: true}

@@ -8,7 +8,7 @@ import pydantic
 import tensorflow as tf
 
 from tfrl.distribute import replicas
-from tfrl.envs.collector import Transitions
+from tfrl.envs.collector import Collector, Transitions
 from tfrl.memory.replay import Batch, MemorySettings, Replay
 from tfrl.settings import Count, Fraction, Natural, Positive, setting, value_at
 from tfrl.training.learner import BYTES_PER_CALL, Learner
@@ -38,7 +38,10 @@ class ReplaySettings(MemorySettings):
 
 
 class ReplayLearner(Learner):
-    stateful = ("memory", "demonstrations", "_remembered", "_owed", "_importance_exponent")
+    stateful = (
+        *("memory", "demonstrations", "_remembered", "_owed", "_importance_exponent"),
+        "_longest_episode",
+    )
 
     def __init__(
         self, agent: Any, memory: Replay, demonstrations: Replay | None, rng: np.random.Generator
@@ -46,7 +49,7 @@ class ReplayLearner(Learner):
         super().__init__(agent, rng)
         self.memory, self.demonstrations = memory, demonstrations
         self.overlap = self._settings.overlap
-        self._remembered = 0
+        self._remembered = self._longest_episode = 0
         self._owed = 0.0
         self._importance_exponent = 1.0
 
@@ -62,10 +65,16 @@ class ReplayLearner(Learner):
     def is_warming_up(self) -> bool:
         return bool(self.agent.env_steps < self._settings.warmup_steps)
 
+    def play(self, collector: Collector) -> Transitions:
+        if self._settings.extend_horizon:
+            self._longest_episode = max(self._longest_episode, int(collector.lengths.max()) + 1)
+        return super().play(collector)
+
     def remember(self, transitions: Transitions) -> None:
         settings = self._settings
         self.memory.add(transitions)
         self.agent.observe(self.memory.inputs_seen(transitions))
+        self.agent.rewards.extend_horizon(self._longest_episode)
         self._behaviour.refresh()
         self._importance_exponent = value_at(settings.importance_exponent, self.agent.env_steps)
         everyone = replicas.current().gather([len(transitions), len(self.memory)])
@@ -84,11 +93,13 @@ class ReplayLearner(Learner):
         return logs
 
     def _draw(self, own_rows: int) -> Batch:
+        self.memory.gamma = self.agent.rewards.read_gamma()
         batches = self.memory.draw(self._per_call, own_rows, self._importance_exponent)
         rewards = self.memory.drawn_rewards
         if self.demonstrations is not None:
+            self.demonstrations.gamma = self.memory.gamma
             shown = self.demonstrations.draw(self._per_call, self._settings.demonstrated_rows)
             batches = tf.nest.map_structure(lambda *parts: np.concatenate(parts, 1), batches, shown)
             rewards = np.concatenate([rewards, self.demonstrations.drawn_rewards])
-        self.agent.observe_rewards(rewards)
+        self.agent.observe_rewards(rewards, terminates=not batches.discount.all())
         return batches
