@@ -52,10 +52,10 @@ def test_an_error_in_one_worker_ends_the_run_with_that_error(agent_class):
         if next(calls) == 25:
             raise KeyError("motor stalled")
 
-    agent, threads = small(CHOICE, agent_class, async_workers=3), threading.active_count()
+    agent, threads = small(CHOICE, agent_class, async_workers=3), set(threading.enumerate())
     with pytest.raises(KeyError, match="motor stalled"):
         fit(agent, with_first(fail)[0], steps_per_epoch=10**7)
-    assert threading.active_count() <= threads
+    assert set(threading.enumerate()) <= threads
     assert np.isfinite(fit(agent, CHOICE, steps_per_epoch=100)["loss"]).all()
 
 

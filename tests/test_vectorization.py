@@ -30,7 +30,7 @@ def test_training_and_validation_in_processes_leave_none_behind():
     history = fit(agent, Point, steps_per_epoch=120, validation_episodes=7)
     assert history["updates"][0] > 0
     assert history["val_episode_length"] == [20]
-    agent._session.end()
+    agent.close()
     assert set(psutil.Process().children()) <= before
 
 

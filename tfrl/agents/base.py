@@ -1,10 +1,9 @@
 """What users call on every agent: `for_env`, `fit`, `evaluate`, `export`, `publish`."""
 
 import contextlib
-import functools
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,14 +12,17 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl import presets
+from tfrl.agents import rebuilding
 from tfrl.agents.parts import AgentParts
 from tfrl.distribute import replicas
 from tfrl.distribute.place import rank
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import EnvGroup, episode_seed
+from tfrl.envs.credentials import without_secrets
+from tfrl.envs.groups import episode_seed
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import EnvLike, as_recipe, is_live, open_envs
 from tfrl.envs.spaces import Arrays, assemble, is_goal_space
+from tfrl.envs.traps import warn_of_traps
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike
 from tfrl.ops.calling import traced
@@ -34,8 +36,10 @@ from tfrl.training.agreement import agree_on_terms, follow_first_worker
 from tfrl.training.loop import Loop
 from tfrl.training.progress import progress_callbacks
 from tfrl.training.provenance import fingerprint
-from tfrl.training.resuming import Checkpoint
+from tfrl.training.resuming import sole_checkpoint
+from tfrl.training.scoring_envs import ScoringEnvs
 from tfrl.training.session import Session
+from tfrl.training.streams import VALIDATION_ENVS
 from tfrl.training.validation import Validation
 
 
@@ -49,6 +53,7 @@ class Agent(Acts, AgentParts):
             preset = presets.find(envs).hyperparameters(cls.preset_sections(), overrides)
             agent = cls(envs.observation_space, envs.action_space, **preset)
             agent.provenance.note_env(as_recipe(env), envs.example())
+        rebuilding.note_overrides(agent, overrides)
         return agent
 
     def fit(
@@ -82,6 +87,9 @@ class Agent(Acts, AgentParts):
         """
         params = _plan(epochs, steps_per_epoch, steps, initial_epoch) | {"verbose": verbose}
         callbacks = [*progress_callbacks(verbose), *keras.tree.flatten(callbacks or [])]
+        checkpoint = sole_checkpoint(callbacks)
+        if checkpoint:
+            rebuilding.follow_stored_settings(self, checkpoint.stored())
         if validation_episodes is None:
             validation_episodes = 50 if is_goal_space(self.observation_space) else 10
         episodes = whole_number("validation_episodes", validation_episodes, 0)
@@ -98,21 +106,20 @@ class Agent(Acts, AgentParts):
         with replicas.naming_lost_workers(), contextlib.ExitStack() as stack:
             agree_on_terms(self, terms | {"steps": params["total_steps"]})
             follow_first_worker(self)
-            checkpoint = next((one for one in callbacks if isinstance(one, Checkpoint)), None)
             if checkpoint and stack.enter_context(checkpoint.opened(self, terms)):
-                self._session, self.counters.learners = None, {}  # The stored ones take over.
-            session = Session.open(self, env, num_envs, self._session)
-            self._session = session
-            example, validation = session.workers[0].collector.group.example(), None
-            self.provenance.note_env(as_recipe(env), example)
+                self._drop_session()  # The stored one takes over.
+            session = self._session = Session.open(self, env, num_envs, self._session)
+            stack.enter_context(session.training())
+            self.provenance.note_env(as_recipe(env), session.groups[0].example())
+            self.provenance.num_envs = session.num_envs
+            groups, validation = list(session.groups), None
             if validation_env is not None and episodes:
-                opener = functools.partial(self._evaluation_envs, validation_env, episodes)
-                validation = Validation(self, self, opener, episodes, self._evaluation_epsilon)
-                if stack.enter_context(validation.opened()).example() is example is not None:
-                    raise TfrlError(
-                        "Validation needs an environment of its own, and got the training one. "
-                        "Let the factory make a new one each time, or pass validation_episodes=0."
-                    )
+                envs = self._scoring_envs(validation_env, episodes, (self.seed, VALIDATION_ENVS))
+                groups.append(stack.enter_context(envs.held()))
+                self.policy.observations.check(groups[-1].observation_space)
+                self.policy.actions.check(groups[-1].action_space)
+                validation = Validation(self, self, envs, episodes, self._evaluation_epsilon)
+            warn_of_traps(*groups)
             params |= {"validation": validation, "validates": validation is not None}
             loop = Loop(self, session.rounds, validation, callbacks, params, checkpoint)
             # An exception can leave the environments in mid-step, not fit to be continued.
@@ -122,6 +129,27 @@ class Agent(Acts, AgentParts):
             session.source = source if loop.run(int(initial_epoch)) else None
         return self.history
 
+    def close(self) -> None:
+        """Frees the environments, their subprocesses, the replay and compiled code.
+
+        The agent can still act, be saved and be exported. Another `fit` starts with no replay.
+        """
+        if self._session and self._session.is_training:
+            raise TfrlError("`fit` is running. To end it, set `self.model.stop_training = True`.")
+        self._drop_session()
+        vars(self).pop("_value", None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _drop_session(self) -> None:
+        if self._session:
+            self._session.discard()
+        self._session, self.counters.learners = None, {}
+
     def _terms(self, env: EnvLike, num_envs: int | None) -> dict[str, Any]:
         """What workers must agree on, and a resumed run must not change."""
         recipe = as_recipe(env)
@@ -129,7 +157,7 @@ class Agent(Acts, AgentParts):
             "agent": type(self).__name__,
             "workers": replicas.join().size,
             "env": recipe and recipe.id,
-            "env_args": recipe and recipe.args,
+            "env_args": recipe and without_secrets(recipe.args),
             **self.hyperparameters.model_dump(mode="json"),
             "num_envs": getattr(env, "num_envs", num_envs or self.hyperparameters.num_envs),
             "optimizers": [type(one).__name__ for one in self.optimizer.optimizers],
@@ -144,20 +172,20 @@ class Agent(Acts, AgentParts):
 
         Returns `episode_return`, `episode_return_std`, `episode_length` and, where the environment
         reports success, `success_rate` at each episode's last step. The same `seed` plays the
-        same episodes, none of which is a training or validation episode.
+        same episodes, none of which is a training or validation episode. If episodes never end,
+        fewer may be played, and `episodes` then says how many.
         """
         episodes = whole_number("episodes", episodes, 1)
-        with self._evaluation_envs(env, episodes) as envs:
-            root = episode_seed(seed)
+        root = episode_seed(seed)
+        with self._scoring_envs(env, episodes, root).use() as envs:
             return evaluation.evaluate(self, envs, episodes, root, self._evaluation_epsilon)
 
-    @contextlib.contextmanager
-    def _evaluation_envs(self, env: EnvLike, episodes: int) -> Iterator[EnvGroup]:
-        count = min(episodes, evaluation.EVALUATION_ENVS)
-        with contextlib.closing(open_envs(env, count, self.hyperparameters.vectorization)) as envs:
-            self.policy.observations.check(envs.observation_space)
-            self.policy.actions.check(envs.action_space)
-            yield envs
+    def _scoring_envs(self, env: EnvLike, episodes: int, seed: Sequence[int]) -> ScoringEnvs:
+        settings = self.hyperparameters
+        num_envs = self.provenance.num_envs or settings.num_envs
+        return ScoringEnvs(
+            env, episodes, num_envs, settings.vectorization, seed, lambda: self._session
+        )
 
     @property
     def _evaluation_epsilon(self) -> float:

@@ -12,11 +12,14 @@ import numpy as np
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from tfrl.envs.goals import GoalRules, same_reward
-from tfrl.envs.groups import Env
-from tfrl.envs.spaces import GOAL_KEYS, is_goal_space, leaves
+from tfrl.envs.groups import Env, layers_of, snapshot, succeeded
+from tfrl.envs.spaces import GOAL_KEYS, Leaf, is_goal_space, leaves
+from tfrl.envs.traps import traps
+from tfrl.envs.watching import watched
 from tfrl.errors import TfrlError
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 10, 100
+_STEP = "`step` of the environment"
 _HARMLESS = re.compile("infinity|symmetric and normalized|render")  # tfrl copes with these.
 
 
@@ -39,40 +42,47 @@ class _Step(NamedTuple):
 
 def _play(env: Env, seed: int, steps: int) -> list[_Step]:
     """Random actions, for so many steps or for `_SECONDS`."""
-    env.action_space.seed(seed)
+    actions = copy.deepcopy(env.action_space)  # `reset` may replace the environment's own.
+    actions.seed(seed)
     parts, played = leaves(env.observation_space, "observation"), list[_Step]()
     deadline, is_over = time.monotonic() + _SECONDS, True
     while len(played) < steps and (not played or time.monotonic() < deadline):
-        action, started = env.action_space.sample(), time.perf_counter()
+        action, started = actions.sample(), time.perf_counter()
         if is_over:
-            before = env.reset(seed=seed + len(played))[0]
+            before = watched("`reset` of the environment", env.reset, seed=seed + len(played))[0]
             start = copy.deepcopy(before)
-        now, reward, terminated, truncated, info = env.step(action)
+        now, reward, terminated, truncated, info = watched(_STEP, env.step, action)
         seconds, is_over = time.perf_counter() - started, terminated or truncated
         is_reused = any(np.shares_memory(x.pick(before), x.pick(now)) for x in parts)
         outcome = np.asarray(reward, float).item(), bool(terminated), bool(truncated)
-        played.append(_Step(start, copy.deepcopy(now), *outcome, dict(info), is_reused, seconds))
+        played.append(
+            _Step(start, copy.deepcopy(now), *outcome, snapshot(info), is_reused, seconds)
+        )
         before = now
     return played
 
 
 def examine(make: Callable[[], Env]) -> Iterator[Finding]:
+    """One environment is open at a time."""
     with contextlib.closing(make()) as env:
         yield from _gymnasium(env)
-    with contextlib.closing(make()) as env, contextlib.closing(make()) as other:
-        try:
+    try:
+        with contextlib.closing(make()) as env:
+            yield from (Finding("note", "Wrappers", text) for text in traps(layers_of(env)))
             played = _play(env, 0, _STEPS)
             yield from _values(env, played)
-            yield _seeding(env, other)
-        except Exception as error:  # The user's code can fail in any way.
-            yield Finding("problem", "Stepping", f"It raised {type(error).__name__}: {error}")
-            return
-        yield _time_limit(env, played)
-        if is_goal_space(env.observation_space):
-            try:
-                yield from _goals(env, played)
-            except TfrlError as error:
-                yield Finding("problem", "Goals", str(error))
+            yield _time_limit(env, played)
+            if is_goal_space(env.observation_space):
+                try:
+                    yield from _goals(env, played)
+                except TfrlError as error:
+                    yield Finding("problem", "Goals", str(error))
+            when_used = _play(env, 7, _REPEATED_STEPS)
+        with contextlib.closing(make()) as env:
+            yield _seeding(when_used, _play(env, 7, _REPEATED_STEPS))
+    except Exception as error:  # The user's code can fail in any way.
+        yield Finding("problem", "Stepping", f"It raised {type(error).__name__}: {error}")
+        return
     speed = len(played) / sum(step.seconds for step in played)
     text = f"{speed:,.0f} steps a second, so 100,000 take {1e5 / speed / 60:.1f} minutes."
     if speed < 500:
@@ -97,7 +107,8 @@ def _gymnasium(env: Env) -> Iterator[Finding]:
 
 
 def _values(env: Env, played: list[_Step]) -> Iterator[Finding]:
-    seen = [played[0].start, *(step.observation for step in played)]
+    starts = {id(step.start): step.start for step in played}
+    seen = [*starts.values(), *(step.observation for step in played)]
     problems = []
     for leaf in leaves(env.observation_space, "observation"):
         values = [np.asarray(leaf.pick(one)) for one in seen]
@@ -105,13 +116,24 @@ def _values(env: Env, played: list[_Step]) -> Iterator[Finding]:
             problems.append(f"{leaf.name!r} has shape {wrong[0]}; its space says {leaf.shape}.")
         elif not all(np.isfinite(x).all() for x in values):
             problems.append(f"{leaf.name!r} holds NaN or infinity, which ends a run.")
-        elif outside := [x for x in values if not leaf.space.contains(x.astype(leaf.space.dtype))]:
+        elif not leaf.is_float and (parts := [x[x % 1 != 0] for x in values if np.any(x % 1)]):
+            problems.append(
+                f"{leaf.name!r} holds fractions, such as {parts[0].flat[0]:g}, but {leaf.space} is "
+                "for whole numbers. Declare a Box with dtype=np.float32."
+            )
+        elif outside := [x for x in values if not _holds(leaf, x)]:
             problems.append(
                 f"{leaf.name!r} is outside {leaf.space} in {len(outside)} of {len(values)} "
                 f"steps, with values from {np.min(outside):g} to {np.max(outside):g}. Widen it."
             )
     if not np.isfinite([step.reward for step in played]).all():
         problems.append("A reward is NaN or infinite, which ends a run.")
+    try:
+        for step in played:
+            if step.terminated or step.truncated:
+                succeeded(step.info)
+    except TfrlError as error:
+        problems.append(str(error))
     yield from (Finding("problem", "Values", text) for text in problems)
     if not problems:
         yield Finding(
@@ -124,8 +146,12 @@ def _values(env: Env, played: list[_Step]) -> Iterator[Finding]:
         yield Finding("ok", "Arrays", "Each step returns new ones.")
 
 
-def _seeding(used: Env, fresh: Env) -> Finding:
-    a, b = (_play(env, 7, _REPEATED_STEPS) for env in (used, fresh))
+def _holds(leaf: Leaf, value: np.ndarray) -> bool:
+    cast = value.astype(leaf.space.dtype)  # As a uint8, 300 would pass for 44.
+    return bool(leaf.space.contains(cast)) and (leaf.is_float or np.array_equal(cast, value))
+
+
+def _seeding(a: list[_Step], b: list[_Step]) -> Finding:
     if all(data_equivalence(x[:3], y[:3], exact=True) for x, y in zip(a, b, strict=False)):
         return Finding("ok", "Seeding", "The same seed and actions give the same episode.")
     return Finding(

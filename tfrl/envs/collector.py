@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import EnvGroup, EpisodeSeeds, Info, Outcome
+from tfrl.envs.groups import SUCCESS_KEYS, EnvGroup, EpisodeSeeds, Info, Outcome, succeeded
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
 
-_SUCCESS_KEYS = ("is_success", "success")
 _LONGEST_REPLAY = 100_000  # Steps of an episode that are kept, to play it again on resuming.
 
 
@@ -93,9 +92,10 @@ class Collector:
         self._episodes: list[Episode] = []
         self._root, self._stride = tuple(seed), group.size * share[1]
         self._numbers = list(range(share[0], self._stride, share[1]))  # Of the episodes under way.
-        self._start()
+        self.restart()
 
-    def _start(self) -> None:
+    def restart(self) -> None:
+        """Resets every environment to the start of its present episode."""
         self.returns = np.zeros(self.group.size)
         self.lengths = np.zeros(self.group.size, np.int64)
         self._taken: collections.deque[np.ndarray] = collections.deque(maxlen=_LONGEST_REPLAY)
@@ -106,7 +106,11 @@ class Collector:
         """Takes actions [N, A], and returns what there is to learn from."""
         before = self.observation
         self._taken.append(actions)
-        outcome = self.play(self._actions.scale(actions))
+        try:
+            outcome = self.play(self._actions.scale(actions))
+        except Exception:
+            self._taken.pop()  # A checkpoint may follow, and the step did not happen.
+            raise
         rows = outcome.rows
         if len(rows) < len(actions):
             before, actions = {name: array[rows] for name, array in before.items()}, actions[rows]
@@ -128,13 +132,13 @@ class Collector:
         self.returns[rows] += outcome.reward
         self.lengths[rows] += 1
         if not self.reports_success:
-            self.reports_success = not set().union(*outcome.infos).isdisjoint(_SUCCESS_KEYS)
+            self.reports_success = not set().union(*outcome.infos).isdisjoint(SUCCESS_KEYS)
         for i in (outcome.terminated | outcome.truncated).nonzero()[0].tolist():
             self.end_episode(rows[i], outcome.infos[i])
         return outcome
 
     def end_episode(self, row: int, info: Info) -> None:
-        success = next((bool(np.all(info[key])) for key in _SUCCESS_KEYS if key in info), False)
+        success = succeeded(info)
         self._episodes.append(Episode(row, self.returns[row], int(self.lengths[row]), success))
         self.returns[row] = self.lengths[row] = 0
         self._numbers[row] += self._stride
@@ -161,7 +165,7 @@ class Collector:
     def set_state(self, state: dict[str, Any]) -> None:
         """Plays the episodes again. `has_rejoined` then says if they went as they did before."""
         self._root, self._numbers = state["root"], list(state["numbers"])
-        self._start()
+        self.restart()
         lengths, steps = state["lengths"], len(state["actions"])
         can_replay = self.group.seeds_each_episode and lengths.max() == steps
         for step, actions in enumerate(state["actions"] if can_replay else ()):
@@ -177,4 +181,4 @@ class Collector:
     def start_afresh(self) -> None:
         """Gives up the episodes under way."""
         self._numbers = [number + self._stride for number in self._numbers]
-        self._start()
+        self.restart()

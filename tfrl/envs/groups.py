@@ -1,5 +1,6 @@
 """Several environments stepped as one. Groups are the only code that knows about resetting."""
 
+import collections
 import copy
 import dataclasses
 import secrets
@@ -7,15 +8,19 @@ from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays, Space
+from tfrl.errors import TfrlError
 from tfrl.settings import whole_number
 
 Env = gym.Env[Any, Any]
 Info = dict[str, Any]
 _NUMBERS = (float, int, np.number)
+_CONTAINERS = (list, set, bytearray, collections.deque)
+SUCCESS_KEYS = ("is_success", "success")
 
 
 @dataclasses.dataclass
@@ -55,6 +60,8 @@ class EnvGroup(Protocol):
     observation_space: Space
     action_space: Space
     seeds_each_episode: bool  # If so, an episode can be played again from its seed.
+    seeds_each_start: bool  # Whether `start`, at least, gives each environment its own seed.
+    spec: EnvSpec | None
 
     def start(
         self, observations: ObservationLayout, actions: ActionLayout, seed: EpisodeSeeds
@@ -66,13 +73,16 @@ class EnvGroup(Protocol):
     def example(self) -> Env | None:
         """One environment in this process, for its functions and its spec."""
 
+    def layers(self) -> list[Any]:
+        """One environment's wrappers and itself, from the outside in, a VectorEnv's included."""
+
     def close(self) -> None: ...
 
 
-def layers(env: Any) -> list[Any]:
+def layers_of(env: Any) -> list[Any]:
     """`env`, a VectorEnv too, and all that it wraps, from the outside in."""
     is_wrapper = isinstance(env, gym.Wrapper | gym.vector.VectorWrapper)
-    return [env, *layers(env.env)] if is_wrapper else [env]
+    return [env, *layers_of(env.env)] if is_wrapper else [env]
 
 
 def with_rows(arrays: Arrays, rows: np.ndarray, values: Arrays) -> Arrays:
@@ -84,11 +94,30 @@ def with_rows(arrays: Arrays, rows: np.ndarray, values: Arrays) -> Arrays:
 
 
 def snapshot(value: Any) -> Any:
-    """A copy of the containers in an info, which an environment may change in place later."""
+    """A copy of the containers in what an environment gave, which it may change in place later."""
     if isinstance(value, _NUMBERS):
         return value
     if isinstance(value, dict):
         return {key: snapshot(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [snapshot(item) for item in value]
-    return copy.copy(value) if isinstance(value, np.ndarray | set) else value
+    if type(value) in (list, tuple):
+        return type(value)([snapshot(item) for item in value])
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    return copy.copy(value) if isinstance(value, _CONTAINERS) else value
+
+
+def succeeded(info: Info) -> bool:
+    """What the last step's info says. Several flags must all be set, and NaN or None is not."""
+    return next((_is_set(info[key], key) for key in SUCCESS_KEYS if key in info), False)
+
+
+def _is_set(value: Any, key: str) -> bool:
+    if isinstance(value, dict):
+        return bool(value) and all(_is_set(part, key) for part in value.values())
+    flags = np.asarray(False if value is None else value)
+    if flags.dtype.kind not in "biuf" or not ((flags == 0) | (flags == 1) | np.isnan(flags)).all():
+        raise TfrlError(
+            f"info[{key!r}] is read as the episode's success, so it must be True or False; got "
+            f"{value!r}. Make it a flag, or give it another name."
+        )
+    return bool(flags.size and (flags == 1).all())

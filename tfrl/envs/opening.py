@@ -1,16 +1,19 @@
 """From whatever a user passes as `env` to a group of environments."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Literal
 
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from tfrl.envs.groups import Env, EnvGroup, layers
+from tfrl.envs.groups import Env, EnvGroup, layers_of
 from tfrl.envs.local import OLD_GYM, LocalGroup
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.processes import ProcessGroup
+from tfrl.envs.threads import ThreadGroup
 from tfrl.envs.vector import VectorGroup
+from tfrl.envs.watching import watched
 from tfrl.errors import TfrlError
 from tfrl.runtime import usable_cores
 
@@ -18,7 +21,7 @@ EnvLike = str | Callable[[], Any] | Env | VectorEnv[Any, Any, Any]
 Vectorization = Literal["serial", "threads", "processes"]
 
 _SCORING_ENVS = 5  # Enough to spread the cost of a call to the policy.
-_SIMULATORS = ("gymnasium", "gymnasium_robotics", "ale_py")  # Any number can be open at once.
+_SIMULATORS = ("gymnasium", "gymnasium_robotics", "ale_py", "tfrl")  # Many can be open at once.
 
 
 def is_live(env: EnvLike) -> bool:
@@ -34,7 +37,7 @@ def as_recipe(env: EnvLike) -> EnvRecipe | None:
 
 def open_envs(env: EnvLike, count: int, mode: Vectorization = "serial") -> EnvGroup:
     """`count` environments from an id or a factory; an instance is taken as it is."""
-    return _open(env, lambda first: count, mode)
+    return _open(env, lambda first: count, mode, for_scoring=False)
 
 
 def open_for_scoring(
@@ -46,26 +49,44 @@ def open_for_scoring(
     """
 
     def count(first: Env) -> int:
-        packages = {type(layer).__module__.partition(".")[0] for layer in layers(first)}
+        packages = {type(layer).__module__.partition(".")[0] for layer in layers_of(first)}
         is_simulator = as_recipe(env) is not None and packages.issubset(_SIMULATORS)
         return min(episodes, _SCORING_ENVS, _SCORING_ENVS if is_simulator else num_envs or 1)
 
-    return _open(env, count, mode)
+    return _open(env, count, mode, for_scoring=True)
 
 
-def _open(env: EnvLike, how_many: Callable[[Env], int], mode: Vectorization) -> EnvGroup:
+def _open(
+    env: EnvLike, how_many: Callable[[Env], int], mode: Vectorization, for_scoring: bool
+) -> EnvGroup:
     factory = as_recipe(env) or env
     if is_live(env) or not callable(factory):
-        return _group([env], owned=False)
-    made = [factory()]
-    count = how_many(made[0])
+        return _group(env, False, for_scoring)
+    make = functools.partial(watched, "the making of an environment", factory)
+    first = make()
+    group = _group(first, True, for_scoring)
+    if not isinstance(group, LocalGroup):
+        return group
+    count = how_many(first)
     workers = min(count, usable_cores())
-    if isinstance(made[0], gym.Env):
-        if mode == "processes":
-            return ProcessGroup(_group(made, owned=True), factory, count, workers)
-        made += [factory() for _ in range(count - 1)]
+    if mode == "processes":
+        return ProcessGroup(group, factory, count, workers)
+    made = [first]
+
+    def make_another() -> Env:
+        made.append(make())
+        return made[-1]  # type: ignore[no-any-return]
+
+    if mode == "threads" and workers > 1:
+        group = ThreadGroup(first, make_another, count, workers)
+    try:
+        while group.size < count:
+            group.add(make_another())
         check_distinct(made)
-    return _group(made, owned=True, threads=workers if mode == "threads" else 1)
+    except BaseException:
+        group.close()
+        raise
+    return group
 
 
 def check_distinct(envs: list[Any]) -> None:
@@ -76,12 +97,11 @@ def check_distinct(envs: list[Any]) -> None:
         )
 
 
-def _group(envs: list[Any], owned: bool, threads: int = 1) -> EnvGroup:
-    first = envs[0]
+def _group(first: Any, owned: bool, for_scoring: bool) -> EnvGroup:
     if isinstance(first, VectorEnv):
-        return VectorGroup(first, owned)
+        return VectorGroup(first, owned, for_scoring)
     if isinstance(first, gym.Env):
-        return LocalGroup(envs, owned, threads)
+        return LocalGroup([first], owned)
     if hasattr(first, "step") and hasattr(first, "reset"):
         raise TfrlError(OLD_GYM.format(f"{type(first).__name__} is no gymnasium.Env"))
     raise TfrlError(

@@ -24,8 +24,9 @@ from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import Env, EnvGroup, EpisodeSeeds, Outcome
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.local import LocalGroup
-from tfrl.envs.spaces import Arrays
-from tfrl.errors import TfrlError
+from tfrl.envs.spaces import Arrays, is_goal_space
+from tfrl.envs.watching import watched
+from tfrl.errors import TfrlError, blame_environment
 
 _SECONDS_TO_CLOSE = 3
 _PROGRAM = "import sys; sys.path = sys.argv[1:]; from tfrl.envs.processes import serve; serve()"
@@ -39,26 +40,34 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
+        self._name = f"process {self._process.pid}, which has environment {rows.start}"
+        self._name += f" to {rows.stop - 1}" if rows.stop - rows.start > 1 else ""
 
     def send(self, method: str, *arguments: Any) -> None:
         with contextlib.suppress(OSError):  # `receive` reports a worker that is gone.
             self._process.stdin.write(pickle.dumps((method, arguments)))
             self._process.stdin.flush()
 
-    def receive(self) -> Any:
-        try:
-            result, failure = pickle.load(self._process.stdout)
-        except (EOFError, pickle.UnpicklingError):
-            self.close()
-            raise TfrlError(
-                f"An environment's process died, with status {self._process.returncode}. To see "
-                'why, run it in this process, with vectorization="serial".'
-            ) from None
+    def receive(self, method: str) -> Any:
+        # A process that hangs warns too, as only it can say at which line.
+        result, failure = watched(f"`{method}` in {self._name}", self._read)
         if failure:
-            raise RuntimeError(f"An environment failed in its process:\n{failure}")
+            blame_environment(failure, f"Raised in {self._name}.")
+            raise failure
         if isinstance(result, TfrlError):
             raise result
         return result
+
+    def _read(self) -> tuple[Any, Exception | None]:
+        try:
+            result, trace = pickle.load(self._process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            self.close()
+            return None, TfrlError(
+                f"An environment's process died, with status {self._process.returncode}. To see "
+                'why, run it in this process, with vectorization="serial".'
+            )
+        return result, trace and RuntimeError(f"An environment failed in its process:\n{trace}")
 
     def close(self) -> None:
         for pipe in (self._process.stdin, self._process.stdout):
@@ -74,16 +83,20 @@ class _Worker:
 class ProcessGroup:
     """Gives the same transitions as a `LocalGroup`. `spare` is one copy in this process."""
 
-    seeds_each_episode = True
+    seeds_each_episode = seeds_each_start = True
 
     def __init__(
         self, spare: EnvGroup, factory: Callable[[], Any], count: int, processes: int
     ) -> None:
-        self._spare, self.size = spare, count
+        self._spare, self.size, self.spec = spare, count, spare.spec
         self.observation_space, self.action_space = spare.observation_space, spare.action_space
-        example: Any = spare.example()
-        example.reset(seed=0)  # Its goal functions may read what `reset` sets.
-        spec = gym.registry.get(getattr(example.spec, "id", ""))  # The script may have added it.
+        self._needs_spare = is_goal_space(self.observation_space)
+        if self._needs_spare:
+            example: Any = spare.example()
+            example.reset(seed=0)  # Its goal functions may read what `reset` sets.
+        else:
+            spare.close()  # It may be a rig that can be open only once.
+        spec = gym.registry.get(getattr(self.spec, "id", ""))  # The script may have added it.
         try:
             recipe = cloudpickle.dumps((factory, spec))
         except Exception as error:
@@ -94,7 +107,7 @@ class ProcessGroup:
         edges = np.linspace(0, count, processes + 1).astype(int).tolist()
         self._workers = [_Worker(slice(*pair)) for pair in itertools.pairwise(edges)]
         try:
-            self._ask("open", lambda rows: (recipe, rows.stop - rows.start), self._workers)
+            self._ask("open", lambda rows: (recipe, rows), self._workers)
         except BaseException:
             self.close()
             raise
@@ -104,7 +117,7 @@ class ProcessGroup:
     ) -> list[Any]:
         for worker in workers:
             worker.send(method, *arguments(worker.rows))
-        return [worker.receive() for worker in workers]
+        return [worker.receive(method) for worker in workers]
 
     def start(
         self, observations: ObservationLayout, actions: ActionLayout, seed: EpisodeSeeds
@@ -137,21 +150,26 @@ class ProcessGroup:
     def example(self) -> Env | None:
         return self._spare.example()
 
+    def layers(self) -> list[Any]:
+        return self._spare.layers()
+
     def close(self) -> None:
         for worker in self._workers:
             worker.close()
-        self._spare.close()
+        if self._needs_spare:
+            self._spare.close()
 
 
 def _joined(parts: list[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _open(recipe: bytes, count: int) -> LocalGroup:
+def _open(recipe: bytes, rows: slice) -> LocalGroup:
     factory, spec = pickle.loads(recipe)
     if spec is not None:
-        gym.registry.setdefault(spec.id, spec)
-    return LocalGroup([factory() for _ in range(count)], owned=True, threads=1)
+        gym.registry[spec.id] = spec
+    envs = [factory() for _ in range(rows.start, rows.stop)]
+    return LocalGroup(envs, owned=True, first_number=rows.start)
 
 
 def serve() -> None:

@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import Env, EpisodeSeeds, Info, Outcome, snapshot, with_rows
+from tfrl.envs.groups import Env, EpisodeSeeds, Info, Outcome, layers_of, snapshot, with_rows
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
-from tfrl.errors import TfrlError
+from tfrl.envs.watching import close_quietly, watched
+from tfrl.errors import TfrlError, blame_environment
+
+_TAKE_SEED_LISTS = (SyncVectorEnv, AsyncVectorEnv)
 
 
 class VectorGroup:
@@ -17,10 +20,13 @@ class VectorGroup:
 
     seeds_each_episode = False
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], owned: bool) -> None:
+    def __init__(self, env: VectorEnv[Any, Any, Any], owned: bool, for_scoring: bool) -> None:
         self._env, self._owned = env, owned
         self._spare: Env | None = None
         self.size = env.num_envs
+        # Other kinds take one seed for all. Training gives one too, and lets the episodes run on.
+        self.seeds_each_start = for_scoring and isinstance(env.unwrapped, _TAKE_SEED_LISTS)
+        self.spec = getattr(self.example(), "spec", None) or env.unwrapped.spec
         self.observation_space = env.single_observation_space
         self.action_space = env.single_action_space
         # The attribute comes first: `metadata` can be shared with other instances of the task.
@@ -32,49 +38,81 @@ class VectorGroup:
     ) -> Arrays:
         self._observations, self._actions = observations, actions
         self._resetting = np.zeros(self.size, bool)
-        return observations.batch(self._call("reset", seed=seed(0))[0])
+        seeds = list(map(seed, range(self.size))) if self.seeds_each_start else seed(0)
+        return observations.batch(self._call("reset", seed=seeds)[0])
 
     def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+        name = f"`{method}` of the VectorEnv"
         try:
-            return getattr(self._env, method)(*arguments, **keywords)
+            return watched(name, getattr(self._env, method), *arguments, **keywords)
         except (EOFError, ConnectionError) as error:
             inner = self._env.unwrapped
-            if not isinstance(inner, AsyncVectorEnv):
+            # It drops the pipe of a process that has sent it an error, and raises that error.
+            if not isinstance(inner, AsyncVectorEnv) or None in inner.parent_pipes:
                 raise
             for process in inner.processes:  # Its own `close` would wait for the dead one.
                 process.terminate()
             inner.closed = True
-            raise TfrlError(
+            died = TfrlError(
                 "A process of the vector environment died. To see why, run the environment in "
                 "this process, with SyncVectorEnv."
-            ) from error
+            )
+            blame_environment(died, f"Raised in {name}.")
+            raise died from error
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
         raw, reward, terminated, truncated, info = self._call("step", self._actions.batch(actions))
-        terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
+        reward = self._column("reward", reward, np.float64)
+        terminated = self._column("terminated", terminated, bool)
+        truncated = self._column("truncated", truncated, bool)
         ended = np.flatnonzero(terminated | truncated)
         rows = np.flatnonzero(active & ~self._resetting)
-        infos = [_info_of(info, row) for row in range(self.size)]
+        infos = self._infos(info)
         reached = observation = self._observations.batch(raw)
         if self._mode == AutoresetMode.NEXT_STEP:
             self._resetting = terminated | truncated
         elif len(ended) and self._mode == AutoresetMode.SAME_STEP:
-            final = self._observations.stack([info["final_obs"][row] for row in ended])
+            if not all("final_obs" in infos[row] for row in ended):
+                raise TfrlError(
+                    "A VectorEnv that resets in the same step must give each episode's last "
+                    'observation as info["final_obs"]. Add it, or declare another autoreset_mode.'
+                )
+            final = self._observations.stack([infos[row].pop("final_obs") for row in ended])
             reached = with_rows(observation, ended, final)
             for row in ended:
-                infos[row] = infos[row].get("final_info", {})
+                infos[row] = infos[row].get("final_info", infos[row]) or {}
         elif len(ended):
             raw, _ = self._call("reset", options={"reset_mask": terminated | truncated})
             observation = self._observations.batch(raw)
         return Outcome(
             rows,
             {name: array[rows] for name, array in reached.items()},
-            np.asarray(reward, np.float64)[rows],
+            reward[rows],
             terminated[rows],
             truncated[rows],
-            [snapshot(infos[row]) for row in rows],
+            [infos[row] for row in rows],
             observation,
         )
+
+    def _column(self, name: str, values: Any, dtype: type) -> np.ndarray:
+        column: np.ndarray = np.array(values, dtype)
+        if column.size != self.size:
+            raise TfrlError(
+                f"`step` of a VectorEnv must return one {name} for each of its {self.size} "
+                f"environments; got shape {column.shape}."
+            )
+        return column.reshape(self.size)
+
+    def _infos(self, info: Any) -> list[Info]:
+        """A copy of each environment's own, from a dictionary of batches or from a list."""
+        if isinstance(info, dict):
+            return [snapshot(_info_of(info, row, self.size)) for row in range(self.size)]
+        if not isinstance(info, list | tuple | np.ndarray) or len(info) != self.size:
+            raise TfrlError(
+                "`step` of a VectorEnv must return its info as a dictionary, or as a list with "
+                f"one for each environment; got {info!r}."
+            )
+        return [snapshot(one) for one in info]
 
     def example(self) -> Env | None:
         inner: Any = self._env.unwrapped
@@ -85,17 +123,28 @@ class VectorGroup:
             self._spare.reset(seed=0)
         return self._spare
 
+    def layers(self) -> list[Any]:
+        example = self.example()
+        return layers_of(self._env) + ([] if example is None else layers_of(example))
+
     def close(self) -> None:
         if self._spare is not None:
-            self._spare.close()
+            close_quietly("`close` of the environment", self._spare.close)
         if self._owned:
-            self._env.close()
+            close_quietly("`close` of the VectorEnv", self._env.close)
 
 
-def _info_of(info: Info, row: int) -> Info:
-    """One environment's part of a vector environment's info, where `_key` masks `key`."""
-    return {
-        key: _info_of(value, row) if isinstance(value, dict) else value[row]
-        for key, value in info.items()
-        if f"_{key}" in info and info[f"_{key}"][row]
-    }
+def _info_of(info: Info, row: int, size: int) -> Info:
+    """One environment's part of a vector environment's info, where `_key`, if any, masks `key`."""
+    own = {}
+    for key, value in info.items():
+        is_mask = isinstance(key, str) and key.startswith("_") and key[1:] in info
+        if is_mask or (f"_{key}" in info and not info[f"_{key}"][row]):
+            continue
+        if isinstance(value, dict):
+            own[key] = _info_of(value, row, size)
+        elif isinstance(value, list | tuple):
+            own[key] = value[row] if len(value) == size else value
+        else:  # What is no batch holds for all.
+            own[key] = value[row] if tuple(getattr(value, "shape", ()))[:1] == (size,) else value
+    return own

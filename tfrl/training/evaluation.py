@@ -1,24 +1,44 @@
 """Scoring a policy on whole episodes."""
 
+import dataclasses
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from tfrl.envs import playing
 from tfrl.envs.collector import Collector, Episode
 from tfrl.envs.groups import EnvGroup
-from tfrl.envs.playing import step_limit
+from tfrl.envs.randomness import own_randomness
 from tfrl.envs.spaces import replace_rows
+from tfrl.envs.traps import warn_of_traps
 from tfrl.errors import warn
 from tfrl.serving.interface import Acts
 from tfrl.training import interrupts
+from tfrl.training.health import check_experience
 
 EVALUATION_ENVS = 5  # Enough to spread the cost of a call to the policy.
 
 
+@dataclasses.dataclass
+class EpisodeLimit:
+    """What the validations of one run have learnt of an environment that declares no time limit.
+
+    Past `steps`, one episode at a time goes on. If it ends, `steps` grows. If it never does, all
+    are cut at `steps` from then on, so that their scores can be compared and cost little.
+    """
+
+    steps: int = 1000
+    cuts: bool = False
+
+
 def merit(logs: dict[str, float]) -> tuple[float, float]:
     """What the best epoch is chosen by: validation success, then validation return."""
-    return logs.get("val_success_rate", 0.0), logs.get("val_episode_return", 0.0)
+    success, mean = (logs.get(f"val_{key}", 0.0) for key in ("success_rate", "episode_return"))
+    if math.isnan(mean):  # It would never be beaten.
+        return -math.inf, -math.inf
+    return 0.0 if math.isnan(success) else success, mean
 
 
 def summarize(episodes: Sequence[Episode], with_success: bool) -> dict[str, float]:
@@ -42,7 +62,11 @@ def pooled(everyone: Iterable[list[dict[str, Any]]]) -> list[Episode]:
 def evaluate(
     policy: Acts, group: EnvGroup, episodes: int, seed: Sequence[int], epsilon: float = 0.0
 ) -> dict[str, float]:
-    return summarize(*play(policy, group, episodes, seed, epsilon))
+    """The scores have the key "episodes" if fewer were played than asked for."""
+    warn_of_traps(group)
+    played, has_success = play(policy, group, episodes, seed, epsilon)
+    fewer = {"episodes": len(played)} if len(played) < episodes else {}
+    return summarize(played, has_success) | fewer
 
 
 def play(
@@ -52,6 +76,7 @@ def play(
     seed: Sequence[int],
     epsilon: float,
     share: tuple[int, int] | None = None,
+    limit: EpisodeLimit | None = None,
 ) -> tuple[list[Episode], bool]:
     """The episodes, and whether they report success.
 
@@ -60,31 +85,102 @@ def play(
     With probability `epsilon`, a step takes a random action instead of the policy's. With `share`
     (r, n), this is worker r's part of a validation, which a signal cuts short.
     """
-    observations, layout = policy._layouts()
     rank, workers = share or (0, 1)
-    episodes = len(range(rank, episodes, workers))
-    collector = Collector(group, observations, layout, seed, (rank, workers))
-    state = first_state = policy.initial_state(group.size)
-    rng = np.random.default_rng([*seed, 0, rank] if rank else seed)
-    remaining = np.bincount(np.arange(episodes) % group.size, minlength=group.size)
-    limit = step_limit(group.example())
-    played: list[Episode] = []
-    while remaining.any() and not (share and interrupts.pending()):
-        collector.active = remaining > 0
-        state = replace_rows(state, first_state, collector.lengths == 0)
-        actions, state = policy._respond(collector.observation, state, True)
-        if epsilon:
-            random = layout.scale(layout.random(group.size, rng))
-            actions = replace_rows(actions, random, rng.random(group.size) < epsilon)
-        collector.play(actions)
-        for row in np.flatnonzero(collector.lengths >= limit).tolist():
-            warn(
-                f"An episode had not ended after {limit:,} steps, and was scored as it stood. "
-                "Give the environment a time limit, with gymnasium.wrappers.TimeLimit."
-            )
-            collector.end_episode(row, {})
-            remaining[row] = 1  # It cannot start another.
+    own_seed = [*seed, 0, rank] if rank else seed
+    count = len(range(rank, episodes, workers))
+    if playing.declared_limit(group.layers()):
+        limit = None
+    while True:
+        with own_randomness([*own_seed, 1]):
+            collector = Collector(group, *policy._layouts(), seed, (rank, workers))
+            run = _Run(policy, collector, count, epsilon, np.random.default_rng(own_seed), limit)
+            while run.can_go_on() and not (share and interrupts.pending()):
+                run.step()
+                if run.cut and limit and not limit.cuts:
+                    break
+        if not (run.cut and limit and not limit.cuts):
+            break
+        limit.cuts = True  # Played again, as this epoch is compared with later ones.
+    if run.cut:
+        fewer = f", and only {len(run.played)} of the {count} episodes were played"
+        warn(
+            f"Episodes that had not ended after {run.cut_at:,} steps were scored as they stood"
+            f"{fewer if len(run.played) < count else ''}. Give the environment a time limit, with "
+            "gymnasium.wrappers.TimeLimit."
+        )
+    return run.played, collector.reports_success
+
+
+class _Run:
+    """The episodes of one scoring.
+
+    An environment whose next episode cannot start from its own seed waits until all are reset.
+    """
+
+    def __init__(
+        self,
+        policy: Acts,
+        collector: Collector,
+        episodes: int,
+        epsilon: float,
+        rng: np.random.Generator,
+        limit: EpisodeLimit | None,
+    ) -> None:
+        self._policy, self._collector, self._epsilon, self._rng = policy, collector, epsilon, rng
+        group = self._group = collector.group
+        self._state = self._first_state = policy.initial_state(group.size)
+        self._remaining = np.bincount(np.arange(episodes) % group.size, minlength=group.size)
+        self._running = self._remaining > 0
+        self._limit = limit
+        self.cut_at = limit.steps if limit and limit.cuts else playing.step_limit(group.layers())
+        self.played: list[Episode] = []
+        self.cut = 0  # How many of them.
+
+    def can_go_on(self) -> bool:
+        if self._running.any():
+            return True
+        is_stuck = 2 * self.cut >= len(self.played) and self.cut * self.cut_at >= playing.STEP_LIMIT
+        if is_stuck or not self._remaining.any():
+            return False
+        self._collector.restart()
+        self._running = self._remaining > 0
+        return True
+
+    def step(self) -> None:
+        collector, size = self._collector, self._group.size
+        active = collector.active = self._active()
+        starts = collector.lengths == 0
+        if starts.any():
+            check_experience({k: v[active] for k, v in collector.observation.items()}, None, None)
+        state = replace_rows(self._state, self._first_state, starts)
+        actions, after = self._policy._respond(collector.observation, state, True)
+        self._state = replace_rows(state, after, active)
+        if self._epsilon:
+            layout = self._policy._layouts()[1]
+            random = layout.scale(layout.random(size, self._rng))
+            actions = replace_rows(actions, random, self._rng.random(size) < self._epsilon)
+        outcome = collector.play(actions)
+        check_experience(outcome.reached, outcome.reward, None)
         for episode in collector.take_episodes():
-            remaining[episode.env] -= 1
-            played.append(episode)
-    return played, collector.reports_success
+            goes_on = self._group.seeds_each_episode or not self._group.seeds_each_start
+            self._count(episode, goes_on)
+            if self._limit and episode.length > self._limit.steps:
+                self._limit.steps = min(2 * episode.length, playing.STEP_LIMIT)
+        for row in np.flatnonzero(collector.lengths >= self.cut_at).tolist():
+            collector.end_episode(row, outcome.infos[outcome.rows.tolist().index(row)])
+            self._count(collector.take_episodes()[0], goes_on=False)
+            self.cut += 1
+
+    def _active(self) -> np.ndarray:
+        """Of the episodes that may never end, only the longest goes on. A VectorEnv cannot wait."""
+        lengths, limit = self._collector.lengths, self._limit
+        if not limit or limit.cuts or not self._group.seeds_each_episode:
+            return self._running.copy()
+        may_go = lengths < limit.steps
+        may_go[lengths.argmax()] = True
+        return self._running & may_go
+
+    def _count(self, episode: Episode, goes_on: bool) -> None:
+        self.played.append(episode)
+        self._remaining[episode.env] -= 1
+        self._running[episode.env] = goes_on and self._remaining[episode.env] > 0

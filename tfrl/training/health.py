@@ -1,13 +1,13 @@
 """Noticing early that a run has gone wrong."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfrl.envs.spaces import Arrays
-from tfrl.errors import TfrlError, warn
+from tfrl.errors import TfrlError, WorkerLost, warn
 from tfrl.training.updates import Logs
 
 _SATURATION = 0.9
@@ -18,16 +18,32 @@ class NotFinite(TfrlError):
     """A NaN or an infinity, which ends the run before it can be stored."""
 
 
-def check_experience(observation: Arrays, reward: np.ndarray | None, step: int) -> None:
+class OthersEnvironmentFailed(WorkerLost):
+    """Every worker learns of it at the same point, so they can still save together."""
+
+
+def raise_together(own: Exception | None, failed: Sequence[bool]) -> None:
+    """`failed` says, by rank, whose environment has raised an error."""
+    if own is not None:
+        raise own
+    if any(failed):
+        raise OthersEnvironmentFailed(
+            f"An environment of worker {failed.index(True)} failed. That one's error has the cause."
+        )
+
+
+def check_experience(observation: Arrays, reward: np.ndarray | None, step: int | None) -> None:
+    """`step` is that of training, or None while a policy is being scored."""
     for name, array in [*observation.items(), (None, reward)]:
         if array is None or array.dtype.kind != "f":
             continue
         if np.count_nonzero(np.isfinite(array)) < array.size:
             place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
             what = f"{name!r}, at index {list(place[1:])}" if name else "the reward"
+            when = "While the policy was being scored" if step is None else f"At step {step:,}"
             raise NotFinite(
-                f"At step {step:,}, the environment gave {array[place]} in {what}. Mend the "
-                "environment: `tfrl check` helps to try it."
+                f"{when}, the environment gave {array[place]} in {what}. Run `tfrl check ENV` to "
+                "find the cause."
             )
 
 

@@ -1,10 +1,11 @@
 """Epochs, validation and Keras callbacks around the rounds of training."""
 
 import concurrent.futures
+import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -12,11 +13,11 @@ import keras
 from tfrl.checkpoints.state import capture, restore
 from tfrl.distribute import replicas
 from tfrl.envs.collector import Episode
-from tfrl.errors import warn
+from tfrl.errors import is_from_environment, warn
 from tfrl.training import health, interrupts, monitors
 from tfrl.training.agreement import follow_first_worker
 from tfrl.training.asynchronous import AsynchronousRounds
-from tfrl.training.evaluation import pooled, summarize
+from tfrl.training.evaluation import EpisodeLimit, pooled, summarize
 from tfrl.training.resuming import Checkpoint
 from tfrl.training.rounds import Report, Rounds
 from tfrl.training.updates import Logs
@@ -27,13 +28,9 @@ from tfrl.training.validation import Validation
 class Position:
     """How far a call of `fit` has come."""
 
-    stateful = (
-        *("origin", "epoch", "whole_epochs", "has_stopped", "rows"),
-        *("keys", "batch", "updates", "episodes"),
-    )
-
     origin: int  # The agent's steps when the call began.
     epoch: int
+    limit: EpisodeLimit
     whole_epochs: int = 0  # Fewer than those that ended, if `steps` cut one short.
     has_stopped: bool = False
     rows: list[tuple[int, Logs]] = dataclasses.field(default_factory=list)
@@ -41,6 +38,13 @@ class Position:
     batch: int = 0  # This and the rest are of the epoch under way.
     updates: list[Logs] = dataclasses.field(default_factory=list)
     episodes: list[Episode] = dataclasses.field(default_factory=list)
+
+    def get_state(self) -> dict[str, Any]:
+        return vars(self) | {"limit": vars(self.limit)}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        vars(self.limit).update(state.get("limit", {}))  # The first checkpoints had none.
+        vars(self).update(state, limit=self.limit)
 
 
 class Loop:
@@ -75,7 +79,8 @@ class Loop:
         follow_first_worker(agent)
         # BackupAndRestore sets `_initial_epoch`.
         first = replicas.current().gather(agent._initial_epoch or initial_epoch)[0]
-        position = self._position = Position(agent.env_steps, first)
+        limit = self._validation.limit if self._validation else EpisodeLimit()
+        position = self._position = Position(agent.env_steps, first, limit)
         if self._checkpoint:
             self._checkpoint.restore_loop(position, callbacks.callbacks)
         length = self._params["steps_per_epoch"]
@@ -129,6 +134,27 @@ class Loop:
             self._save()
             raise interrupts.exception_for(number)
 
+    @contextlib.contextmanager
+    def _keeping_steps(self) -> Iterator[None]:
+        """If an environment fails, saves what was learnt up to then, and says so on its error."""
+        try:
+            yield
+        except Exception as error:
+            if is_from_environment(error) or isinstance(error, health.OthersEnvironmentFailed):
+                error.add_note(f"Training was at step {self._agent.env_steps:,}.")
+                if self._agent.env_steps > self._position.origin and self._rounds.stop():
+                    error.add_note(self._save_after_failure())
+            raise
+
+    def _save_after_failure(self) -> str:
+        if not self._checkpoint:
+            return "The agent keeps what it has learnt: `fit` carries on in new environments."
+        self._record(self._rounds.settle())
+        health.check_weights(self._agent)
+        self._position.batch = max(1, self._position.batch)  # It marks an epoch as under way.
+        self._save()
+        return "A checkpoint holds every step up to there. Start the run again to resume from it."
+
     def _epoch(self, until_step: int, helper: concurrent.futures.Executor) -> Logs:
         agent, callbacks, position = self._agent, self._callbacks, self._position
         # A resumed epoch begins a second time, and a scheduler must not cut the rate again.
@@ -137,7 +163,8 @@ class Loop:
         if optimizers:
             restore(agent.optimizer.variables, optimizers)
         started, first_step = time.perf_counter(), agent.env_steps
-        self._train(until_step, helper)
+        with self._keeping_steps():
+            self._train(until_step, helper)
         speed = (agent.env_steps - first_step) / (time.perf_counter() - started)
         speed = replicas.current().gather(speed)[0]
         health.check_weights(agent)
@@ -149,7 +176,8 @@ class Loop:
         scores: Logs | None = {}
         if self._validation:
             callbacks.on_test_begin()
-            scores = self._validation.after_epoch()
+            with self._keeping_steps():
+                scores = self._validation.after_epoch()
             if scores is None:
                 self._heed_signal()
             callbacks.on_test_end(scores)
@@ -180,8 +208,8 @@ class Loop:
                     callback.on_train_batch_end(position.batch, logs=logs)
                 position.batch += 1
         finally:
-            report = rounds.settle()
-        self._record(report)
+            rounds.stop()
+        self._record(rounds.settle())
 
     def _record(self, report: Report) -> Report:
         """Pools what the workers report, and files it under this epoch."""

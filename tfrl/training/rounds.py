@@ -4,7 +4,8 @@ import concurrent.futures
 
 from tfrl.distribute import replicas
 from tfrl.envs.collector import Collector, Episode, Transitions
-from tfrl.training import interrupts
+from tfrl.errors import is_from_environment
+from tfrl.training import health, interrupts
 from tfrl.training.learner import Learner
 from tfrl.training.updates import Logs
 
@@ -25,6 +26,7 @@ class Rounds:
         self.learner, self.collector = learner, collector
         self._partial: list[Transitions] = []
         self._partial_steps = 0
+        self._unreported: list[Logs] = []
 
     @property
     def reports_success(self) -> bool:
@@ -34,9 +36,15 @@ class Rounds:
         """Plays to the end of the round or to `until_step`. No update is running on return."""
         learner, agent, group = self.learner, self.learner.agent, replicas.current()
         running = helper.submit(learner.update) if learner.overlap else None
-        steps = 0
+        steps, failure = 0, None
         while self._partial_steps < learner.round_steps and agent.env_steps < until_step:
-            transitions = learner.play(self.collector)
+            try:
+                transitions = learner.play(self.collector)
+            except Exception as error:
+                if not is_from_environment(error):
+                    raise
+                failure = error  # The round is wound up first, so that it can be saved.
+                break
             self._partial.append(transitions)
             self._partial_steps += len(transitions)
             steps += len(transitions)
@@ -44,17 +52,25 @@ class Rounds:
             if steps and interrupts.pending():
                 break
         logs = running.result() if running else []
-        everyone = group.gather([steps, self._partial_steps >= learner.round_steps])
-        agent.count_steps(sum(theirs - steps for theirs, _ in everyone))
-        if all(is_full for _, is_full in everyone):
+        is_full = self._partial_steps >= learner.round_steps
+        counts, full, failed = zip(*group.gather([steps, is_full, bool(failure)]), strict=True)
+        agent.count_steps(sum(theirs - steps for theirs in counts))
+        if all(full):
             self.hand_over()
         if not learner.overlap or agent.env_steps >= until_step:
             logs += learner.update()
-        return logs, self.collector.take_episodes()
+        self._unreported = logs
+        health.raise_together(failure, failed)
+        return self.settle()
+
+    def stop(self) -> bool:
+        """Ends whatever `play` left running, and says whether that worked."""
+        return True
 
     def settle(self) -> Report:
-        """Ends whatever `play` left running."""
-        return [], []
+        """Stops, and gives what `play` has not reported."""
+        logs, self._unreported = self._unreported, []
+        return logs, self.collector.take_episodes()
 
     def hand_over(self) -> None:
         """Gives the learner what has been collected."""

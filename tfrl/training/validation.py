@@ -1,15 +1,15 @@
 """The episodes by which a call of `fit` compares policies, and the fresh ones that score them."""
 
-import contextlib
-from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from tfrl.distribute import replicas
-from tfrl.envs.groups import EnvGroup
+from tfrl.envs.collector import Episode
+from tfrl.errors import is_from_environment
 from tfrl.policies.base import Policy
 from tfrl.serving.interface import Acts
-from tfrl.training import evaluation, interrupts
+from tfrl.training import evaluation, health, interrupts
 from tfrl.training.provenance import Provenance, fingerprint
+from tfrl.training.scoring_envs import ScoringEnvs
 from tfrl.training.streams import SCORING_ENVS, VALIDATION_ENVS
 from tfrl.training.updates import Logs
 
@@ -33,72 +33,69 @@ class Validation:
     """
 
     def __init__(
-        self,
-        agent: Scored,
-        acting: Acts,
-        open_envs: Callable[[], contextlib.AbstractContextManager[EnvGroup]],
-        episodes: int,
-        epsilon: float,
+        self, agent: Scored, acting: Acts, envs: ScoringEnvs, episodes: int, epsilon: float
     ) -> None:
-        self._agent, self._acting, self._open_envs = agent, acting, open_envs
+        self._agent, self._acting, self._envs = agent, acting, envs
         self.episodes, self._epsilon = episodes, epsilon
-        self._envs: EnvGroup | None = None
-        self._latest: tuple[str, Logs] | None = None  # An epoch's weights, and their scores.
-
-    @contextlib.contextmanager
-    def opened(self) -> Iterator[EnvGroup]:
-        """Keeps one set of environments for all calls within."""
-        if self._envs is not None:
-            yield self._envs
-            return
-        with self._open_envs() as self._envs:
-            try:
-                yield self._envs
-            finally:
-                self._envs = None
+        self.limit = evaluation.EpisodeLimit()
+        self._latest: tuple[str, Logs, int] | None = None  # Weights, scores, and episodes played.
 
     def score(self, policy: Acts | None = None) -> Logs:
         """What `evaluate` returns, on the validation episodes. By default, of the agent."""
-        return self._alone(policy or self._acting, VALIDATION_ENVS)
+        return evaluation.summarize(*self._play(policy, VALIDATION_ENVS))
 
     def score_afresh(self, policy: Acts | None = None) -> Logs:
         """The same on as many other episodes, by which nothing may be chosen.
 
         The agent's result becomes the `score` of exports of its present weights.
         """
-        scores = self._alone(policy or self._acting, SCORING_ENVS)
+        played, has_success = self._play(policy, SCORING_ENVS)
+        scores = evaluation.summarize(played, has_success)
         if policy is None or policy is self._acting:
-            self._record(scores)
+            self._record(scores, len(played))
         return scores
 
-    def _alone(self, policy: Acts, stream: int) -> Logs:
-        with self.opened() as envs:
-            seed = self._agent.seed, stream
-            return evaluation.evaluate(policy, envs, self.episodes, seed, self._epsilon)
+    def _play(
+        self, policy: Acts | None, stream: int, share: tuple[int, int] | None = None
+    ) -> tuple[list[Episode], bool]:
+        policy, seed = self._acting if policy is None else policy, (self._agent.seed, stream)
+        with self._envs.use() as envs:
+            return evaluation.play(
+                policy, envs, self.episodes, seed, self._epsilon, share, self.limit
+            )
 
-    def _record(self, scores: Logs) -> None:
+    def _record(self, scores: Logs, episodes: int) -> None:
         agent = self._agent
-        method = {"validation_episodes": self.episodes, "env_steps": agent.env_steps}
+        method = {"validation_episodes": episodes, "env_steps": agent.env_steps}
         agent.provenance.note_score(agent.policy.get_weights(), scores | method)
 
     def after_epoch(self) -> Logs | None:
         """All workers call this, and share the episodes out. None if a signal cut them short."""
-        group, seed = replicas.current(), (self._agent.seed, VALIDATION_ENVS)
-        with self.opened() as envs:
-            own, has_success = evaluation.play(
-                self._acting, envs, self.episodes, seed, self._epsilon, (group.rank, group.size)
-            )
-        played = evaluation.pooled(group.gather([vars(episode) for episode in own]))
-        if group.any(bool(interrupts.pending())):
-            return None
-        scores = evaluation.summarize(played, group.any(has_success))
-        self._latest = fingerprint(self._agent.policy.get_weights()), scores
-        return scores
+        result = self._play_together(VALIDATION_ENVS)
+        self._latest = result and (fingerprint(self._agent.policy.get_weights()), *result)
+        return result[0] if result else None
 
     def after_fit(self, was_selected: bool) -> None:
         """Scores the final weights: afresh, if validation may have had a say in which they are."""
-        weights = fingerprint(self._agent.policy.get_weights())
-        if self._latest and self._latest[0] == weights and not was_selected:
-            self._record(self._latest[1])
-        elif replicas.current().rank == 0 and not interrupts.pending():
-            self.score_afresh()
+        weights, latest = fingerprint(self._agent.policy.get_weights()), self._latest
+        result = latest[1:] if latest and latest[0] == weights and not was_selected else None
+        if replicas.current().any(result is None):
+            result = self._play_together(SCORING_ENVS)
+        if result:
+            self._record(*result)
+
+    def _play_together(self, stream: int) -> tuple[Logs, int] | None:
+        group, failure = replicas.current(), None
+        try:
+            own, has_success = self._play(None, stream, (group.rank, group.size))
+        except Exception as error:
+            if not is_from_environment(error):
+                raise
+            own, has_success, failure = [], False, error
+        everyone = group.gather([[vars(one) for one in own], has_success, bool(failure)])
+        episodes, successes, failed = zip(*everyone, strict=True)
+        health.raise_together(failure, failed)
+        if group.any(bool(interrupts.pending())):
+            return None
+        played = evaluation.pooled(episodes)
+        return evaluation.summarize(played, any(successes)), len(played)
