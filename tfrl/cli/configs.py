@@ -6,13 +6,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from tfrl.checkpoints.store import worker_store
 from tfrl.checkpoints.terms import stored_settings
 from tfrl.cli import runs
 from tfrl.cli.output import note
 from tfrl.cli.values import read_config
+from tfrl.configs import to_yaml
 from tfrl.envs.credentials import find_secrets, for_own_use, withheld_names
 from tfrl.errors import TfrlError
 from tfrl.files import check_format, replacing
@@ -70,26 +69,16 @@ def to_resume(folder: Path) -> Config:
     return Config(held | config.settings, True, None if "choices" in state else config.made_with)
 
 
-class _Dumper(yaml.SafeDumper):
-    def represent_str(self, data: str) -> Any:
-        """In quotes if it starts as a number does or is None, which `read_config` would read."""
-        is_plain = data[:1].isalpha() and data != "None"
-        return self.represent_scalar("tag:yaml.org,2002:str", data, None if is_plain else "'")
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
 def write(folder: Path, settings: dict[str, Any], made_with: dict[str, Any]) -> None:
     path, env_args = folder / runs.CONFIG, for_own_use(settings["env_args"])
     config = {"format_version": FORMAT_VERSION, **settings, "made_with": made_with}
     config["env_args"] = env_args
     secrets = [name for name, _ in find_secrets(env_args) if name not in withheld_names(env_args)]
+    text = to_yaml(config)
     if path.is_file() and path.stat().st_size and read_whole(folder) is None:
         _set_aside(path)
     with replacing(path) as scratch:
         scratch.touch(0o600 if secrets else 0o666)
-        text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
         scratch.write_text(text, encoding="utf-8")
     if secrets:
         note(

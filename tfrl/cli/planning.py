@@ -11,6 +11,7 @@ from tfrl.cli import configs, runs
 from tfrl.cli.environments import accept_from_file, given_arguments
 from tfrl.cli.output import note
 from tfrl.cli.values import agent_name, parse_number, parse_pairs
+from tfrl.cli.zoo import refuse_zoo_file
 from tfrl.distribute.hosts import slots
 from tfrl.distribute.place import place
 from tfrl.envs.credentials import filled_in, note_secrets
@@ -74,6 +75,9 @@ def _given_settings(arguments: argparse.Namespace, config: dict[str, Any]) -> di
     elif arguments.env is None and isinstance(config.get("env"), str):
         accept_from_file(config["env"], arguments.config, "tfrl train")
     settings = merge(config, typed)
+    if arguments.config:
+        env, agent = (getattr(arguments, key) or settings.get(key) for key in ("env", "agent"))
+        refuse_zoo_file(arguments.config, settings, env, agent)
     flags = {key: getattr(arguments, key) for key in ("env", "agent", "steps", "seed", "workers")}
     settings |= {key: text for key, text in flags.items() if text is not None}
     if arguments.hosts:

@@ -14,7 +14,7 @@ from tfrl.checkpoints.folders import Anchor, remove_scratch
 from tfrl.checkpoints.store import Store, worker_store
 from tfrl.errors import TfrlError
 from tfrl.files import LOCK, sole_writer
-from tfrl.serving.versions import versions
+from tfrl.serving.versions import latest_version, versions
 
 CONFIG, PROGRESS, TENSORBOARD = "config.yaml", "progress.csv", "tensorboard"
 LATEST, BEST, SAVEDMODEL = "agent.keras", "best.keras", "savedmodel"
@@ -96,9 +96,8 @@ def _check_resumable(folder: Path) -> None:
 
 def find_saved_model(path: Path) -> Path | None:
     """`path` itself, its highest version, or the highest version of the run at `path`."""
-    folders = [folder for folder in (path, path / SAVEDMODEL) if versions(folder)]
-    candidates = [path, *(folder / str(versions(folder)[-1]) for folder in folders)]
-    return next((one for one in candidates if (one / "saved_model.pb").is_file()), None)
+    candidates = (path, latest_version(path), latest_version(path / SAVEDMODEL))
+    return next((one for one in candidates if one and (one / "saved_model.pb").is_file()), None)
 
 
 def find_agent(path: Path) -> Path:

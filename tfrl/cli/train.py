@@ -27,7 +27,7 @@ from tfrl.envs.opening import open_envs
 from tfrl.errors import TfrlError
 from tfrl.files import naming_a_full_disk
 from tfrl.runtime import device, versions
-from tfrl.settings import unknown_setting
+from tfrl.settings import unknown_settings
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -81,10 +81,8 @@ def _plan_of_first_worker(arguments: argparse.Namespace) -> Plan:
 def _make_agent(plan: Plan) -> Any:
     kind = getattr(importlib.import_module("tfrl.agents"), agent_name(plan.run["agent"]))
     known = [*kind.Hyperparameters.names(), *RUN_KEYS]
-    for key, value in plan.settings.items():
-        if key not in known:
-            problem = unknown_setting(key, value, known)
-            raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
+    if problem := unknown_settings(plan.settings | {"steps": plan.run["steps"]}, known):
+        raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
     with contextlib.closing(open_envs(plan.env, 1)) as envs:
         sections = kind.preset_sections() if plan.takes_preset else []
         settings = presets.find(envs).hyperparameters(sections, plan.settings)
