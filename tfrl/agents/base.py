@@ -30,7 +30,7 @@ from tfrl.policies.encoding import input_specs
 from tfrl.serving.export import export_policy
 from tfrl.serving.interface import Acts
 from tfrl.serving.publish import publish
-from tfrl.settings import whole_number
+from tfrl.settings import naming_unknown_arguments, whole_number
 from tfrl.training import evaluation
 from tfrl.training.agreement import agree_on_terms, follow_first_worker
 from tfrl.training.loop import Loop
@@ -56,6 +56,7 @@ class Agent(Acts, AgentParts):
         rebuilding.note_overrides(agent, overrides)
         return agent
 
+    @naming_unknown_arguments
     def fit(
         self,
         env: EnvLike,
@@ -120,7 +121,7 @@ class Agent(Acts, AgentParts):
                 self.policy.actions.check(groups[-1].action_space)
                 validation = Validation(self, self, envs, episodes, self._evaluation_epsilon)
             warn_of_traps(*groups)
-            params |= {"validation": validation, "validates": validation is not None}
+            params["validation"] = validation
             loop = Loop(self, session.rounds, validation, callbacks, params, checkpoint)
             # An exception can leave the environments in mid-step, not fit to be continued.
             source, session.source = session.source, None
@@ -165,6 +166,7 @@ class Agent(Acts, AgentParts):
         }
         return dict(json.loads(json.dumps(terms, default=str)))
 
+    @naming_unknown_arguments
     def evaluate(
         self, env: EnvLike, *, episodes: int = 100, seed: int | None = None
     ) -> dict[str, float]:

@@ -11,10 +11,11 @@ import numpy as np
 
 from tfrl import presets
 from tfrl._registration import AGENTS
-from tfrl.cli.values import parse_pairs
+from tfrl.cli.environments import given_arguments
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.checking import Finding, examine
 from tfrl.envs.collector import Collector
+from tfrl.envs.credentials import redact
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.opening import open_envs
@@ -25,7 +26,7 @@ _STEPS = 200
 
 
 def run(arguments: argparse.Namespace) -> int:
-    env = EnvRecipe(arguments.env, parse_pairs(arguments.env_arg, "--env-arg"))
+    env = EnvRecipe(arguments.env, given_arguments(arguments))
     open_envs(env, 1).close()  # What cannot even be made is bad input, not a finding.
     problems = sum(map(_show, examine(env)))
     if problems:
@@ -33,7 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
         return 1
     for finding in _needs(env):
         _show(finding)
-    flags = [part for pair in arguments.env_arg for part in ("--env-arg", pair)]
+    flags = [part for pair in arguments.env_arg for part in ("--env-arg", redact(pair))]
+    flags += [part for pair in arguments.env_secret for part in ("--env-secret", pair)]
     print(f"\nReady for: {shlex.join(['tfrl', 'train', env.id, *flags])}")
     return 0
 
@@ -41,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _show(finding: Finding) -> bool:
     head, width = f"{finding.level:<9}{finding.topic:<20}", shutil.get_terminal_size((100, 0))[0]
     indents = {"initial_indent": head, "subsequent_indent": " " * len(head)}
-    print(textwrap.TextWrapper(max(width, 60), **indents).fill(finding.text))  # type: ignore[arg-type]
+    print(textwrap.TextWrapper(max(width, 60), **indents).fill(redact(finding.text)))  # type: ignore[arg-type]
     return finding.level == "problem"
 
 

@@ -18,8 +18,6 @@ from tfrl.serving.interface import Acts
 from tfrl.training import interrupts
 from tfrl.training.health import check_experience
 
-EVALUATION_ENVS = 5  # Enough to spread the cost of a call to the policy.
-
 
 @dataclasses.dataclass
 class EpisodeLimit:
