@@ -49,12 +49,11 @@ class Preset:
 
 
 def find(envs: EnvGroup) -> Preset:
-    defaults, space = table()["defaults"], envs.observation_space
-    spec = getattr(envs.example(), "spec", None)
+    defaults, space, spec = table()["defaults"], envs.observation_space, envs.spec
     has_images = any(leaf.is_image for leaf in leaves(space, "observation"))
-    tuned = _tuned_layers(spec, has_images) if isinstance(spec, EnvSpec) else []
+    tuned = _tuned_layers(spec, has_images) if spec else []
     names = ["any"]
-    if not tuned or _is_changed(spec):
+    if not tuned or (spec and spec.additional_wrappers and not has_images):  # In other units?
         names.append("unknown_units")
     if is_goal_space(space):
         names.append("goals")
@@ -78,8 +77,3 @@ def _tuned_layers(spec: EnvSpec, has_images: bool) -> list[Mapping[str, Any]]:
         return [table()["defaults"]["atari"], tasks.get(game, {})]
     is_known = not has_images and spec.namespace is None and spec.name in tasks
     return [tasks[spec.name]] if is_known else []
-
-
-def _is_changed(spec: Any) -> bool:
-    """Whether wrappers may have given the task other units than those it was tuned in."""
-    return bool(spec.additional_wrappers) and not atari.is_pixel_game(spec, {})
