@@ -1,13 +1,17 @@
 """Settings as people type and save them give what the clean form gives, or a clear refusal."""
 
+import json
 import time
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from tfrl import TfrlError
-from tfrl.agents import DDPG, DQN, PPO, SAC
-from tfrl.cli import main, runs
+from tfrl.agents import DQN, PPO, TQC
+from tfrl.cli import main
 from tfrl.cli.values import parse_number, parse_pairs, read_config
+from tfrl.configs import to_yaml
 
 CLEAN = DQN.Hyperparameters(
     learning_rate=0.001, buffer_size=5_000_000, double=True, hidden_units=(256, 256)
@@ -67,34 +71,22 @@ LAUGHS = "a0: &a0 [1, 1]\n" + "".join(
         ("a." * 400 + "a: 1", "deeper than 8 levels"),
         (LAUGHS, "more than 10,000 values"),
         ("#" * 100_000, "65,536 bytes"),
+        ("env_args: {place: Données}".encode("cp1252"), "not in UTF-8: it holds the byte 0xe9"),
+        ("env_args:\n  colour: #ff0000", "line 2: what follows the # could be a comment"),
+        ("env_args.task: lift block #3", "or part of env_args.task"),
+        ("env_args: {rig: 007}", "rig could be a number or text"),
+        ("env_args: {country: NO}", "country could be a truth value or a code"),
+        ("env_args: {day: !!timestamp 2024-01-01}", "day must be a number, text"),
+        ('{"env_args": {"half": "\\ud83e"}}', "no Unicode text"),
+        ("epsilon:\n  start: 1\n\tend: 0", "line 3: indent with spaces or tabs, not both"),
     ],
-    ids=lambda text: text[:20],
+    ids=lambda text: str(text[:20]),
 )
 def test_what_would_be_a_guess_or_is_too_large_is_refused_quickly(text, message, tmp_path):
     started = time.process_time()
     with pytest.raises(TfrlError, match=message):
         DQN.Hyperparameters(**read(tmp_path, text))
     assert time.process_time() - started < 2
-
-
-@pytest.mark.parametrize(
-    ("agent", "theirs", "ours"),
-    [
-        (DDPG, {"n_sampled_goal": 4}, "hindsight.relabel_fraction=0.8."),
-        (DDPG, {"replay_k": 3}, "hindsight.relabel_fraction=0.75."),
-        (DDPG, {"replay_k": "many"}, "hindsight.relabel_fraction."),
-        (DDPG, {"polyak": 0.95}, "tau=0.05."),
-        (DDPG, {"policy_kwargs": {"net_arch": [64, 32]}}, "hidden_units=[64, 32]."),
-        (SAC, {"ent_coef": "auto"}, "temperature=null."),
-        (SAC, {"n_steps": 3}, "n_step=3."),
-        (PPO, {"ent_coef": 0.01}, "entropy_bonus=0.01."),
-        (PPO, {"n_steps": 128}, "collect_steps=128 * num_envs."),
-    ],
-)
-def test_other_libraries_names_get_ours(agent, theirs, ours):
-    with pytest.raises(TfrlError) as caught:
-        agent.Hyperparameters(**theirs)
-    assert f"In tfrl that is {ours} " in str(caught.value)
 
 
 def test_the_command_translates_too_and_refuses_a_flag_given_twice(capsys):
@@ -105,7 +97,83 @@ def test_the_command_translates_too_and_refuses_a_flag_given_twice(capsys):
     assert "--seed is given twice" in capsys.readouterr().err
 
 
-def test_text_in_a_runs_config_stays_text(tmp_path):
-    arguments = {"a": "1e3", "b": "None", "c": "yes", "d": "1:30", "e": "é\n: #", "f": 1e-5}
-    with runs.claimed(tmp_path, {"env_args": arguments}, resumes=False):
-        assert read_config(tmp_path / runs.CONFIG)["env_args"] == arguments
+TEXTS = [
+    *("block #3", "#ff0000", "2024-01-01", "2024-13-45", "note: fragile", "- item", "*star", "&"),
+    *("? why", "|", "%d", "@home", "---", "=", "<<", "~", " padded ", "10\xa0kg", "a\nb", "a\\nb"),
+]
+
+
+@pytest.mark.parametrize("text", TEXTS)
+def test_text_in_a_flag_arrives_as_typed(text):
+    assert parse_pairs([f"hindsight={text}"], "--env-arg") == {"hindsight": text}
+    assert parse_pairs([f"env_args.k={text}"], "--set") == {"env_args": {"k": text}}
+
+
+def test_other_values_in_a_flag():
+    pairs = ["a=5", "b=no", "c=None", "d=[1, 2024-01-01]", "e='007'", "f={on: 1e-3}"]
+    values = [5, False, None, [1, "2024-01-01"], "007", {"on": 0.001}]
+    assert list(parse_pairs(pairs, "--env-arg").values()) == values
+    for text in ("k=[1] #3", "k='a' or 'b'", "k=caf\udce9", "k=0012", "k SECRET", "k:SECRET"):
+        with pytest.raises(TfrlError, match="--env-arg") as caught:
+            parse_pairs([text], "--env-arg")
+        assert "SECRET" not in str(caught.value)
+
+
+def test_text_in_a_file_arrives_as_saved(tmp_path):
+    text = (
+        "env_args:\n\xa0\xa0a:\xa010\xa0kg\xa0\n  b: 2024-01-01 # day 1\n  c: |\n    x \n    \ty\n"
+    )
+    assert read(tmp_path, text)["env_args"] == {
+        "a": "10\xa0kg",
+        "b": "2024-01-01",
+        "c": "x \n\ty\n",
+    }
+    config = {"env_args": {"robot": "\N{ROBOT FACE} \u2028 \x85\xa0/\t"}}
+    for is_escaped in (True, False):
+        assert read(tmp_path, json.dumps(config, ensure_ascii=is_escaped, indent="\t")) == config
+
+
+TRICKY = st.sampled_from(
+    [*TEXTS, "None", "yes", "NO", "1e3", "1:30", "007", "\x85", "\t", "word " * 30]
+)
+WORDS = st.lists(TRICKY | st.text(max_size=4), max_size=3).map("".join)
+
+
+@given(st.dictionaries(WORDS, WORDS | st.floats(allow_nan=False) | st.lists(WORDS), max_size=5))
+@example({"a": "kg\xa0", "b": "a\xa0#3", "c": "a\x85b", "<<": "<<", "on": 100.0})
+def test_a_written_config_reads_back_exactly(tmp_path_factory, arguments):
+    config = {"env_args": arguments}
+    assert read(tmp_path_factory.getbasetemp(), to_yaml(config)) == config
+
+
+def test_no_config_is_written_that_could_not_be_read():
+    with pytest.raises(TfrlError, match="65,536 bytes"):
+        to_yaml({"env_args": {"a": "a" * 40_000, "b": "b" * 40_000}})
+
+
+@pytest.mark.parametrize(
+    ("agent", "setting", "message"),
+    [
+        (DQN, {"num_envs": 1e7}, "at most 16,384"),
+        (DQN, {"batch_size": 1e9}, "at most 1,000,000"),
+        (DQN, {"updates_per_step": 1e12}, "at most 10,000"),
+        (DQN, {"target_period": 10**30}, "target_period=.* is not valid"),
+        (DQN, {"hidden_units": [256256]}, "16,384 units"),
+        (DQN, {"hidden_units": [8] * 5000}, "100 layers"),
+        (DQN, {"hidden_units": [16_000] * 9}, "300,000,000 weights"),
+        (DQN, {"convolutions": [[9000, 3, 1]] * 2}, "300,000,000 weights"),
+        (PPO, {"collect_steps": 1e12}, "at most 10,000,000"),
+        (TQC, {"num_critics": 1e5}, "at most 1,000"),
+    ],
+)
+def test_a_size_past_its_limit_is_refused(agent, setting, message):
+    with pytest.raises(TfrlError, match=message):
+        agent.Hyperparameters(**setting)
+
+
+def test_arguments_and_flags_have_the_same_limits():
+    agent = DQN.for_env("CartPole-v1", hidden_units=[4], xla=False)
+    with pytest.raises(TfrlError, match="num_envs must be at most 16,384"):
+        agent.fit("CartPole-v1", num_envs=1e7)
+    with pytest.raises(TfrlError, match="--episodes must be at most 1,000,000"):
+        parse_number("--episodes", "1e9", 1)

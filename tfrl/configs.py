@@ -191,7 +191,7 @@ def parse_value(text: str, source: str, *, is_argument: bool = False) -> Any:
 def read_mapping(path: Path) -> dict[str, Any]:
     with open_text(path) as file:
         text = file.read(_MOST_CHARACTERS + 1)
-    tabbed = re.search(r"^ *\t[ \t]*[^\s#]", text, re.MULTILINE)
+    tabbed = re.search(r"^\t[ \t]*[^\s#]", text, re.MULTILINE)
     is_json = text.lstrip().startswith("{")
     if tabbed and not is_json and re.search(r"^ +[^\s#]", text, re.MULTILINE):
         line = text.count("\n", 0, tabbed.start()) + 1

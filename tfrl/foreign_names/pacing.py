@@ -36,15 +36,17 @@ def _per_collected_step(t: Translation, name: str, updates: float) -> None:
 
 
 def _n_steps(t: Translation, name: str, value: Any) -> None:
-    if name == "n_steps" and "buffer_size" in t.known:
+    if "buffer_size" not in t.known:
+        _over_all_envs(t, name, value)
+    elif name == "n_steps":
         t.give(name, "n_step", value)
     else:
-        _over_all_envs(t, name, value)
+        t.lacks(name)
 
 
 def _train_freq(t: Translation, name: str, value: Any) -> None:
     if "updates_per_step" not in t.known:
-        t.give(name, "updates_per_step", None)
+        t.lacks(name)
         return
     frequency = t.given.get("train_freq", 4 if "target_period" in t.known else 1)
     count, unit = frequency if isinstance(frequency, list | tuple) else (frequency, "step")
@@ -61,10 +63,14 @@ def _train_freq(t: Translation, name: str, value: Any) -> None:
 
 def _n_batches(t: Translation, name: str, value: Any) -> None:
     _per_collected_step(t, name, value)
-    t.note(name, "Set collect_steps to the length of an episode, times num_envs.")
+    if "updates_per_step" in t.known:
+        t.note(name, "Set collect_steps to the length of an episode, times num_envs.")
 
 
 def _minibatches(t: Translation, name: str, value: Any) -> None:
+    if "update_epochs" not in t.known:
+        t.lacks(name)
+        return
     steps = t.settings.get("collect_steps")
     size = steps // value if isinstance(steps, int) else Formula(f"collect_steps // {value}")
     t.give(name, "batch_size", size)
@@ -97,7 +103,7 @@ def _polyak_interval(t: Translation, name: str, interval: int) -> None:
     elif "tau" in t.known:
         t.note(name, f"Leave out {name}: with these settings, both move targets at every update.")
     else:
-        t.give(name, "tau", None)
+        t.lacks(name)
 
 
 def _epsilon(t: Translation, name: str, value: Any) -> None:

@@ -45,10 +45,13 @@ class Translation:
         if ours == "steps" and ours not in self.known:
             self.note(theirs, f"In tfrl, pass steps={_text(value)} to `fit`.")
         elif ours not in self.known:
-            self.note(theirs, f"This agent has nothing like {theirs}: leave it out.")
+            self.lacks(theirs)
         else:
             self.settled.add(theirs)
             self.settings.setdefault(ours, value)
+
+    def lacks(self, theirs: str) -> None:
+        self.note(theirs, f"This agent has nothing like {theirs}: leave it out.")
 
     def note(self, theirs: str, text: str) -> None:
         self.settled.add(theirs)
