@@ -172,3 +172,23 @@ def test_what_is_past_a_limit_is_refused_quickly(plot, name, start, filler, mess
 )
 def test_bad_evaluations_are_named(plot, content):
     assert "evaluations.npz is damaged" in plot({"evaluations.npz": content})[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "score"),
+    [
+        ("env_steps;seconds;episode_return\n1;0,5;-8.25\n2;1,5;-799.087\n", "-799.1"),
+        ("env_steps;seconds;episode_return\n1;0,5;-8\n2;1,5;-799.087\n", "-799,087"),
+        ("Env Steps,Episode Return\n1,(2.5)\n", "-2.5"),
+        ("env_steps,success_rate\n1,85%\n", "0.85"),
+        ("r,l,t\n1,5,1\n#N/A,5,2\n# a note\n3,5,3\n", "2"),
+    ],
+)
+def test_numbers_as_spreadsheets_write_them(plot, text, score):
+    assert plot({"log.csv": text}, "log.csv")[0][0][4] == score
+
+
+def test_a_spreadsheets_error_is_no_comment(plot):
+    assert (
+        "line 3: '#DIV/0!' is no number" in plot({"monitor.csv": "r,l,t\n1,5,1\n#DIV/0!,5,2\n"})[1]
+    )

@@ -41,7 +41,7 @@ def test_forms_of_one_setting(values, encoding, tmp_path):
 
 
 def test_json_with_tabs_and_numbers_in_flags(tmp_path):
-    text = '{\n\t"learning_rate":1e-3,\n\t"buffer_size": 5e6, "double": true,'
+    text = '//\n{\n\t// a\n\t"learning_rate":1e-3,\n\t"buffer_size": 5e6, "double": true,'
     text += '"hidden_units": [256,256]}'
     assert DQN.Hyperparameters(**read(tmp_path, text)) == CLEAN
     texts = ("1e1", "1_0", "010", "!!float 1e1")

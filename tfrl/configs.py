@@ -41,20 +41,20 @@ class _Loader(yaml.SafeLoader):
         super().__init__(text)
 
     def peek(self, index: int = 0) -> str:
-        character: str = super().peek(index)  # type: ignore[no-untyped-call]
+        character: str = super().peek(index)
         return self._seen_as.get(character, character)
 
     def scan_flow_scalar(self, style: str) -> Any:
         """Between double quotes, only CR and LF break a line, as in JSON and YAML 1.2."""
         outside = self._seen_as
         self._seen_as = dict.fromkeys("\x85\u2028\u2029", "x") if style == '"' else {}
-        token = super().scan_flow_scalar(style)  # type: ignore[no-untyped-call]
+        token = super().scan_flow_scalar(style)
         self._seen_as = outside
         return token
 
     def scan_block_scalar(self, style: str) -> Any:
         outside, self._seen_as = self._seen_as, {}
-        token = super().scan_block_scalar(style)  # type: ignore[no-untyped-call]
+        token = super().scan_block_scalar(style)
         self._seen_as = outside
         return token
 
@@ -62,9 +62,9 @@ class _Loader(yaml.SafeLoader):
         """The scanner runs ahead of `compose_node`, in time that grows with the depth squared."""
         if self.flow_level >= MOST_LEVELS:
             raise _refusal(f"it nests deeper than {MOST_LEVELS} levels", None)
-        super().fetch_flow_collection_start(token_class)  # type: ignore[no-untyped-call]
+        super().fetch_flow_collection_start(token_class)
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self._level += 1
         if self._level > MOST_LEVELS:
             raise _refusal(f"it nests deeper than {MOST_LEVELS} levels", parent)
@@ -88,7 +88,7 @@ class _Loader(yaml.SafeLoader):
         waiting = [(node, 1, "the value", self._is_argument)]
         for _ in range(_MOST_VALUES):
             if not waiting:
-                return super().construct_document(node)  # type: ignore[no-untyped-call]
+                return super().construct_document(node)
             item, level, name, is_argument = waiting.pop()
             if level > MOST_LEVELS:
                 raise _refusal(f"it nests deeper than {MOST_LEVELS} levels", item)
@@ -192,7 +192,9 @@ def read_mapping(path: Path) -> dict[str, Any]:
     with open_text(path) as file:
         text = file.read(_MOST_CHARACTERS + 1)
     tabbed = re.search(r"^\t[ \t]*[^\s#]", text, re.MULTILINE)
-    is_json = text.lstrip().startswith("{")
+    is_json = re.match(r"(\s*//.*\n)*\s*\{", text)
+    if is_json:  # No JSON string spans lines, so these are comments, as editors allow them.
+        text = re.sub(r"^([ \t]*)//", r"\1##", text, flags=re.MULTILINE)
     if tabbed and not is_json and re.search(r"^ +[^\s#]", text, re.MULTILINE):
         line = text.count("\n", 0, tabbed.start()) + 1
         raise TfrlError(f"Cannot read {path}, line {line}: indent with spaces or tabs, not both.")

@@ -14,7 +14,8 @@ import pydantic
 from tfrl.errors import TfrlError, did_you_mean
 from tfrl.foreign_names import translate, translate_arguments
 
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 # By a setting's or an argument's name. Each is far above what is in use, so that a slip such as
 # 1e7 for 17 is refused at once, and not once the memory is full.
@@ -238,10 +239,6 @@ def refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any], where: object
             f"The run in {where} cannot go on with other settings: {'; '.join(changes)}. Use the "
             f"first of each, or a new directory. Only {', '.join(free)} may change."
         )
-
-
-def unknown_setting(name: str, value: Any, known: Collection[str]) -> str:
-    return unknown_settings({name: value}, known)
 
 
 def unknown_settings(values: Mapping[str, Any], known: Collection[str]) -> str:

@@ -10,12 +10,13 @@ from tfrl.reports import plots
 from tfrl.reports.curves import Run, find_runs
 from tfrl.reports.grouping import parted, without_copies
 from tfrl.reports.summaries import summarize, table
+from tfrl.reports.tables import column_name
 
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.out and arguments.out.suffix.lower() not in plots.FORMATS:
         raise TfrlError(f"--out must end in {', '.join(plots.FORMATS)}; got {arguments.out}.")
-    metric = arguments.metric and arguments.metric.lower()
+    metric = arguments.metric and column_name(arguments.metric)
     axis = "seconds" if arguments.x == "time" else "env_steps"
     summaries = summarize(_runs(arguments.runs, metric), axis, metric, arguments.statistic)
     if arguments.out:

@@ -72,7 +72,7 @@ def _overlap(a: Any, b: Any) -> bool:
 def agent_name(name: Any) -> str:
     """The class name for an agent's name in any letter case."""
     by_lower_case = {known.lower(): known for known in AGENTS}
-    if str(name).lower() not in by_lower_case:
+    if (key := str(name).strip().lower()) not in by_lower_case:
         hint = did_you_mean(str(name), by_lower_case)
         raise TfrlError(f"Unknown agent {name!r}.{hint} There are: {', '.join(by_lower_case)}.")
-    return by_lower_case[str(name).lower()]
+    return by_lower_case[key]

@@ -23,6 +23,7 @@ def spec_with_threshold(spec: EnvSpec, env: gym.Env[Any, Any]) -> EnvSpec:
 
 def make(task: str, distance_threshold: float, **kwargs: Any) -> gym.Env[Any, Any]:
     """Recordings name this function, so it has to stay where it is."""
-    env: gym.Env[Any, Any] = load_env_creator(task)(**kwargs)
+    env = load_env_creator(task)(**kwargs)
+    assert isinstance(env, gym.Env)
     env.set_wrapper_attr("distance_threshold", distance_threshold)
     return env

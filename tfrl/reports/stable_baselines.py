@@ -89,10 +89,9 @@ def from_monitors(tables: Mapping[Path, Columns], task: str | None) -> Columns:
 def _episodes(path: Path, table: Columns) -> Columns:
     if not {"r", "l", "t"} <= set(table):
         raise TfrlError(f"{path} is damaged: a monitor's log needs the columns r, l and t.")
-    whole = np.isfinite(table["r"] + table["l"] + table["t"])
-    if gaps := (~whole).sum():
-        warn(f"{path} lacks r, l or t in {gaps} rows. They are left out, with their steps.")
-    table = {name: values[whole] for name, values in table.items()}
+    if gaps := (~np.isfinite(table["r"] + table["l"] + table["t"])).sum():
+        warn(f"{path} lacks r, l or t in {gaps} rows. Without l or t, their steps are lost too.")
+    table = {name: values[np.isfinite(table["l"] + table["t"])] for name, values in table.items()}
     # A resumed run appends to its monitor with a new clock. Rows that were sorted go back often.
     goes_back = np.diff(table["t"]) < 0
     if 0 < goes_back.sum() <= len(goes_back) / 20:

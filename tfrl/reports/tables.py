@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -23,8 +23,13 @@ _LINES_ABOVE_HEADER, _SAMPLED_ROWS = 20, 1000
 _BLANKS = {"", "na", "n/a", "#n/a", "none", "null", "-"}
 _WORDS = {"true": "1", "false": "0"}
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # A decimal mark, or one between thousands.
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But for a spreadsheet's errors, as #DIV/0!
 _LABEL = re.compile(r"[^\W\d_]{2}")  # Two letters: no number starts so, but nan and inf.
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|average|avg|mean|median|max|min|std)\b", re.I)
+
+
+def column_name(text: str) -> str:
+    return "_".join(text.lower().split())
 
 
 def read_columns(path: Path, keys: Collection[str], wanted: Collection[str]) -> Columns:
@@ -41,12 +46,12 @@ def read_columns(path: Path, keys: Collection[str], wanted: Collection[str]) -> 
             raise TfrlError(f"{path} has two columns named {twice[0]}. Keep one.")
         rows = _points(path, _rows(lines, delimiter, header, places.values()), header, places)
         sample = list(itertools.islice(rows, _SAMPLED_ROWS))
-        mark = _decimal_mark(cells[place] for _, cells in sample for place in places.values())
+        marks = _column_marks(sample, places)
         columns = {name: array.array("d") for name in places}
         for number, cells in itertools.chain(sample, rows):
             try:
                 for name, place in places.items():
-                    columns[name].append(_number(cells[place], mark, delimiter))
+                    columns[name].append(_number(cells[place], marks[name], delimiter))
             except ValueError as error:
                 raise TfrlError(f"{path}, line {number}: {error}") from None
     return {name: np.array(values) for name, values in columns.items()}
@@ -78,7 +83,7 @@ def _find_header(lines: _Lines, keys: Collection[str]) -> tuple[str, list[str]] 
         is_empty &= not line.strip()
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            names = [cell.strip().lower() for cell in cells]
+            names = [*map(column_name, cells)]
             if len(names) > 1 and set(names) & set(keys):
                 return delimiter, names
     if is_empty and lines.are_over:
@@ -101,7 +106,7 @@ def _rows(
             if lines.are_over and number < lines.number:  # The reader looked for more, in vain.
                 raise TfrlError(f"{path}, line {number}, opens a quote that is never closed.")
             cells = [cell.strip() for cell in raw]
-            if not any(cells) or (cells[0].startswith("#") and cells[0].lower() not in _BLANKS):
+            if not any(cells) or _COMMENT.match(cells[0]):
                 continue
             if any(cells[width:]):
                 raise TfrlError(
@@ -136,7 +141,7 @@ def _points(
             "nan",
             "inf",
         )
-        if is_label and [cell.lower() for cell in cells[: len(header)]] == header:
+        if is_label and [*map(column_name, cells[: len(header)])] == header:
             continue
         if is_label and starts_with_number and _TOTAL.match(first):
             continue
@@ -153,14 +158,29 @@ def _points(
         yield number, cells
 
 
-def _decimal_mark(cells: Iterable[str]) -> str | None:
-    """From the first number that can be read in only one way."""
-    for cell in cells:
-        marks = re.findall("[.,]", cell)
-        is_number = re.fullmatch(r"[-+\u2212]?[\d.,\s']+([eE][-+]?\d+)?%?", cell)
-        if marks and is_number and not _EITHER.fullmatch(cell.replace("\u2212", "-").rstrip("%")):
-            return str(marks[-1] if marks.count(marks[-1]) == 1 else ".,"[marks[-1] == "."])
-    return None
+def _column_marks(sample: list[_Row], places: dict[str, int]) -> dict[str, str | None]:
+    """Each column's decimal mark: its own numbers', or else the file's. None where they differ."""
+    own = {
+        name: {_decimal_mark(cells[place]) for _, cells in sample} - {None}
+        for name, place in places.items()
+    }
+    found = {name: marks or set().union(*own.values()) for name, marks in own.items()}
+    return {name: next(iter(marks)) if len(marks) == 1 else None for name, marks in found.items()}
+
+
+def _decimal_mark(cell: str) -> str | None:
+    """None unless the cell has one, and can be read in only one way."""
+    text = _bare(cell).rstrip("%")
+    marks = re.findall("[.,]", text)
+    if not marks or _EITHER.fullmatch(text) or not re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", text):
+        return None
+    return str(marks[-1] if marks.count(marks[-1]) == 1 else ".,"[marks[-1] == "."])
+
+
+def _bare(cell: str) -> str:
+    """Without spaces between thousands, and with a plain minus, also for accountants' brackets."""
+    text = re.sub(r"[\s']", "", cell.lower().replace("\u2212", "-"))
+    return f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
 
 
 def _number(cell: str, mark: str | None, delimiter: str) -> float:
@@ -169,7 +189,7 @@ def _number(cell: str, mark: str | None, delimiter: str) -> float:
             return float(cell)
         except ValueError:
             pass
-    text = re.sub(r"[\s']", "", cell.lower().replace("\u2212", "-"))
+    text = _bare(cell)
     if text in _BLANKS:
         return math.nan
     if text.endswith("%"):
@@ -179,7 +199,7 @@ def _number(cell: str, mark: str | None, delimiter: str) -> float:
             f"{cell} could be in ones or in thousands. Save it with commas between the columns, "
             "decimal points, and no thousands marks."
         )
-    mark = mark or _decimal_mark([text]) or "."
+    mark = mark or _decimal_mark(text) or "."
     thousands = "." if mark == "," else ","
     if re.match(rf"[-+]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+($|[{mark}])", text):
         text = text.replace(thousands, "")
