@@ -66,7 +66,7 @@ class Client(ExportedPolicy):
 
     def _describe(self, deadline: float) -> tuple[str | bytes, int | None]:
         reply = self._request(DESCRIBE, {"rows": np.zeros(1, np.int64)}, ["metadata"], deadline)
-        if np.shape(reply.outputs.get("metadata")) != (1,):
+        if "metadata" not in reply.outputs or reply.outputs["metadata"].shape != (1,):
             raise ServingError(f"The model {self._name} gave no metadata. {_ONLY_EXPORTS}")
         return reply.outputs["metadata"][0], reply.version
 
@@ -83,9 +83,12 @@ class Client(ExportedPolicy):
     def _follow_version(self, deadline: float) -> None:
         metadata, version = self._describe(deadline)
         new = ExportedPolicy(self._name, metadata)
-        for ours, theirs in zip(self._layouts(), new._layouts(), strict=True):
-            if not same_space(ours.space, theirs.space):
-                raise self._changed(f"has {theirs.space} in version {version}, not {ours.space}")
+        for ours, theirs in (
+            (self.observation_space, new.observation_space),
+            (self.action_space, new.action_space),
+        ):
+            if not same_space(ours, theirs):
+                raise self._changed(f"has {theirs} in version {version}, not {ours}")
         self.metadata, self._version = new.metadata, version
 
     def _check_outputs(self, outputs: Arrays, rows: int) -> None:

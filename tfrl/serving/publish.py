@@ -46,12 +46,12 @@ def check_publishable(policy: Policy, folder: Path) -> None:
             raise TfrlError(
                 f"{path} has the {role} space {theirs}, and this policy has {ours}. {remedy}"
             )
-    theirs, ours = (
+    old, new = (
         {key: first.shape[1:] for key, first in one.initial_state(1).items()}
         for one in (served, policy)
     )
-    if theirs != ours:
-        raise TfrlError(f"{path} takes the state {theirs}, and this policy takes {ours}. {remedy}")
+    if old != new:
+        raise TfrlError(f"{path} takes the state {old}, and this policy takes {new}. {remedy}")
 
 
 def _write_request(policy: Policy, folder: Path, model: Path) -> None:
