@@ -3,7 +3,11 @@
 import keras
 import pytest
 from helpers import fit, small
+from probes import Counter
 
+from tfrl import TfrlWarning
+from tfrl.agents import A2C
+from tfrl.callbacks import Checkpoint
 from tfrl.serving.saved_policy import SavedPolicy
 
 
@@ -47,3 +51,26 @@ def test_weights_that_validation_chose_are_scored_on_other_episodes(settings):
     validation = stopper.params["validation"]  # It outlasts `fit`.
     assert validation.score()["episode_return"] in logs["val_episode_return"]
     assert validation.score_afresh()["episode_return"] == score
+
+
+def test_a_resumed_run_remembers_that_episodes_never_end(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfrl.envs.playing.STEP_LIMIT", 1100)
+    steps = []
+
+    class Endless(Counter):
+        def step(self, action):
+            steps.append(action)
+            return *super().step(action)[:2], False, False, {}
+
+    for epochs, cost in [(1, 1100 + 1000), (2, 1000)]:
+        steps.clear()
+        arguments = {"validation_env": Endless, "validation_episodes": 1, "steps_per_epoch": 5}
+        with pytest.warns(TfrlWarning, match="after 1,000 steps"):
+            fit(
+                small(Counter, A2C),
+                Counter,
+                epochs=epochs,
+                callbacks=[Checkpoint(tmp_path)],
+                **arguments,
+            )
+        assert len(steps) == cost

@@ -138,7 +138,7 @@ class Agent(Acts, AgentParts):
         if self._session and self._session.is_training:
             raise TfrlError("`fit` is running. To end it, set `self.model.stop_training = True`.")
         self._drop_session()
-        vars(self).pop("_value", None)
+        self.__dict__.pop("_value", None)
 
     def __enter__(self) -> Self:
         return self

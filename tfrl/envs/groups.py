@@ -95,14 +95,14 @@ def with_rows(arrays: Arrays, rows: np.ndarray, values: Arrays) -> Arrays:
 
 def snapshot(value: Any) -> Any:
     """A copy of the containers in what an environment gave, which it may change in place later."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
     if isinstance(value, _NUMBERS):
         return value
     if isinstance(value, dict):
         return {key: snapshot(item) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)([snapshot(item) for item in value])
-    if isinstance(value, np.ndarray):
-        return value.copy()
     return copy.copy(value) if isinstance(value, _CONTAINERS) else value
 
 
@@ -112,6 +112,8 @@ def succeeded(info: Info) -> bool:
 
 
 def _is_set(value: Any, key: str) -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
     if isinstance(value, dict):
         return bool(value) and all(_is_set(part, key) for part in value.values())
     flags = np.asarray(False if value is None else value)

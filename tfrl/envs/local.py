@@ -80,7 +80,8 @@ class LocalGroup:
             raise
         # Copied at once: the next call may change them, also one of another environment.
         if not _PLAIN.issuperset((type(reward), type(terminated), type(truncated))):
-            reward, terminated, truncated = map(_number, (reward, terminated, truncated))
+            reward = _number(reward)
+            terminated, truncated = bool(_number(terminated)), bool(_number(truncated))
         observation = snapshot(observation) if self.size > 1 else observation
         return observation, reward, terminated, truncated, snapshot(info)
 

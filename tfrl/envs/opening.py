@@ -1,6 +1,5 @@
 """From whatever a user passes as `env` to a group of environments."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -62,7 +61,12 @@ def _open(
     factory = as_recipe(env) or env
     if is_live(env) or not callable(factory):
         return _group(env, False, for_scoring)
-    make = functools.partial(watched, "the making of an environment", factory)
+    made: list[Any] = []
+
+    def make() -> Any:
+        made.append(watched("the making of an environment", factory))
+        return made[-1]
+
     first = make()
     group = _group(first, True, for_scoring)
     if not isinstance(group, LocalGroup):
@@ -71,17 +75,11 @@ def _open(
     workers = min(count, usable_cores())
     if mode == "processes":
         return ProcessGroup(group, factory, count, workers)
-    made = [first]
-
-    def make_another() -> Env:
-        made.append(make())
-        return made[-1]  # type: ignore[no-any-return]
-
     if mode == "threads" and workers > 1:
-        group = ThreadGroup(first, make_another, count, workers)
+        group = ThreadGroup(first, make, count, workers)
     try:
         while group.size < count:
-            group.add(make_another())
+            group.add(make())
         check_distinct(made)
     except BaseException:
         group.close()

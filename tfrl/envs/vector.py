@@ -136,7 +136,7 @@ class VectorGroup:
 
 def _info_of(info: Info, row: int, size: int) -> Info:
     """One environment's part of a vector environment's info, where `_key`, if any, masks `key`."""
-    own = {}
+    own: Info = {}
     for key, value in info.items():
         is_mask = isinstance(key, str) and key.startswith("_") and key[1:] in info
         if is_mask or (f"_{key}" in info and not info[f"_{key}"][row]):

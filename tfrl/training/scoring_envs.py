@@ -1,6 +1,7 @@
 """Environments for validation and `evaluate`, kept apart from the episodes of training."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from tfrl.envs.groups import EnvGroup
@@ -22,7 +23,7 @@ class ScoringEnvs:
         seed: Sequence[int],
         session: Callable[[], Session | None],
     ) -> None:
-        self._open_new = lambda: open_for_scoring(env, episodes, num_envs, mode)
+        self._open_new = functools.partial(open_for_scoring, env, episodes, num_envs, mode)
         self._env, self._seed, self._session = env, seed, session
         self._held: EnvGroup | None = None
         self._lender: Session | None = None
