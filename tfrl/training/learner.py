@@ -37,6 +37,10 @@ class Learner:
             )
         self._behaviour.refresh()
 
+    def refresh_acting(self) -> None:
+        """Acts with the present weights from now on, even where acting lags behind updates."""
+        self._behaviour.refresh()
+
     def is_warming_up(self) -> bool:
         return False
 
