@@ -47,7 +47,7 @@ def follow_stored_settings(agent: AgentModel, stored: Mapping[str, Any] | None) 
 def _rebuild(agent: AgentModel, settings: Settings, keywords: Mapping[str, Any]) -> None:
     """In place, as the caller holds the agent. What was given to `compile` is carried over."""
     kind, provenance = type(agent), agent.provenance
-    spaces = agent.observation_space, agent.action_space
+    observation_space, action_space = agent.observation_space, agent.action_space
     compiled = agent.get_compile_config()
     for optimizer in compiled["optimizers"].values():  # `compile` filled in the preset's.
         if optimizer["config"].get("weight_decay") == agent.hyperparameters.weight_decay:
@@ -55,9 +55,9 @@ def _rebuild(agent: AgentModel, settings: Settings, keywords: Mapping[str, Any])
     # Keras's `__new__` makes empty lists of layers and variables, and wraps a few methods.
     blank = vars(kind.__new__(kind))
     start = {name: vars(agent)[name] if callable(x) else x for name, x in blank.items()}
-    vars(agent).clear()
-    vars(agent).update(start)
-    kind.__init__(agent, *spaces, **keywords, **dict(settings))
+    agent.__dict__.clear()
+    agent.__dict__.update(start)
+    kind.__init__(agent, observation_space, action_space, **keywords, **dict(settings))
     agent.provenance = provenance
     defaults = agent.get_compile_config()
     own = {k: x for k, x in compiled["optimizers"].items() if k not in compiled["scheduled"]}
