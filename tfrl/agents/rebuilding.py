@@ -60,7 +60,9 @@ def _rebuild(agent: AgentModel, settings: Settings, keywords: Mapping[str, Any])
     kind.__init__(agent, observation_space, action_space, **keywords, **dict(settings))
     agent.provenance = provenance
     defaults = agent.get_compile_config()
-    own = {k: x for k, x in compiled["optimizers"].items() if k not in compiled["scheduled"]}
-    scheduled = [name for name in defaults["scheduled"] if name not in own]
-    optimizers = defaults["optimizers"] | own
-    agent.compile_from_config(compiled | {"optimizers": optimizers, "scheduled": scheduled})
+    own = compiled["optimizers"].keys() - compiled["scheduled"]
+    for key, by_optimizer in compiled.items():
+        if isinstance(by_optimizer, dict):
+            compiled[key] = defaults[key] | {name: by_optimizer[name] for name in own}
+    compiled["scheduled"] = [name for name in defaults["scheduled"] if name not in own]
+    agent.compile_from_config(compiled)
