@@ -205,3 +205,11 @@ def test_a_full_disk_leaves_no_recording(room, tmp_path):
     with pytest.raises(TfrlError, match=r"Cannot write to .*shown"), files_limited_to(room):
         tfrl.record(lambda _: env.action_space.sample(), env, tmp_path / "shown", episodes=3)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_empty_box_is_recorded(tmp_path):
+    seen = spaces.Dict(none=spaces.Box(0, 1, (0,)), some=spaces.Box(0, 1, (2,)))
+    env = Sampler(seen, Aim.action_space)
+    tfrl.record(lambda _: env.action_space.sample(), env, tmp_path / "shown", episodes=1)
+    (episode,) = read_episodes(str(tmp_path / "shown"), *layouts(env))
+    assert episode.observation["some"].shape == (5, 2)

@@ -150,6 +150,7 @@ BOMB = "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 30}]\n" for
         ("config.yaml", BOMB, "", "more than 10,000 values"),
         ("config.yaml", "a: " + "[" * 2000, "", "deeper than 8 levels"),
         ("progress.csv", "", "a,", "lines of under 100,000 characters"),
+        ("progress.csv", "env_steps,seconds\n", "1\n1\n", "5,000,000 lines"),
         ("progress.csv", "", "word\n", "no column named"),
         ("progress.csv", "env_steps,seconds\n", "a,b\n", "'a' is no number"),
     ],

@@ -34,8 +34,7 @@ def column_name(text: str) -> str:
 
 def read_columns(path: Path, keys: Collection[str], wanted: Collection[str]) -> Columns:
     """Those of `wanted` that are there, with NaN for blanks. The header holds one of `keys`."""
-    if path.stat().st_size > MOST_BYTES:
-        raise TfrlError(f"{path} is too long: the limit for a log is {MOST_BYTES:,} bytes.")
+    _check_length(path)
     with open_text(path) as file:
         lines = _Lines(path, file)
         if (found := _find_header(lines, keys)) is None:
@@ -57,6 +56,16 @@ def read_columns(path: Path, keys: Collection[str], wanted: Collection[str]) -> 
     return {name: np.array(values) for name, values in columns.items()}
 
 
+def _check_length(path: Path) -> None:
+    """Counting lines takes a hundredth of the time that reading them does."""
+    if path.stat().st_size > MOST_BYTES:
+        raise TfrlError(f"{path} is too long: the limit for a log is {MOST_BYTES:,} bytes.")
+    with path.open("rb") as file:
+        blocks = iter(functools.partial(file.read, 2**20), b"")
+        if sum(max(block.count(b"\n"), block.count(b"\r")) for block in blocks) > _MOST_LINES:
+            raise TfrlError(f"{path} is too long: the limit for a log is {_MOST_LINES:,} lines.")
+
+
 class _Lines:
     """A file's lines, counted and limited."""
 
@@ -67,10 +76,9 @@ class _Lines:
     def __iter__(self) -> Iterator[str]:
         for line in self._lines:
             self.number, self.last = self.number + 1, line
-            if len(line) == _LONGEST_LINE or self.number > _MOST_LINES:
+            if len(line) == _LONGEST_LINE:
                 raise TfrlError(
-                    f"{self.path} is no log, or too long a one: the limit is {_MOST_LINES:,} "
-                    f"lines of under {_LONGEST_LINE:,} characters."
+                    f"{self.path} is no log, which has lines of under {_LONGEST_LINE:,} characters."
                 )
             yield line
         self.are_over = True
