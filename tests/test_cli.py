@@ -94,6 +94,7 @@ with contextlib.suppress(SystemExit):
     main(["--help"])
 is_light = "numpy" not in sys.modules
 main(["list"])
+import tfrl.cli.evaluate, tfrl.cli.train  # They load it later, and quietly.
 print(is_light, "tensorflow" in sys.modules)
 """
     assert python(code) == "True False"
