@@ -1,14 +1,13 @@
 """Noticing early that a run has gone wrong."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import TfrlError, WorkerLost, warn
-from tfrl.training.updates import Logs
 
 _SATURATION = 0.9
 _VALUE_MARGIN = 10  # Times the largest return that the rewards allow.
@@ -47,7 +46,7 @@ def check_experience(observation: Arrays, reward: np.ndarray | None, step: int |
             )
 
 
-def check_updates(logs: Iterable[Logs], step: int) -> None:
+def check_updates(logs: Iterable[Mapping[str, float]], step: int) -> None:
     for one in logs:
         broken = [key for key, value in one.items() if not math.isfinite(value)]
         if "loss" in broken:
@@ -80,7 +79,7 @@ class Symptoms:
     def note_rewards(self, rewards: np.ndarray) -> None:
         self._largest_reward = float(np.abs(rewards).max(initial=self._largest_reward))
 
-    def look(self, logs: Logs, gamma: float, saturation_remedy: str) -> None:
+    def look(self, logs: Mapping[str, float], gamma: float, saturation_remedy: str) -> None:
         if logs.get("action_saturation", 0) > _SATURATION:
             self._once(
                 "saturation",
