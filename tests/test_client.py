@@ -148,6 +148,15 @@ def test_the_model_itself_refuses_a_request_that_does_not_fit(server, change, me
     assert (status, message in answer["error"]) == (400, True), answer
 
 
+@pytest.mark.parametrize(
+    ("id", "shape"), [("Pendulum-v1", (1, 6)), ("ALE-Pong-v5", (1, 84, 84, 4))]
+)
+def test_a_shipped_policy_refuses_a_shape_that_it_could_reshape(id, shape):
+    with contextlib.closing(Double({"m": PUSH.parent / id})) as server:
+        status, answer = post(server, "m", {"inputs": np.zeros(shape, int).tolist()})
+    assert (status, "expected shape" in answer["error"]) == (400, True)
+
+
 def test_what_the_server_takes_and_prints(server):
     _, answer = post(server, "options", {"instances": [ROW, ROW]})
     inputs = {key: [value] for key, value in ROW.items()} | {"extra": [1]}

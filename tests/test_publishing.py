@@ -282,6 +282,7 @@ FLOORS = {
 def test_the_shipped_policies_are_small_and_all_served():
     assert {path.name for path in SHIPPED.iterdir() if path.is_dir()} == set(FLOORS)
     assert sorted(served_names(SHIPPED)) == sorted(FLOORS)
+    assert all(b"EnsureShape" in path.read_bytes() for path in SHIPPED.glob("*/1/saved_model.pb"))
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 20e6
 
 
