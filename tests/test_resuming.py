@@ -254,6 +254,19 @@ def test_a_write_that_fails_leaves_the_last_checkpoint(tmp_path):
     assert run(a2c(), Aim, tmp_path)[1]["env_steps"] == [33, 66, 99]
 
 
+def test_a_directory_that_is_moved_or_emptied_leaves_no_broken_checkpoint(tmp_path):
+    def at_second_epoch(act):
+        return [callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: epoch == 1 and act())]
+
+    make, first, moved = lambda: small(hidden_units=()), tmp_path / "first", tmp_path / "moved"
+    with pytest.raises(tfrl.TfrlError, match="first was moved"):
+        run(make, Aim, first, at_second_epoch(lambda: first.rename(moved)))
+    assert not first.exists()
+    whole = run(make, Aim, moved, at_second_epoch(min(moved.glob("*/rows-*")).unlink))
+    assert whole[1]["env_steps"] == [33, 66, 99]
+    assert_same_run(whole, run(make, Aim, moved))
+
+
 def test_rows_are_written_once_and_dropped_when_no_checkpoint_needs_them(tmp_path):
     seen = set()
     note = callbacks.LambdaCallback(

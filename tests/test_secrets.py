@@ -17,6 +17,7 @@ from tfrl.envs.credentials import WITHHELD, Secret, filled_in, withheld_names, w
         *[(name, "sesame") for name in ("client_secret", "license_key", "auth", "db_pass")],
         ("password", 1234),
         ("token", 123456789),
+        ("pin", "0451"),
         ("wandb_key", "0a1b2c3d4e5f"),
         ("credentials", {"user": "me", "phrase": "sesame"}),
         ("database", "postgres://me:sesame@db/plant"),
@@ -39,6 +40,7 @@ def test_ordinary_arguments_are_kept():
     arguments = {"max_tokens": 10**6, "pad_token": 0, "goal_key": "desired_goal", "author": "me"}
     arguments |= {"token_file": "a/b.txt", "use_auth": True, "token": None, "keys": ["a", "b"]}
     arguments |= {"feed": "https://plant.example/prices?day=3", "map": ["SF", "FG"], "pass_cost": 1}
+    arguments |= {"motor_pin": 17}
     assert without_secrets(arguments) == arguments
 
 

@@ -12,16 +12,16 @@ _ENDINGS = (
     *("token", "secret", "secrets", "credential", "credentials", "creds", "auth"),
     *("authorization", "bearer", "cookie", "cookies", "apikey", "accesskey", "secretkey", "jwt"),
 )
-_WORDS = ("pass", "pw", "pwd", "pin", "sig", "signature", "dsn", "webhook")  # As the last word.
+_WORDS = ("pass", "pw", "pwd", "sig", "signature", "dsn", "webhook")  # As the last word.
 _KINDS_OF_KEY = {"api", "access", "private", "license", "licence", "account", "client", "app"}
 # As the last word, these describe a secret and are none: token_file, auth_mode.
 _ABOUT = {"file", "path", "dir", "url", "name", "type", "mode", "length", "size", "limit", "count"}
 _IN_TEXT = re.compile(
     r"://[^/\s@]+@"  # A login in an address.
     r"|\bBearer \S{8}|-----BEGIN [A-Z ]*PRIVATE KEY|\beyJ[\w-]{8,}\.[\w-]{8,}\."
-    r"|\b(sk-|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza)(?=[\w-]*[A-Z\d])[\w-]{16}"
+    r"|\b(sk-|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza)(?=[\w-]{0,99}[A-Z\d])[\w-]{16}"
 )
-_PAIR = re.compile(r"(?<![\w.-])([\w.-]+)(?:=|\"?: \"?)(?=([^&;,\s\"]+))")  # As in ?token=...
+_PAIR = re.compile(r"(?<![\w.-])([\w.-]+)(?:=|\"?: \"?)(?=([^&;,\s\"]{1,512}))")  # token=...
 _SHORTEST_IN_MESSAGES = 6  # Anything shorter also turns up by chance.
 
 _seen: set[str] = set()
@@ -40,8 +40,10 @@ def _has_secret_name(name: str, value: object) -> bool:
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
     if not words or words[-1] in _ABOUT or value is None or isinstance(value, bool | float):
         return False
-    if words[-1] == "pin" or any(word.endswith(_PASSWORDS) for word in words):
+    if any(word.endswith(_PASSWORDS) for word in words):
         return True
+    if words[-1] == "pin":  # A short one is on a circuit board, as in motor_pin=17.
+        return re.fullmatch(r"\d{4,}", str(value)) is not None
     if isinstance(value, int) and abs(value) < 100_000:  # As in pad_token=0.
         return False
     if words[-1] == "key":  # Most are keys of a dictionary, as in goal_key=desired_goal.
