@@ -15,14 +15,14 @@ def checked(
 ) -> Tensors:
     """`inputs`, in a graph that fails with INVALID_ARGUMENT if one does not fit."""
     inputs = {name: tf.ensure_shape(x, specs[name].shape) for name, x in inputs.items()}
-    first, *others = inputs
-    for name in others:  # One row would be broadcast against many.
-        is_equal = tf.shape(inputs[name])[0] == tf.shape(inputs[first])[0]
-        _require(is_equal, f"{name} and {first} need the same number of rows")
+    if len(inputs) > 1:  # One row would be broadcast against many.
+        rows = tf.stack([tf.shape(x)[0] for x in inputs.values()])
+        is_equal = tf.reduce_min(rows) == tf.reduce_max(rows)
+        _require(is_equal, "each input needs the same number of rows")
     for name, leaf in leaves.items():
         values = inputs[name]
         if leaf.is_float:
-            _require(tf.reduce_all(tf.math.is_finite(values)), f"{name} holds NaN or infinity")
+            inputs[name] = tf.debugging.check_numerics(values, f"{name} holds NaN or infinity")
         elif not isinstance(leaf.space, spaces.Box):
             low, end = _range(leaf.space)
             is_inside = tf.reduce_all((values >= low) & (values < end))
