@@ -1,13 +1,13 @@
 """Calling a traced function from NumPy, at the least cost per call."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-FlatCall = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+from tfrl.ops.internals import ConcreteFunction, FlatCall, direct_call, registered_gradients
+from tfrl.ops.xla import CompiledCall
 
 
 def flat_call(
@@ -16,35 +16,30 @@ def flat_call(
     """Traces `function`, which takes one tensor for each of `specs` and returns a list of them."""
     specs = [tf.TensorSpec(spec.shape, spec.dtype) for spec in specs]
     graph = tf.function(function, jit_compile=jit_compile, autograph=False)
+    known = len(registered_gradients())
     concrete = graph.get_concrete_function(*specs)
-    dtypes = [spec.dtype.as_numpy_dtype for spec in specs]
-
-    def checked(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        pairs = zip(arrays, dtypes, strict=True)
-        return [np.array(x) for x in concrete(*(tf.constant(np.asarray(*pair)) for pair in pairs))]
-
-    with contextlib.suppress(ImportError, AttributeError):  # Another TensorFlow is only slower.
-        return _direct(concrete, dtypes)
-    return checked
+    if len(registered_gradients()) != known:
+        _unregister_gradients(concrete)
+    if jit_compile:
+        return CompiledCall(concrete, specs)
+    return direct_call(concrete, [spec.dtype.as_numpy_dtype for spec in specs])
 
 
-def _direct(concrete: Any, dtypes: Sequence[type]) -> FlatCall:
-    """Goes straight to the runtime. Binding arguments takes thrice as long as a small policy."""
-    from tensorflow.python.eager import context, execute
-    from tensorflow.python.framework import ops
-
-    runtime, tensor, run = context.context(), ops.EagerTensor, execute.quick_execute
-    name, outputs, captured = concrete.name, len(concrete.outputs), concrete.captured_inputs
-    host = tf.config.list_logical_devices("CPU")[0].name
-    # They carry the graph optimisers, and the soft placement that a GPU needs.
-    options = sum(runtime.function_call_options.as_attrs().items(), ())
-    concrete.add_to_graph()
-
-    def call(arrays: Sequence[np.ndarray], keep_alive: Any = concrete) -> list[np.ndarray]:
-        inputs = [tensor(np.asarray(*pair), host) for pair in zip(arrays, dtypes, strict=True)]
-        return [x.numpy() for x in run(name, outputs, inputs + captured, options, runtime)]
-
-    return call
+def _unregister_gradients(concrete: ConcreteFunction) -> None:
+    """A custom gradient would keep its graph alive, and no flat call is ever differentiated."""
+    graph = concrete.graph.as_graph_def()
+    bodies = {function.signature.name: function.node_def for function in graph.library.function}
+    nodes = list(graph.node)
+    while nodes:
+        node = nodes.pop()
+        if "_gradient_op_type" in node.attr:
+            name = node.attr["_gradient_op_type"].s.decode()
+            if name.startswith("CustomGradient"):
+                registered_gradients().pop(name, None)
+        if not node.op.endswith("PartitionedCall"):  # A user's tf.function has a life of its own.
+            for attribute in node.attr.values():
+                for function in (attribute.func, *attribute.list.func):
+                    nodes += bodies.pop(function.name, ())
 
 
 def traced(function: Callable[..., Any], *specs: Any, jit_compile: bool = False) -> Any:
