@@ -4,12 +4,13 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from probes import UNIT
+from helpers import fit
+from probes import UNIT, Sampler
 from test_actor_critics import random_batches
 from test_resuming import assert_resumes
 
-from tfrl.agents import DDPG, SAC, TD3, fast_path
-from tfrl.ops import calling
+from tfrl.agents import DDPG, PPO, SAC, TD3, TRPO, fast_path
+from tfrl.ops import calling, internals
 from tfrl.training.optimizers import fuse
 
 
@@ -44,13 +45,13 @@ def test_adam_takes_one_kernel_a_variable():
     assert kinds.count("ResourceApplyAdam") == len(agent.trainable_variables) == 8
 
 
-@pytest.mark.parametrize("is_direct", [True, False])
-def test_calls_see_variables_and_return_arrays_of_their_own(is_direct, monkeypatch):
-    if not is_direct:  # As with a TensorFlow whose insides differ.
-        monkeypatch.setattr(calling, "_direct", lambda concrete, dtypes: concrete.is_gone)
+@pytest.mark.parametrize("xla", [False, True])
+def test_calls_see_variables_and_return_arrays_of_their_own(xla):
     weight = tf.Variable([1.0, 2.0])
     call = calling.traced(
-        lambda x: {"sum": x["a"] + weight, "weight": tf.identity(weight)}, {"a": tf.TensorSpec([2])}
+        lambda x: {"sum": x["a"] + weight, "weight": tf.identity(weight)},
+        {"a": tf.TensorSpec([2])},
+        jit_compile=xla,
     )
     first = call({"a": np.array([10, 20])})
     first["weight"][:] = 0
@@ -67,7 +68,7 @@ def test_a_direct_call_keeps_the_graph_optimisers_and_soft_placement():
             return [x + 1]
 
     concrete = tf.function(elsewhere, autograph=False).get_concrete_function(tf.TensorSpec([]))
-    assert calling._direct(concrete, [np.float32])([1.0]) == [2]
+    assert internals.direct_call(concrete, [np.float32])([1.0]) == [2]
 
 
 @pytest.fixture
@@ -109,6 +110,58 @@ def test_automatic_choices(kind, width, features, settings, expected, machine):
     assert (choices["xla_updates"], choices["precision"], *threads) == expected
 
 
+def dense(*widths):
+    return keras.Sequential([keras.layers.Dense(width, "relu") for width in widths])
+
+
+class LateWeights(keras.layers.Layer):
+    def build(self, shape):
+        self.kernel = self.add_weight((shape[-1], 300))
+
+    def call(self, inputs):
+        return inputs @ self.kernel
+
+
+@pytest.mark.parametrize(
+    ("kind", "networks", "hidden", "expected"),
+    [
+        (DDPG, lambda: {"actor_network": dense(8, 2048)}, 64, (True, "float32", 16)),
+        (DDPG, lambda: {"encoder": dense(512)}, 64, (True, "float32", 4)),
+        (SAC, lambda: {"critic_network": dense(1024)}, 64, (False, "float32", 4)),
+        (SAC, lambda: {"critic_network": dense(8)}, 256, (True, "bfloat16", 2)),
+        (
+            SAC,
+            lambda: {"critic_network": dense(8), "actor_network": dense(8)},
+            512,
+            (True, "float32", 1),
+        ),
+        (DDPG, lambda: {"actor_network": LateWeights()}, 64, (False, "float32")),  # No limit.
+    ],
+)
+def test_automatic_choices_follow_the_user_s_networks(kind, networks, hidden, expected, machine):
+    threads = machine(cores=32, bfloat16=True)
+    choices = kind(UNIT, UNIT, hidden_units=(hidden,), **networks())._automatic_choices()
+    assert (choices["xla_updates"], choices["precision"], *threads) == expected
+
+
+@pytest.mark.parametrize("kind", [PPO, TRPO])
+def test_the_probability_ratio_starts_at_one_with_bfloat16(kind, machine):
+    class Watched(kind):
+        log_keys = (*kind.log_keys, "gap")
+
+        def train_step(self, rollout):
+            distribution = self.policy.distribution(self.policy.encoder(rollout.observation))
+            gap = tf.abs(distribution.log_prob(rollout.action) - rollout.old["log_prob"])
+            return dict.fromkeys(self.log_keys, tf.reduce_max(gap))
+
+    machine(bfloat16=True)
+    agent = Watched(UNIT, UNIT, seed=0, hidden_units=(128, 128), collect_steps=32)
+    output = agent.policy.actor.steps[-1].kernel
+    output.assign(100 * output)  # As after some training.
+    assert agent.update_precision == "bfloat16"
+    assert fit(agent, Sampler, steps_per_epoch=32, validation_episodes=0)["gap"][0] < 1e-5
+
+
 def test_each_way_of_updating_gives_the_same_weights(machine):
     machine()
     batches, changes = random_batches(4, 8), []
@@ -121,7 +174,7 @@ def test_each_way_of_updating_gives_the_same_weights(machine):
             agent.train_on_batches(tf.nest.map_structure(lambda x, r=rows: x[r], batches))
         changes.append(np.concatenate([w.ravel() for w in agent.get_weights()]) - before)
     np.testing.assert_allclose(changes[0], changes[1], atol=1e-6)
-    assert np.corrcoef(changes[0], changes[2])[0, 1] > 0.999
+    assert np.linalg.norm(changes[0] - changes[2]) < 0.02 * np.linalg.norm(changes[0])
 
 
 def test_critics_side_by_side_resume_exactly(machine, tmp_path):

@@ -1,5 +1,6 @@
 """The Keras model underneath every agent: configuration, optimizers, counters and files."""
 
+import contextlib
 import secrets
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -11,13 +12,17 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.agents import fast_path
+from tfrl.agents.assignments import checked_rate, refuse_setting
 from tfrl.distribute import replicas
 from tfrl.distribute.place import place, rank
 from tfrl.envs import spaces
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
+from tfrl.networks.fixed_state import building
 from tfrl.networks.precision import float32_layers
-from tfrl.networks.torsos import apart_from_loading, seeded_initializers
+from tfrl.networks.torsos import seeded_initializers
+from tfrl.ops.internals import all_layers, without_deferred_builds
+from tfrl.ops.xla import free_dropped_code
 from tfrl.runtime import threads_per_op
 from tfrl.settings import (
     Fraction,
@@ -30,9 +35,12 @@ from tfrl.settings import (
     value_at,
     whole_number,
 )
+from tfrl.training import optimizers
 from tfrl.training.agreement import Averaging
 from tfrl.training.counters import Counters
-from tfrl.training.optimizers import Optimizer, OptimizerGroup, fuse, get_optimizer
+from tfrl.training.fit_hooks import FitHooks
+from tfrl.training.layer_losses import LayerLosses
+from tfrl.training.optimizers import Optimizer, OptimizerGroup
 from tfrl.training.provenance import Provenance
 from tfrl.training.schedules import Schedules
 from tfrl.training.streams import own_seed
@@ -79,26 +87,44 @@ class AgentModel(keras.Model):
         name: str | None = None,
         **hyperparameters: Any,
     ) -> None:
+        vars(self).pop("_steps", None)  # Until it is compiled, any attribute may be set.
         networks = {key: hyperparameters.pop(key, None) for key in self.network_names}
         _check_networks(networks)
         settings = self.Hyperparameters(**hyperparameters)
         super().__init__(name=name or type(self).__name__.lower(), dtype="float32", autocast=False)
         self.hyperparameters: Any = settings
-        if not any(leaf.is_image for leaf in spaces.leaves(observation_space, "observation")):
-            fast_path.share_cores_out(settings.hidden_units, self._runs_side_by_side("auto"))
-        self.seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
-        self.counters: Any = Counters()
-        self.schedules = Schedules(settings)
         self.given = types.SimpleNamespace(
             observation_space=observation_space, action_space=action_space, seed=seed, **networks
         )
+        if not any(leaf.is_image for leaf in spaces.leaves(observation_space, "observation")):
+            widest = max(map(self._width, self.network_names or [""]))
+            fast_path.share_cores_out(widest, self._runs_side_by_side("auto"))
+        self.seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
+        self.counters: Any = Counters()
+        self.schedules = Schedules(settings)
         self.provenance = Provenance()
-        with seeded_initializers(self.seed), float32_layers():
+        with seeded_initializers(self.seed), float32_layers(), building(self):
             self.build_networks()
         self.built = True
+        self._layer_losses = LayerLosses(self, ["actor", *self.trained_variables()])
+        self._fit_hooks = FitHooks(self.policy, self.counters, self._retrace_if_stale)
         self._optimizers: dict[str, Optimizer] = {}
         self.compile(self.default_optimizer(value_at(settings.learning_rate, 0)))
-        self.schedules.followers = set(self._optimizers)
+        self.schedules.follow(self._optimizers, self._optimizers)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A setting that is assigned takes effect or is refused, and is never just stored."""
+        if "_steps" not in vars(self) or name.startswith("_"):
+            super().__setattr__(name, value)
+        elif name == "learning_rate":
+            self.optimizer.learning_rate = checked_rate(value)
+        elif name in ("jit_compile", "run_eagerly"):
+            modes = {"jit_compile": self.given.jit_compile, "run_eagerly": self.run_eagerly}
+            self.compile(**modes | {name: value})
+        else:
+            networks = {key: getattr(self.given, key) for key in self.network_names}
+            refuse_setting(type(self), self.hyperparameters, networks, name, value)
+            super().__setattr__(name, value)
 
     def default_optimizer(self, learning_rate: float) -> Optimizer:
         if self.hyperparameters.optimizer == "rmsprop":
@@ -161,29 +187,26 @@ class AgentModel(keras.Model):
             if own[name] is not None:
                 agent = type(self).__name__
                 raise TfrlError(f"{agent} has no {name}_optimizer. Pass `optimizer` instead.")
-        optimizers = {}
-        for name in self.trained_variables():
+        new = {}
+        for name, variables in self.trained_variables().items():
             if own.get(name) is not None:
                 shared = actor_optimizer is critic_optimizer
-                optimizers[name] = get_optimizer(own[name], name, copy=shared)
+                new[name] = optimizers.get_optimizer(own[name], name, variables, copy=shared)
             elif optimizer is not None:
-                optimizers[name] = get_optimizer(optimizer, name, copy=True)
-        self.schedules.followers -= set(optimizers)
-        self._compile(optimizers, jit_compile, run_eagerly)
+                new[name] = optimizers.get_optimizer(optimizer, name, variables, copy=True)
+        self.schedules.followers -= set(new)
+        self._compile(new, jit_compile, run_eagerly)
 
     def _compile(
-        self, optimizers: Mapping[str, Optimizer], jit_compile: bool | str, run_eagerly: bool
+        self, new: Mapping[str, Optimizer], jit_compile: bool | str, run_eagerly: bool
     ) -> None:
-        for name, optimizer in optimizers.items():
-            if self.hyperparameters.weight_decay and optimizer.weight_decay is None:
-                optimizer.weight_decay = self.hyperparameters.weight_decay
+        for name, optimizer in new.items():
             variables = self.trained_variables()[name]
-            optimizer.exclude_from_weight_decay([v for v in variables if len(v.shape) < 2])
-            optimizer.build(variables)  # Keras skips the saved state of one that is not built.
-            fuse(optimizer)
+            optimizers.build(optimizer, variables, self.hyperparameters.weight_decay)
             self._optimizers[name] = optimizer
-        self.optimizer = OptimizerGroup(list(self._optimizers.values()))
-        self.given.jit_compile, self.run_eagerly, self.compiled = jit_compile, run_eagerly, True
+        super().__setattr__("optimizer", OptimizerGroup(self._optimizers, self._take_new_rate))
+        super().__setattr__("run_eagerly", run_eagerly)
+        self.given.jit_compile, self.compiled = jit_compile, True
         use_xla = self.hyperparameters.xla if jit_compile == "auto" else jit_compile
         use_xla = self._suits_xla() if use_xla is None else use_xla
         self._jit_compile = bool(use_xla) and not run_eagerly
@@ -191,11 +214,31 @@ class AgentModel(keras.Model):
             self.train_step,
             self.log_keys,
             self.counters.updates,
+            self._layer_losses,
+            needs_errors=getattr(self.hyperparameters, "prioritized", False),
             bfloat16=self.update_precision == "bfloat16",
             jit_compile=self._compiles_updates,
             run_eagerly=run_eagerly,
         )
         self._even_out = Averaging(self)
+        self._retrace_if_stale()
+
+    def _retrace_if_stale(self) -> None:
+        """Traced updates see neither a layer that is frozen, nor an optimizer's new settings."""
+        trained = [list(map(id, variables)) for variables in self.trained_variables().values()]
+        self._steps.assume([trained, self.optimizer.constants()])
+
+    def _take_new_rate(self) -> None:
+        self.schedules.followers.clear()
+        self._retrace_if_stale()
+
+    def _own_callbacks(self) -> list[keras.callbacks.Callback]:
+        """They go before any others in `fit`."""
+        return [self._fit_hooks]
+
+    def _free_compiled_code(self) -> None:
+        self._steps.graphs.clear()
+        free_dropped_code()
 
     def _suits_xla(self) -> bool:
         return fast_path.suits_xla(self)
@@ -204,11 +247,17 @@ class AgentModel(keras.Model):
         """How many networks a train step can run at the same time, for most of its work."""
         return 1
 
+    def _width(self, network_name: str) -> float:
+        """The units of the widest layer in the user's network of that name, or in tfrl's."""
+        if (own := getattr(self.given, network_name, None)) is not None:
+            return fast_path.width(own)
+        units: Sizes = () if network_name == "encoder" else self.hyperparameters.hidden_units
+        return max(units, default=0)
+
     def _runs_side_by_side(self, jit_compile: bool | str) -> bool:
-        settings = self.hyperparameters
-        is_free = jit_compile == "auto" and settings.xla is None
-        networks = self._independent_networks()
-        return is_free and fast_path.suits_side_by_side(settings.hidden_units, networks)
+        is_free = jit_compile == "auto" and self.hyperparameters.xla is None
+        widest, networks = self._width("critic_network"), self._independent_networks()
+        return is_free and fast_path.suits_side_by_side(widest, networks)
 
     @property
     def _compiles_updates(self) -> bool:
@@ -223,7 +272,7 @@ class AgentModel(keras.Model):
         if settings.precision != "auto":
             return str(settings.precision)
         has_kernels = self._compiles_updates or self._runs_side_by_side(self.given.jit_compile)
-        pays = has_kernels and fast_path.suits_bfloat16(settings.hidden_units)
+        pays = has_kernels and fast_path.suits_bfloat16(self)
         return "bfloat16" if pays else "float32"
 
     def _automatic_choices(self) -> dict[str, Any]:
@@ -246,17 +295,17 @@ class AgentModel(keras.Model):
         return replicas.current().mean(tensors) if self._averages_gradients else list(tensors)
 
     def descend(self, tape: tf.GradientTape, loss: tf.Tensor, *names: str) -> None:
-        """One step down `loss` for each optimizer named. Every gradient passes through here."""
-        groups, limit = self.trained_variables(), self.hyperparameters.max_grad_norm
-        zero = tf.UnconnectedGradients.ZERO
-        all_gradients = tape.gradient(loss, [groups[name] for name in names], None, zero)
-        flat = self.over_workers(list(map(tf.convert_to_tensor, tf.nest.flatten(all_gradients))))
-        for name, gradients in zip(
-            names, tf.nest.pack_sequence_as(all_gradients, flat), strict=True
-        ):
-            if limit is not None:
-                gradients, _ = tf.clip_by_global_norm(gradients, limit)
-            self._optimizers[name].apply(gradients, groups[name])
+        """One step for each optimizer named, down `loss` and the losses of the layers it trains.
+
+        Every gradient passes through here.
+        """
+        groups = self.trained_variables()
+        if not names or not groups.keys() >= set(names):
+            raise TfrlError(f"descend needs one or more of {list(groups)}; got {list(names)}.")
+        steps = [(self._optimizers[name], groups[name]) for name in names]
+        variables = [variable for name in names for variable in groups[name]]
+        loss = self._layer_losses.added_to(loss, tape, variables, log_as=names[0])
+        optimizers.descend(tape, loss, steps, self.over_workers, self.hyperparameters.max_grad_norm)
 
     def every(self, period: int, update: Callable[[], Any]) -> None:
         """Within a train step, calls `update` at each `period`-th one."""
@@ -288,31 +337,36 @@ class AgentModel(keras.Model):
         }
 
     @classmethod
-    @apart_from_loading("serialization_deferred_build_state")  # The networks are called at once.
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         config = dict(config)
         check_format("This saved agent", config.pop("format_version", None), FORMAT_VERSION)
         for key in ("observation_space", "action_space"):
             config[key] = spaces.from_config(config[key])
-        for key in cls.network_names:
-            config[key] = keras.saving.deserialize_keras_object(config.get(key), custom_objects)
         provenance = Provenance.from_config(config.pop("provenance"))
-        agent = cls(**config)
+        with without_deferred_builds():  # The networks are called at once.
+            for key in cls.network_names:
+                config[key] = keras.saving.deserialize_keras_object(config.get(key), custom_objects)
+            agent = cls(**config)
         agent.provenance = provenance
+        agent.schedules.forget_rates()
         return agent
 
     def get_compile_config(self) -> dict[str, Any]:
+        groups = self.trained_variables()
         return {
-            "optimizers": keras.saving.serialize_keras_object(dict(self._optimizers)),
-            "scheduled": sorted(self.schedules.followers),
+            "optimizers": {
+                k: optimizers.serialize(x, groups[k]) for k, x in self._optimizers.items()
+            },
+            "scheduled": sorted(self.schedules.following(self._optimizers)),
             "jit_compile": self.given.jit_compile,
             "run_eagerly": self.run_eagerly,
         }
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
-        optimizers = keras.saving.deserialize_keras_object(config["optimizers"])
-        self.schedules.followers = set(config["scheduled"])
-        self._compile(optimizers, config["jit_compile"], config["run_eagerly"])
+        groups = self.trained_variables()
+        loaded = {k: optimizers.deserialize(x, groups[k]) for k, x in config["optimizers"].items()}
+        self._compile(loaded, config["jit_compile"], config["run_eagerly"])
+        self.schedules.follow(config["scheduled"], self._optimizers)
 
     def save_own_variables(self, store: Any) -> None:
         super().save_own_variables(store)
@@ -341,6 +395,17 @@ class AgentModel(keras.Model):
             super().save(str(scratch))
             scratch.replace(path)
 
+    def load_weights(self, *arguments: Any, **keywords: Any) -> None:
+        """As in Keras, but the optimizers keep the learning rates that this agent was given."""
+        scheduled = self.schedules.following(self._optimizers)
+        # BackupAndRestore loads as `fit` begins, and should carry on at the rates it had reached.
+        kept = [] if self._fit_hooks.is_beginning else self.optimizer.rates
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.schedules.follow, scheduled, self._optimizers)
+            for rate in kept:
+                stack.callback(rate.assign, rate.numpy())
+            super().load_weights(*arguments, **keywords)
+
     def save_weights(self, *arguments: Any, **keywords: Any) -> None:
         if rank() == 0:
             super().save_weights(*arguments, **keywords)
@@ -352,8 +417,8 @@ def _check_networks(networks: Mapping[str, Any]) -> None:
         if not isinstance(network, keras.layers.Layer):
             raise TfrlError(f"{key} must be a Keras 3 layer or model; got {network!r}.")
         # `trainable=False`, given to a constructor, does not reach the layers inside.
-        for frozen in [layer for layer in network._flatten_layers() if not layer.trainable]:
-            for layer in frozen._flatten_layers():
+        for frozen in [layer for layer in all_layers(network) if not layer.trainable]:
+            for layer in all_layers(frozen):
                 layer.trainable = False
     if len({id(network) for network in given.values()}) < len(given):
         raise TfrlError(f"{' and '.join(given)} must be separate networks. Make one for each.")

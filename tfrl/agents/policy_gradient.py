@@ -15,6 +15,7 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
 from tfrl.memory.rollouts import Rollout, lambda_returns
 from tfrl.networks.distributions import ActionDistribution
+from tfrl.networks.precision import keep_float32
 from tfrl.networks.torsos import Stack, head
 from tfrl.ops import losses
 from tfrl.policies.encoding import Tensors
@@ -91,6 +92,12 @@ class PolicyGradient(OnPolicy):
 
     def value(self, observation: Tensors) -> tf.Tensor:
         return self.rewards.to_return(self.critic(self.policy.encoder(observation))[:, 0])
+
+    def build_networks(self) -> None:
+        super().build_networks()
+        # A train step must find the probabilities with which the policy acted.
+        keep_float32(self.policy.encoder)
+        keep_float32(self.policy.actor)
 
     def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
         outputs = ActionDistribution.sizes(actions)[0]

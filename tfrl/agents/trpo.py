@@ -54,15 +54,18 @@ class TRPO(VPG):
 
         def is_acceptable(fraction: tf.Tensor) -> tf.Tensor:
             _assign(variables, start + fraction * full_step)
-            new = current()
-            loss, kl = self.over_workers([self.actor_terms(new, rollout)["actor_loss"], kl_to(new)])
+            with tf.GradientTape() as tape:  # Layer losses are found through it.
+                new = current()
+                loss = self.actor_terms(new, rollout)["actor_loss"]
+            loss = self._layer_losses.added_to(loss, tape, variables)
+            loss, kl = self.over_workers([loss, kl_to(new)])
             return (loss < first_loss) & (kl <= max_kl)
 
         old, start = current(), _flat(variables)
         with tf.GradientTape() as tape:
             logs = self.actor_terms(current(), rollout)
-        gradient = _gradient(tape, logs["actor_loss"], variables)
-        first_loss, ascent = self.over_workers([logs["actor_loss"], -gradient])
+        loss = self._layer_losses.added_to(logs["actor_loss"], tape, variables, log_as="actor")
+        first_loss, ascent = self.over_workers([loss, -_gradient(tape, loss, variables)])
         direction = conjugate_gradient(fisher_product, ascent, settings.cg_steps)
         # The solver's residual is orthogonal to its answer, so this is direction · F direction.
         curvature = tf.reduce_sum(direction * ascent)
@@ -88,7 +91,8 @@ def _flat(tensors: list[tf.Tensor]) -> tf.Tensor:
 def _gradient(
     tape: tf.GradientTape, value: tf.Tensor, variables: list[keras.Variable]
 ) -> tf.Tensor:
-    return _flat(tape.gradient(value, variables, unconnected_gradients="zero"))
+    sources = [variable.value for variable in variables]  # Zeros need TensorFlow's own.
+    return _flat(tape.gradient(value, sources, unconnected_gradients="zero"))
 
 
 def _assign(variables: list[keras.Variable], vector: tf.Tensor) -> None:

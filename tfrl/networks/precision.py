@@ -11,6 +11,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfrl.ops.internals import all_layers
+
 _enabled = contextvars.ContextVar("bfloat16_products", default=False)
 
 
@@ -37,7 +39,19 @@ def float32_layers() -> Iterator[None]:
 class HiddenDense(keras.layers.Dense):
     """A Dense layer, without activation, that follows `bfloat16_products`."""
 
+    allows_bfloat16 = True
+
     def call(self, inputs: tf.Tensor, training: Any = None) -> tf.Tensor:
-        dtype = tf.bfloat16 if _enabled.get() else tf.float32
+        dtype = tf.bfloat16 if _enabled.get() and self.allows_bfloat16 else tf.float32
         product = tf.matmul(tf.cast(inputs, dtype), tf.cast(self.kernel, dtype))
         return tf.nn.bias_add(tf.cast(product, tf.float32), self.bias)
+
+
+def bfloat16_layers(network: keras.layers.Layer) -> list[HiddenDense]:
+    """The layers of `network` that follow `bfloat16_products`."""
+    return [x for x in all_layers(network) if isinstance(x, HiddenDense) and x.allows_bfloat16]
+
+
+def keep_float32(network: keras.layers.Layer) -> None:
+    for layer in bfloat16_layers(network):
+        layer.allows_bfloat16 = False

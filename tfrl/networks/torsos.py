@@ -7,10 +7,11 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from keras.src.backend.common import global_state
 
 from tfrl.errors import TfrlError
+from tfrl.networks.fixed_state import inherit_fixed_state
 from tfrl.networks.precision import HiddenDense
+from tfrl.ops.internals import all_layers, without_shared_objects
 from tfrl.settings import Convolutions
 
 _NORMALIZATIONS = {
@@ -80,34 +81,22 @@ def head(size: int) -> keras.layers.Dense:
     )
 
 
-@contextlib.contextmanager
-def apart_from_loading(*keys: str) -> Iterator[None]:
-    """Hides some of the state that Keras keeps while it loads a model."""
-    with contextlib.ExitStack() as stack:
-        for key in keys:
-            outer = global_state.get_global_attribute(key)
-            stack.callback(global_state.set_global_attribute, key, outer)
-            global_state.set_global_attribute(key, None)
-        yield
-
-
-# Else the second copy of a network would be the first one again.
-@apart_from_loading("shared_objects/id_to_obj_map", "shared_objects/id_to_config_map")
 def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:
-    """A network of the same form, with new initial weights."""
-    known = {}
-    for layer in network._flatten_layers():
-        known[keras.saving.get_registered_name(type(layer))] = type(layer)
+    """A network of the same form and fixed state, whose trainable weights start anew."""
+    known = {keras.saving.get_registered_name(type(x)): type(x) for x in all_layers(network)}
     try:
-        config = keras.saving.serialize_keras_object(network)
-        # Nothing here comes from a file, so the caller's own Lambda layers are safe to copy.
-        return keras.saving.deserialize_keras_object(config, known, safe_mode=False)
+        with without_shared_objects():  # Else the second copy would be the first one again.
+            config = keras.saving.serialize_keras_object(network)
+            # Nothing here comes from a file, so the caller's own Lambda layers are safe to copy.
+            copy = keras.saving.deserialize_keras_object(config, known, safe_mode=False)
     except Exception as error:
         raise TfrlError(
             f"The network {network.name!r} could not be copied from its config, which target "
             "networks need. Give its custom layers a `get_config` that returns their "
             f"constructor's arguments. Keras said: {str(error).splitlines()[0]}"
         ) from error
+    inherit_fixed_state(copy, network)
+    return copy
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfrl.distribute import replicas
 from tfrl.errors import TfrlError
+from tfrl.ops.internals import all_layers, own_variables
 from tfrl.settings import differences
 from tfrl.training.provenance import fingerprint
 
@@ -40,7 +41,9 @@ def follow_first_worker(agent: Any) -> bool:
     everyone = group.gather([agent.env_steps, fingerprint([x.numpy() for x in variables])])
     if all(one == everyone[0] for one in everyone):
         return False
+    scheduled = group.gather(sorted(agent.schedules.following(agent.optimizer.by_name)))[0]
     group.broadcast(variables)
+    agent.schedules.follow(scheduled, agent.optimizer.by_name)
     agent.counters.env_steps = everyone[0][0]
     return True
 
@@ -60,12 +63,12 @@ class Averaging:
     @functools.cached_property
     def _run(self) -> Callable[[], None]:
         agent = self._agent
-        layers = agent._flatten_layers()
+        layers = all_layers(agent)
         foreign = [layer for layer in layers if not type(layer).__module__.startswith("tfrl.")]
-        found = [x for layer in foreign for x in layer._non_trainable_variables]
+        found = [x for layer in foreign for x in own_variables(layer)[1]]
         if agent.hyperparameters.average == "weights":
-            found += [x for layer in layers for x in layer._trainable_variables]  # Targets too.
-            rates = {id(one.learning_rate) for one in agent.optimizer.optimizers}
+            found += [x for layer in layers for x in own_variables(layer)[0]]  # Targets too.
+            rates = set(map(id, agent.optimizer.rates))
             found += [x for x in agent.optimizer.variables if id(x) not in rates]
         variables = [x for x in {id(x): x for x in found}.values() if x.dtype == "float32"]
 

@@ -1,12 +1,15 @@
 """Settings that change with the number of environment steps."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from tfrl.ops.calling import read, write
+from tfrl.ops.internals import given_rate
 from tfrl.settings import Linear, Settings, value_at
 from tfrl.training.optimizers import Optimizer
 
@@ -29,16 +32,35 @@ class Schedules:
     def __getitem__(self, name: str) -> tf.Tensor:
         return tf.convert_to_tensor(self._variables.get(name, getattr(self._settings, name)))
 
+    def follow(self, names: Iterable[str], optimizers: Mapping[str, Optimizer]) -> None:
+        """Has `learning_rate` set these optimizers' rates, until something else changes one."""
+        self.followers = set(names)
+        self._last_rates = {name: _rate(optimizers[name]) for name in self.followers}
+
+    def forget_rates(self) -> None:
+        """The rates are about to be loaded, which is no change by the user."""
+        self._last_rates = {}
+
+    def following(self, optimizers: Mapping[str, Optimizer]) -> set[str]:
+        """`followers`, less those whose rate the user or a callback has set since."""
+        for name in list(self.followers):
+            rate = _rate(optimizers[name])
+            if self._last_rates.get(name, rate) != rate:  # NaN differs from itself.
+                self.followers.discard(name)
+        return set(self.followers)
+
     def advance(self, step: int, optimizers: Mapping[str, Optimizer]) -> None:
         for name, line in self._lines.items():
             write(self._variables[name], value_at(line, step))
         if "learning_rate" not in self._variables:
             return
         due = float(np.float32(value_at(self._settings.learning_rate, step)))
-        for name in list(self.followers):
-            rate = optimizers[name].learning_rate.value
-            if self._last_rates.get(name) not in (None, read(rate).item()):
-                self.followers.discard(name)  # A callback has set it, and keeps it from now on.
-                continue
-            write(rate, due)
+        for name in self.following(optimizers):
+            write(optimizers[name].learning_rate.value, due)
             self._last_rates[name] = due
+
+
+def _rate(optimizer: Optimizer) -> float:
+    """NaN for one of Keras's schedules, or a function."""
+    rate = given_rate(optimizer)
+    return float(read(rate.value)) if isinstance(rate, keras.Variable) else math.nan
