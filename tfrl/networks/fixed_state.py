@@ -43,7 +43,9 @@ def building(model: Layer) -> Iterator[None]:
 def _copy_layers(copy: Layer, source: Layer) -> None:
     if copy.trainable and not source.trainable:
         copy.trainable = False
-    if hasattr(source, "save_assets"):  # A lookup's vocabulary.
+    # Such as a lookup's vocabulary. While a file is loaded it is empty, which Keras cannot copy.
+    is_empty = hasattr(source, "get_vocabulary") and not source.get_vocabulary(False)
+    if hasattr(source, "save_assets") and not is_empty:
         with tempfile.TemporaryDirectory() as folder:
             source.save_assets(folder)
             copy.load_assets(folder)
