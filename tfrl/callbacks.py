@@ -16,6 +16,7 @@ from tfrl.distribute import replicas
 from tfrl.envs.groups import Env
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.playing import play
+from tfrl.envs.randomness import own_randomness
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike
 from tfrl.reports import rendering, video
@@ -132,13 +133,14 @@ class Video(keras.callbacks.Callback):
         source = EnvRecipe(source) if isinstance(source, str) else source
         if not callable(source):
             raise TfrlError("Video needs `env`: an id, or a function that makes an environment.")
-        if isinstance(source, EnvRecipe):
-            self._env = self._stack.enter_context(rendering.renderable(source))
-        else:
-            self._env = self._stack.enter_context(source())
-            rendering.prepare(self._env)
-        self._env.reset(seed=0)
-        video.frame(self._env)
+        with own_randomness((self.model.seed, VALIDATION_ENVS)):  # `reset` may seed np.random.
+            if isinstance(source, EnvRecipe):
+                self._env = self._stack.enter_context(rendering.renderable(source))
+            else:
+                self._env = self._stack.enter_context(source())
+                rendering.prepare(self._env)
+            self._env.reset(seed=0)
+            video.frame(self._env)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if (epoch + 1) % self._every == 0:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from google.protobuf import text_format  # type: ignore[import-untyped]
+from google.protobuf import text_format
 from tensorflow_serving.config import model_server_config_pb2
 
 from tfrl.files import replacing
