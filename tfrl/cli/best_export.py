@@ -9,6 +9,7 @@ from typing import Any
 
 from tfrl.cli import runs
 from tfrl.cli.recorder import Recorder
+from tfrl.reports.verdict import Score
 from tfrl.serving.exported import METADATA
 from tfrl.serving.versions import next_version
 
@@ -16,17 +17,20 @@ _EPISODES = 100  # For the score, as far as they take no more than this share of
 _SHARE_OF_STEPS = 0.1
 
 
-def score_best(recorder: Recorder) -> None:
+def score_best(recorder: Recorder) -> Score | None:
     """The best of many validations is partly luck, so it is scored on new episodes."""
     validation = recorder.params["validation"]
     if not (recorder.best_weights and validation):
-        return
+        return None
     affordable = _SHARE_OF_STEPS * recorder.model.env_steps
     affordable /= recorder.best_logs["val_episode_length"]
-    validation.episodes = max(validation.episodes, min(_EPISODES, math.floor(affordable)))
+    usual = validation.episodes
+    validation.episodes = count = max(usual, min(_EPISODES, math.floor(affordable)))
     with recorder.holding_best():
-        validation.score_afresh()
+        scores = validation.score_afresh()
         recorder.store_best()
+    validation.episodes = usual
+    return Score(scores, count)
 
 
 def export_best(recorder: Recorder, folder: Path) -> None:

@@ -79,9 +79,12 @@ def _plan_of_first_worker(arguments: argparse.Namespace) -> Plan:
 
 
 def _make_agent(plan: Plan) -> Any:
-    kind = getattr(importlib.import_module("tfrl.agents"), agent_name(plan.run["agent"]))
+    agents = importlib.import_module("tfrl.agents")
+    kind = getattr(agents, agent_name(plan.run["agent"]))
     known = [*kind.Hyperparameters.names(), *RUN_KEYS]
     if problem := unknown_settings(plan.settings | {"steps": plan.run["steps"]}, known):
+        if set(plan.settings) <= set(agents.PPO.Hyperparameters.model_fields):
+            problem += " PPO takes these settings: add --agent ppo."
         raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
     with contextlib.closing(open_envs(plan.env, 1)) as envs:
         sections = kind.preset_sections() if plan.takes_preset else []
@@ -107,9 +110,12 @@ def _train_and_export(
     from tfrl.cli.best_export import export_best, score_best
     from tfrl.cli.progress_log import ProgressLog
     from tfrl.cli.recorder import Recorder
+    from tfrl.cli.verdict import report
     from tfrl.training.resuming import choices
 
     folder, has_begun = Path(plan.folder), False
+    flags = ["--resume", "--out", str(folder), *(f"--env-secret={x}" for x in secrets)]
+    resume = f"tfrl train {shlex.join(flags)}"
 
     def begin(logs: Any) -> None:
         """Only now has the checkpoint been accepted. Until then, no file changes."""
@@ -133,16 +139,18 @@ def _train_and_export(
             _fit(agent, plan, callbacks)
             anchor.check()
             agent.save(folder / runs.LATEST)  # With the score that the end of `fit` gave it.
-            score_best(recorder)
+            score = score_best(recorder)
     except BaseException as error:  # An interrupted or failed run still exports its best.
         if has_begun and anchor.holds():
             with contextlib.suppress(Exception):
                 export_best(recorder, folder)
             if runs.has_checkpoint(folder) and not isinstance(error, TfrlError):
-                flags = ["--resume", "--out", str(folder), *(f"--env-secret={x}" for x in secrets)]
-                print(f"To go on: tfrl train {shlex.join(flags)}", flush=True)
+                print(f"To go on: {resume}", flush=True)
         raise
     with anchor.writing():
         export_best(recorder, folder)
     if not agent.updates:
         print("The run ended within the warm-up, so that policy is untrained. Give more --steps.")
+    elif score:
+        longer = f"{resume} --steps {2 * plan.run['steps']}"
+        report(agent.policy, score, recorder.params["validation"], agent.history.history, longer)

@@ -1,0 +1,106 @@
+"""How a run went: whether it beat the baselines, whether it still improves, and if not, why."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+_ERRORS = 2  # A difference counts from this many standard errors on.
+_LEAST_GAIN = 0.03  # Of the way from the better baseline to the latest scores.
+History = Mapping[str, Sequence[float]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    """What `evaluate` returns, and how many episodes it was asked for."""
+
+    logs: Mapping[str, float]
+    asked: int
+
+    @property
+    def episodes(self) -> int:
+        return int(self.logs.get("episodes", self.asked))
+
+    def mean(self, key: str) -> float:
+        return self.logs.get(key, 0.0)
+
+    def variance(self, key: str) -> float:
+        """Of that mean."""
+        if key == "success_rate":
+            return self.mean(key) * (1 - self.mean(key)) / self.episodes
+        return self.logs["episode_return_std"] ** 2 / self.episodes
+
+    def beats(self, other: "Score") -> bool:
+        return any(
+            self.mean(key) - other.mean(key)
+            > _ERRORS * math.sqrt(self.variance(key) + other.variance(key))
+            for key in ("episode_return", "success_rate")
+        )
+
+    def __str__(self) -> str:
+        success = self.logs.get("success_rate")
+        text = f"return {self.mean('episode_return'):.4g}"
+        text += f" ± {math.sqrt(self.variance('episode_return')):.2g}"
+        text += "" if success is None else f", success {success:.2f}"
+        return f"{text} ({self.episodes} episodes)"
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    policy: Score
+    random: Score
+    idle: Score
+    history: History
+
+    @property
+    def has_learned(self) -> bool:
+        return self.policy.beats(self.random) and self.policy.beats(self.idle)
+
+    def is_improving(self) -> bool | None:
+        """Whether the last third of the validations beat the third before. None for too few."""
+        successes = np.array(self.history.get("val_success_rate", [0]))
+        key = "success_rate" if successes.any() else "episode_return"
+        scores = np.array(self.history[f"val_{key}"])
+        if not (third := len(scores) // 3):
+            return None
+        before, latest = scores[-2 * third : -third].mean(), scores[-third:].mean()
+        learned = latest - max(self.random.mean(key), self.idle.mean(key))
+        return bool(latest - before > _LEAST_GAIN * abs(learned))
+
+    def likely_cause(self) -> str:
+        """Of having learned nothing."""
+        history = self.history
+        returns, spreads = (np.array(history[f"episode_return{end}"]) for end in ("", "_std"))
+        finished = ~np.isnan(returns)
+        if not finished.any():
+            return "No training episode ended. Give it more steps, or the task a time limit."
+        if not np.ptp(returns[finished]) and not spreads[finished].any():
+            return (
+                f"Every training episode had the return {returns[finished][0]:g}, so there was "
+                "nothing to learn from. Check the reward. If it is sparse, reward progress too, "
+                "start some episodes near the goal, or give demonstrations."
+            )
+        if self.is_improving():
+            return "Its validation score was rising, so it most likely needs more steps."
+        if "success_rate" in history and not np.nan_to_num(history["success_rate"]).any():
+            return (
+                "No training episode succeeded, so exploring has not found the goal. Start some "
+                "episodes near it, reward progress, or give demonstrations."
+            )
+        if self.policy.beats(self.random):
+            return (
+                "It does no better than doing nothing, which may be what it has settled for. "
+                "Lower what actions cost, or raise what progress pays."
+            )
+        if self.random.beats(self.policy) and returns[finished][-1] > self.policy.mean(
+            "episode_return"
+        ):
+            return (
+                "It does better while it explores, so without noise it may be stuck in a loop. "
+                "Check that the observation tells apart the states that need different actions."
+            )
+        return (
+            "The reward varies, but the policy has found no way to raise it. Check that the "
+            "observation holds all that the reward depends on, or give it more steps."
+        )
