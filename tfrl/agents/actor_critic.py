@@ -191,7 +191,10 @@ class ActorCritic(OffPolicy):
         }
 
     def exploration(self, num_envs: int, rng: np.random.Generator) -> Exploration:
-        return NoisyExploration(self.policy.actions, num_envs, rng, self.hyperparameters)
+        settings = self.hyperparameters
+        return NoisyExploration(
+            self.policy.actions, num_envs, rng, settings, lambda: self.env_steps
+        )
 
     def perturb(self, actions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         noise = rng.normal(0, self.hyperparameters.noise_std, actions.shape)

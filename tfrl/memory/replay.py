@@ -14,6 +14,8 @@ from tfrl.memory.ring import Ring
 from tfrl.memory.storage import Storage
 from tfrl.settings import Count, Fraction, Linear, ScheduledFraction, Settings, setting
 
+IS_RANDOM = "is_random"  # In a transition's `state`: returns over several steps stop before it.
+
 
 class MemorySettings(Settings):
     gamma: Fraction = 0.99
@@ -21,6 +23,9 @@ class MemorySettings(Settings):
     buffer_size: Count = setting(1_000_000, "Transitions that the memory holds.")
     buffer_directory: str | None = setting(None, "Keep the memory on disk, in this folder.")
     n_step: Count = setting(1, "Real rewards in each target, before it bootstraps.")
+    cut_at_random_actions: bool = setting(
+        False, "Bootstrap before a random action, whose rewards say nothing of the policy."
+    )
     prioritized: bool = setting(False, "Draw transitions more often the larger their error was.")
     priority_exponent: Fraction = setting(0.6, "How much errors count: 0 is uniform replay.")
     importance_exponent: ScheduledFraction = setting(
@@ -112,10 +117,11 @@ class Replay:
         if self._settings.n_step == 1:
             return
         goes_on = ~(transitions.terminated | transitions.truncated)
+        is_random = _is_random(transitions)
         for env in np.unique(transitions.env).tolist():
             own = np.flatnonzero(transitions.env == env)
             earlier = self._open_rows.pop(env, -1)
-            if earlier >= self.ring.oldest:
+            if earlier >= self.ring.oldest and not is_random[own[0]]:
                 self.ring.put("ahead", np.array([earlier]), first + own[:1] - earlier)
             if goes_on[own[-1]]:
                 self._open_rows[env] = first + int(own[-1])
@@ -188,7 +194,10 @@ class Replay:
         ring, count = self.ring, len(transitions)
         ahead = np.zeros(count, np.int32)
         if self._settings.n_step > 1:
-            ahead = np.maximum(transitions.following() - np.arange(count), 0)
+            following = transitions.following()
+            ahead = (
+                np.maximum(following - np.arange(count), 0) * ~_is_random(transitions)[following]
+            )
         ring.append(
             {f"now/{name}": array for name, array in transitions.observation.items()}
             | {f"next/{name}": array for name, array in transitions.next_observation.items()}
@@ -202,3 +211,7 @@ class Replay:
         )
         if self._priorities is not None:
             self._priorities.add(np.arange(ring.added - count, ring.added) % ring.capacity)
+
+
+def _is_random(transitions: Transitions) -> np.ndarray:
+    return transitions.state.get(IS_RANDOM, np.zeros(len(transitions), bool))

@@ -6,7 +6,15 @@ from typing import Literal
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
-from tfrl.settings import Fraction, NonNegative, Rate, Settings, setting
+from tfrl.settings import (
+    Fraction,
+    NonNegative,
+    Rate,
+    ScheduledFraction,
+    Settings,
+    setting,
+    value_at,
+)
 
 
 class HoldSettings(Settings):
@@ -26,7 +34,9 @@ class NoiseSettings(HoldSettings):
         0.0, "Deviation of the noise, or of its steps, where actions span -1 to 1."
     )
     noise_theta: Rate = setting(0.15, "How fast Ornstein-Uhlenbeck noise returns to zero.")
-    random_actions: Fraction = setting(0.0, "Share of the steps that take a uniform random action.")
+    random_actions: ScheduledFraction = setting(
+        0.0, "Share of the steps that take a uniform random action."
+    )
 
 
 class Exploration:
@@ -49,6 +59,11 @@ class Exploration:
         self._is_random = np.zeros((num_envs, 1), bool)
         self._ages = np.ones((num_envs, 1))
 
+    @property
+    def was_random(self) -> np.ndarray:
+        """Which environments [N] were last given a uniform action."""
+        return self._is_random[:, 0]
+
     def random(self, starts: np.ndarray) -> np.ndarray:
         """Actions for the warm-up. `starts` [N] marks the first step of an episode."""
         self._choose(starts, share=1.0)
@@ -58,6 +73,8 @@ class Exploration:
         if epsilon := self._epsilon():
             self._choose(starts, epsilon)
             actions = np.where(self._is_random, self._held, actions)
+        else:
+            self._is_random[:] = False
         return actions.astype(np.float32)
 
     def _choose(self, starts: np.ndarray, share: float) -> None:
@@ -81,8 +98,12 @@ class NoisyExploration(Exploration):
         num_envs: int,
         rng: np.random.Generator,
         settings: NoiseSettings,
+        env_steps: Callable[[], int] = lambda: 0,
     ) -> None:
-        super().__init__(actions, num_envs, rng, lambda: settings.random_actions, settings)
+        def epsilon() -> float:
+            return value_at(settings.random_actions, env_steps())
+
+        super().__init__(actions, num_envs, rng, epsilon, settings)
         self._settings = settings
         self._noise = np.zeros(self._shape)
 

@@ -50,15 +50,19 @@ class Preset:
 
 def find(envs: EnvGroup) -> Preset:
     defaults, space, spec = table()["defaults"], envs.observation_space, envs.spec
-    has_images = any(leaf.is_image for leaf in leaves(space, "observation"))
+    parts = leaves(space, "observation")
+    has_images = any(leaf.is_image for leaf in parts)
     tuned = _tuned_layers(spec, has_images) if spec else []
     names = ["any"]
     if not tuned or (spec and spec.additional_wrappers and not has_images):  # In other units?
         names.append("unknown_units")
     if is_goal_space(space):
         names.append("goals")
-    if not tuned:
-        names.append("untuned_goals" if is_goal_space(space) else "untuned")
+        names += [] if tuned else ["untuned_goals"]
+    elif not tuned:
+        names.append("untuned")
+        # Repeating an action builds up speed in a physical task, and wastes steps in a puzzle.
+        names += ["inertia"] if any(leaf.is_float for leaf in parts) else []
     if has_images:
         names.append("images")
     layers = [*(defaults[name] for name in names), *tuned]

@@ -69,8 +69,35 @@ defaults:
       image_scale: observed
       encode_grids: true
     replay: {scale_rewards: true}
-  untuned: {}
-  untuned_goals: {}
+  untuned:
+    run: {agent: [sac, dqn]}
+    sac:
+      normalization: layer
+      n_step: 3
+      cut_at_random_actions: true
+      extend_horizon: true
+      batch_size: 128
+      num_envs: 4
+      collect_steps: 64
+      policy_delay: 2
+      tau: 0.02
+      weight_decay: 0.01
+      initial_temperature: 0.05
+      random_actions: {start: 1.0, end: 0.0, steps: 8000}
+    dqn:
+      normalization: layer
+      cut_at_random_actions: true
+      extend_horizon: true
+      batch_size: 128
+      num_envs: 8
+      updates_per_step: 0.25
+      dueling: true
+      advantage_learning: 0.5
+      epsilon: {steps: 30000}
+    rainbow: {epsilon: {steps: 3000}}
+  inertia:
+    sac: &held {random_hold: 0.99, hold_tail: heavy}
+    dqn: *held
   goals:
     run: {agent: [ddpg, dqn], steps: 50000, validation_episodes: 50}
     all: {gamma: 0.95, observation_clip: 5.0, relative_goal: true}
@@ -95,6 +122,13 @@ defaults:
       target_period: 25
       n_step: 1
       dueling: true
+  untuned_goals:
+    replay: {extend_horizon: true}
+    actor_critic:
+      num_envs: 4
+      collect_steps: 200
+      weight_decay: 0.1
+      hindsight: {region_margin: 0.2}
   images:
     all: {normalize_images: true}
     replay: {batch_size: 64, buffer_size: 50000, updates_per_step: 0.25, learning_rate: 5.0e-4}

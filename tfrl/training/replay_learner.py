@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfrl.distribute import replicas
 from tfrl.envs.collector import Collector, Transitions
-from tfrl.memory.replay import Batch, MemorySettings, Replay
+from tfrl.memory.replay import IS_RANDOM, Batch, MemorySettings, Replay
 from tfrl.settings import Count, Fraction, Natural, Positive, setting, value_at
 from tfrl.training.learner import BYTES_PER_CALL, Learner
 from tfrl.training.updates import Logs
@@ -68,7 +68,10 @@ class ReplayLearner(Learner):
     def play(self, collector: Collector) -> Transitions:
         if self._settings.extend_horizon:
             self._longest_episode = max(self._longest_episode, int(collector.lengths.max()) + 1)
-        return super().play(collector)
+        rows = super().play(collector)
+        if self._settings.cut_at_random_actions:
+            rows.state[IS_RANDOM] = self._exploration.was_random[rows.env]
+        return rows
 
     def remember(self, transitions: Transitions) -> None:
         settings = self._settings

@@ -1,0 +1,92 @@
+"""The ingredients of the recipes for tasks without a preset, and which task gets which."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import tensorflow as tf
+from gymnasium import spaces
+from probes import UNIT, Counter, Point, Sampler, collect
+from test_replay import drawn, replay
+
+from tfrl import presets
+from tfrl.agents import DQN, SAC
+from tfrl.cli import main
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.opening import open_envs
+from tfrl.memory.replay import IS_RANDOM, Batch
+from tfrl.policies.exploration import Exploration, HoldSettings
+
+CHOICE = spaces.Discrete(3)
+
+
+@pytest.mark.parametrize(
+    ("env", "agent", "holds"),
+    [
+        (Sampler(UNIT, UNIT), "sac", True),
+        (Sampler(UNIT, CHOICE), "dqn", True),
+        (Sampler(CHOICE, CHOICE), "dqn", False),
+        (Sampler(UNIT, spaces.MultiBinary(2)), "ppo", False),
+        (Point(), "ddpg", False),
+        ("CartPole-v1", "ppo", False),
+    ],
+)
+def test_the_spaces_choose_the_recipe(env, agent, holds):
+    preset = presets.find(open_envs(env, 1))
+    assert preset.run["agent"] == agent
+    assert (preset.hyperparameters([agent], {}).get("hold_tail") == "heavy") == holds
+
+
+def test_a_setting_of_the_former_default_agent_gets_its_flag(tmp_path, capsys):
+    assert main(["train", "Taxi-v4", "--set=clip_range=0.1", f"--out={tmp_path}"]) == 2
+    assert "add --agent ppo" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("round_size", [1, 2, 6])
+def test_returns_stop_before_a_random_action(round_size):
+    rows, memory = collect(Counter(6), 6)[0], replay(n_step=3)
+    rows.state[IS_RANDOM] = np.array([0, 0, 1, 0, 0, 0], bool)
+    for start in range(0, 6, round_size):
+        memory.add(rows[start : start + round_size])
+    now, after, reward, _ = drawn(memory)
+    assert dict(zip(now, after, strict=True)) == {0: 2, 1: 2, 2: 5, 3: 6, 4: 6, 5: 6}
+    np.testing.assert_allclose(reward, (1 - 0.9 ** (after - now)) / 0.1, rtol=1e-5)
+
+
+def test_random_actions_fade_and_only_then_are_returns_long():
+    fading = {"start": 1.0, "end": 0.0, "steps": 40}
+    settings = {"warmup_steps": 10, "collect_steps": 10, "num_envs": 1, "hidden_units": [4]}
+    agent = SAC.for_env(Counter, seed=0, random_actions=fading, xla=False, **settings)
+    agent.fit(lambda: Counter(1000), steps=80, validation_episodes=0, verbose=0)
+    now, after, _, _ = drawn(agent.counters.learners[0].memory, 2000)
+    assert set((after - now)[now < 9]) == {1}
+    assert set((after - now)[(now >= 40) & (now < 78)]) == {3}
+
+
+def test_holds_have_a_heavy_tail():
+    """One in t holds lasts t steps or more, up to where `random_hold` takes over."""
+    hold = HoldSettings(random_hold=0.99, hold_tail="heavy")
+    exploration = Exploration(ActionLayout(UNIT), 20_000, np.random.default_rng(0), hold=hold)
+    actions = np.array([exploration.random(np.full(20_000, t == 0)) for t in range(20)])
+    np.testing.assert_allclose(
+        (actions == actions[0]).mean((1, 2)), 1 / np.arange(1, 21), atol=0.01
+    )
+
+
+def test_advantage_learning_by_hand():
+    settings = {"hidden_units": [], "advantage_learning": 0.5, "huber_threshold": 100}
+    agent = DQN(UNIT, CHOICE, seed=0, **settings)
+    for network in (agent.policy, agent.target):
+        network.values.head.set_weights([np.zeros((1, 3)), np.array([1.0, 5.0, 2.0])])
+    seen, ones = {"observation": tf.zeros((2, 1))}, tf.ones(2)
+    logs = agent.train_step(Batch(seen, tf.constant([[0.0], [1.0]]), ones, 0.5 * ones, seen, ones))
+    # The plain target is 1 + 0.5 * 5. Action 0 is 4 behind the best, and action 1 is the best.
+    np.testing.assert_allclose(logs["errors"], [3.5 - 0.5 * 4 - 1, 3.5 - 5])
+
+
+def test_a_task_s_own_preset_is_left_as_it_was_tuned():
+    settings = SAC.for_env(gym.make("Pendulum-v1")).hyperparameters
+    assert (settings.n_step, settings.scale_rewards, settings.observation_tails) == (
+        1,
+        None,
+        "clip",
+    )
