@@ -18,10 +18,10 @@ from tfrl.distribute.place import place, rank
 from tfrl.envs import spaces
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike, check_format, scratch_beside
-from tfrl.networks.fixed_state import building
+from tfrl.networks.fixed_state import building, settle
 from tfrl.networks.precision import float32_layers
 from tfrl.networks.torsos import seeded_initializers
-from tfrl.ops.internals import all_layers, without_deferred_builds
+from tfrl.ops.internals import numbering_layers_anew, without_deferred_builds
 from tfrl.ops.xla import free_dropped_code
 from tfrl.runtime import threads_per_op
 from tfrl.settings import (
@@ -87,7 +87,7 @@ class AgentModel(keras.Model):
         name: str | None = None,
         **hyperparameters: Any,
     ) -> None:
-        vars(self).pop("_steps", None)  # Until it is compiled, any attribute may be set.
+        self.__dict__.pop("_steps", None)  # Until it is compiled, any attribute may be set.
         networks = {key: hyperparameters.pop(key, None) for key in self.network_names}
         _check_networks(networks)
         settings = self.Hyperparameters(**hyperparameters)
@@ -103,7 +103,12 @@ class AgentModel(keras.Model):
         self.counters: Any = Counters()
         self.schedules = Schedules(settings)
         self.provenance = Provenance()
-        with seeded_initializers(self.seed), float32_layers(), building(self):
+        with (
+            seeded_initializers(self.seed),
+            float32_layers(),
+            numbering_layers_anew(),
+            building(self),
+        ):
             self.build_networks()
         self.built = True
         self._layer_losses = LayerLosses(self, ["actor", *self.trained_variables()])
@@ -416,9 +421,6 @@ def _check_networks(networks: Mapping[str, Any]) -> None:
     for key, network in given.items():
         if not isinstance(network, keras.layers.Layer):
             raise TfrlError(f"{key} must be a Keras 3 layer or model; got {network!r}.")
-        # `trainable=False`, given to a constructor, does not reach the layers inside.
-        for frozen in [layer for layer in all_layers(network) if not layer.trainable]:
-            for layer in all_layers(frozen):
-                layer.trainable = False
+        settle(network)
     if len({id(network) for network in given.values()}) < len(given):
         raise TfrlError(f"{' and '.join(given)} must be separate networks. Make one for each.")

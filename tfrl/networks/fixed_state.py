@@ -8,13 +8,26 @@ import contextvars
 import functools
 import tempfile
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import keras
 
 from tfrl.ops.internals import all_layers, own_variables, sublayers
 
-Layer = keras.layers.Layer
+Layer: TypeAlias = keras.layers.Layer
 _copies = contextvars.ContextVar[list[tuple[Layer, Layer]] | None]("copies", default=None)
+
+
+def settle(network: Layer) -> None:
+    """Has the config of a user's network say what is frozen, and what its lookups have adapted."""
+    for layer in all_layers(network):
+        if not layer.trainable:  # Given to a constructor, that does not reach the layers inside.
+            for inner in all_layers(layer):
+                inner.trainable = False
+        # A loaded agent calls its networks before Keras reads a vocabulary from beside the config.
+        is_lookup = isinstance(layer, keras.layers.IntegerLookup | keras.layers.StringLookup)
+        if is_lookup and layer.input_vocabulary is None and layer.output_mode != "tf_idf":
+            layer.input_vocabulary = layer.get_vocabulary(include_special_tokens=False) or None
 
 
 def inherit_fixed_state(copy: Layer, source: Layer) -> None:
@@ -43,9 +56,7 @@ def building(model: Layer) -> Iterator[None]:
 def _copy_layers(copy: Layer, source: Layer) -> None:
     if copy.trainable and not source.trainable:
         copy.trainable = False
-    # Such as a lookup's vocabulary. While a file is loaded it is empty, which Keras cannot copy.
-    is_empty = hasattr(source, "get_vocabulary") and not source.get_vocabulary(False)
-    if hasattr(source, "save_assets") and not is_empty:
+    if hasattr(source, "save_assets"):
         with tempfile.TemporaryDirectory() as folder:
             source.save_assets(folder)
             copy.load_assets(folder)

@@ -6,7 +6,7 @@ There is no fallback: tests/test_internals.py fails if one of them moves or chan
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -16,7 +16,7 @@ from tensorflow.core.framework import tensor_pb2
 from tensorflow.python.eager import context, execute, record
 from tensorflow.python.framework import ops
 
-ConcreteFunction = tf.types.experimental.ConcreteFunction
+ConcreteFunction: TypeAlias = tf.types.experimental.ConcreteFunction
 FlatCall = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 # The mangled C++ type of tensorflow::DeviceCompiler<xla::LocalExecutable, xla::LocalClient>.
@@ -145,6 +145,14 @@ def without_shared_objects() -> contextlib.AbstractContextManager[None]:
 def without_deferred_builds() -> contextlib.AbstractContextManager[None]:
     """While Keras loads a model, it would put off building the layers that it makes."""
     return _hidden("serialization_deferred_build_state")
+
+
+def numbering_layers_anew() -> contextlib.AbstractContextManager[None]:
+    """Layers made in here get the names that they would get in a new process.
+
+    TensorFlow keeps a kernel of 20 kB, for good, for each name that a variable has ever had.
+    """
+    return _hidden("object_name_uids")
 
 
 def adam_moments(optimizer: keras.optimizers.Adam, variable: tf.Variable) -> list[tf.Variable]:

@@ -7,13 +7,14 @@ have been for a target, or for another network's update.
 import collections
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import keras
 import tensorflow as tf
 
 from tfrl.ops import internals
 
-Layer = keras.layers.Layer
+Layer: TypeAlias = keras.layers.Layer
 _CALLS_KEPT = 16  # Of each layer. More than a train step makes between a tape and its descent.
 
 

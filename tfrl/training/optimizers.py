@@ -97,7 +97,7 @@ class _RateOfAll(keras.Variable):
     """Reads as `rate`, and assigns to all the rates of a group."""
 
     def __init__(self, rate: keras.Variable, group: OptimizerGroup) -> None:
-        vars(self).update(vars(rate), _group=group)
+        self.__dict__.update(vars(rate), _group=group)
 
     def assign(self, value: Any) -> Any:
         self._group.learning_rate = tf.convert_to_tensor(value, self.dtype)
