@@ -7,6 +7,7 @@ import tensorflow as tf
 from gymnasium import spaces
 
 from tfrl.envs.actions import ActionLayout, ActionPart
+from tfrl.ops.internals import with_own_cache
 from tfrl.ops.seeds import substream
 
 
@@ -21,7 +22,7 @@ class TanhGaussian:
 
         normal = tfp.distributions.Normal(mean, tf.exp(log_std))
         self.gaussian = tfp.distributions.Independent(normal, 1)
-        self._tanh = tfp.bijectors.Tanh()
+        self._tanh = with_own_cache(tfp.bijectors.Tanh())
 
     def log_prob(self, before_tanh: tf.Tensor) -> tf.Tensor:
         squash = self._tanh.forward_log_det_jacobian(before_tanh, event_ndims=1)
