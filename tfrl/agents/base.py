@@ -91,6 +91,7 @@ class Agent(Acts, AgentParts):
         checkpoint = sole_checkpoint(callbacks)
         if checkpoint:
             rebuilding.follow_stored_settings(self, checkpoint.stored())
+        callbacks = [*self._own_callbacks(), *callbacks]  # Of the agent as it is now built.
         if validation_episodes is None:
             validation_episodes = 50 if is_goal_space(self.observation_space) else 10
         episodes = whole_number("validation_episodes", validation_episodes, 0)
@@ -139,6 +140,7 @@ class Agent(Acts, AgentParts):
             raise TfrlError("`fit` is running. To end it, set `self.model.stop_training = True`.")
         self._drop_session()
         self.__dict__.pop("_value", None)
+        self._free_compiled_code()
 
     def __enter__(self) -> Self:
         return self
