@@ -1,6 +1,7 @@
 """The loop: counting, carrying on, validating and reporting."""
 
 import functools
+import warnings
 
 import keras
 import numpy as np
@@ -10,7 +11,8 @@ from helpers import fit, small
 from keras import callbacks
 from probes import Counter, Point, Sampler, same_weights
 
-from tfrl.agents import SAC
+from tfrl import TfrlWarning
+from tfrl.agents import DDPG, PPO, SAC
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*at their bounds")
 
@@ -146,3 +148,13 @@ def test_compile_takes_optimizers_and_a_saved_agent_keeps_them(tmp_path):
     loaded = keras.saving.load_model(tmp_path / "agent.keras").optimizer.optimizers
     kinds = [(type(one).__name__, int(one.iterations)) for one in loaded]
     assert kinds == [("RMSprop", 10), ("SGD", 10), ("RMSprop", 10)]
+
+
+@pytest.mark.parametrize("agent_class", [DDPG, PPO])
+def test_a_fit_that_made_no_update_says_so(agent_class, tmp_path):
+    agent = small(agent_class=agent_class)
+    with warnings.catch_warnings(action="error", category=TfrlWarning):
+        fit(agent, steps=40)
+    agent.save(tmp_path / "agent.keras")
+    with pytest.warns(TfrlWarning, match="no update in these 9 steps"):
+        fit(keras.saving.load_model(tmp_path / "agent.keras"), steps=9)

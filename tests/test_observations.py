@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from probes import UNIT, Sampler, image
 
-from tfrl import TfrlError
+from tfrl import TfrlError, TfrlWarning
 from tfrl.agents import DQN, PPO
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import leaves
@@ -150,6 +150,14 @@ def test_fit_and_act_refuse_it_and_take_whole_floats():
 def test_spaces_that_are_too_large_or_empty_are_refused(observations, actions, message):
     with pytest.raises(TfrlError, match=message):
         PPO.for_env(Sampler(observations, actions))
+
+
+def test_changes_that_float32_rounds_away_are_named():
+    space = spaces.Box(-np.inf, np.inf, (3,), np.float64)
+    env = functools.partial(Tell, space, lambda side, _: [101_325, 2**25 + side, 1e5 + side])
+    agent = PPO.for_env(env, seed=0, collect_steps=32, hidden_units=[], xla=False)
+    with pytest.warns(TfrlWarning, match=r"The input observation\[1\] is so large"):
+        agent.fit(env, steps=32, validation_episodes=0, verbose=0)
 
 
 @given(st.sets(st.text("a/_2角度", max_size=4), min_size=1, max_size=12))

@@ -15,7 +15,7 @@ from tfrl.training.baselines import Baseline
 
 
 def score(mean, std=0.0, **more):
-    return Score({"episode_return": mean, "episode_return_std": std, **more}, asked=25)
+    return Score({"episode_return": mean, "episode_return_std": std, "episodes": 25, **more})
 
 
 def verdict(policy, random, idle, validations=(0, 0, 0), **history):

@@ -25,12 +25,12 @@ def score_best(recorder: Recorder) -> Score | None:
     affordable = _SHARE_OF_STEPS * recorder.model.env_steps
     affordable /= recorder.best_logs["val_episode_length"]
     usual = validation.episodes
-    validation.episodes = count = max(usual, min(_EPISODES, math.floor(affordable)))
+    validation.episodes = max(usual, min(_EPISODES, math.floor(affordable)))
     with recorder.holding_best():
         scores = validation.score_afresh()
         recorder.store_best()
     validation.episodes = usual
-    return Score(scores, count)
+    return Score(scores)
 
 
 def export_best(recorder: Recorder, folder: Path) -> None:

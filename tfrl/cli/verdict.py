@@ -27,7 +27,7 @@ def report(
         # What there is to say of the environment has been said of the policy's own episodes.
         with warnings.catch_warnings(action="ignore", category=TfrlWarning):
             random, idle = (
-                Score(validation.score_afresh(Baseline(*layouts, rng)), validation.episodes)
+                Score(validation.score_afresh(Baseline(*layouts, rng)))
                 for rng in (np.random.default_rng(0), None)
             )
     except Exception as error:

@@ -120,6 +120,21 @@ class Encoder(keras.layers.Layer):
         for image, normalizer in zip(self._images, self.pixel_normalizers, strict=False):
             normalizer.update(_rows(image.pixels(observation[image.leaf.name])))
 
+    def coarse_inputs(self) -> list[str]:
+        """The entries of float64 Boxes that have varied by a few steps of float32 at most."""
+        if self.normalizer is None:
+            return []
+        _, mean, variance = self.normalizer.moments.numpy()
+        size, std = np.abs(mean), np.sqrt(variance)
+        # Small constants, and the jitter of a body at rest, are too common to be suspect.
+        is_coarse = (std < 2e-7 * size) & (size > np.where(std > 0, 1e3, 1e6))
+        entries = [(leaf, i) for leaf in self._boxes for i in range(leaf.size)]
+        return [
+            f"{leaf.name}[{i}]"
+            for (leaf, i), flag in zip(entries, is_coarse, strict=False)
+            if flag and leaf.space.dtype == np.float64
+        ]
+
     def call(self, observation: Tensors, training: bool = False) -> tf.Tensor:
         parts = []
         if self._boxes:

@@ -13,14 +13,13 @@ History = Mapping[str, Sequence[float]]
 
 @dataclasses.dataclass(frozen=True)
 class Score:
-    """What `evaluate` returns, and how many episodes it was asked for."""
+    """What `evaluate` returns, with the number of `episodes`."""
 
     logs: Mapping[str, float]
-    asked: int
 
     @property
     def episodes(self) -> int:
-        return int(self.logs.get("episodes", self.asked))
+        return int(self.logs["episodes"])
 
     def mean(self, key: str) -> float:
         return self.logs.get(key, 0.0)

@@ -60,6 +60,14 @@ def check_weights(agent: Any) -> None:
             raise _diverged(f"the weight {weight.path!r} stopped being finite", agent.env_steps)
 
 
+def warn_of_no_update(steps: int) -> None:
+    warn(
+        f"Training made no update in these {steps:,} steps. The first comes after warmup_steps "
+        "and a round of collect_steps, which a loaded agent has to collect again. Train for "
+        "longer at a time, lower those settings, or keep the experience with a Checkpoint."
+    )
+
+
 def _diverged(what: str, step: int) -> NotFinite:
     return NotFinite(
         f"At step {step:,}, {what}. Lower learning_rate, set max_grad_norm, or bring observations "
@@ -78,6 +86,15 @@ class Symptoms:
 
     def note_rewards(self, rewards: np.ndarray) -> None:
         self._largest_reward = float(np.abs(rewards).max(initial=self._largest_reward))
+
+    def note_coarse_inputs(self, names: Sequence[str]) -> None:
+        if names:
+            self._once(
+                "coarse",
+                f"The input {', '.join(names)} is so large beside its changes that float32, "
+                "in which networks work, rounds them away. If they matter, subtract an offset in "
+                "the environment.",
+            )
 
     def look(self, logs: Mapping[str, float], gamma: float, saturation_remedy: str) -> None:
         if logs.get("action_saturation", 0) > _SATURATION:

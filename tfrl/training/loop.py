@@ -92,6 +92,7 @@ class Loop:
         callbacks.set_params(
             self._params | {"epochs": position.epoch + len(due), "total_steps": max(left, 0)}
         )
+        start = agent.env_steps, agent.updates
         logs, is_sound = position.rows[-1][1] if position.rows else {}, True
         try:
             with concurrent.futures.ThreadPoolExecutor(1, "tfrl-updates") as helper:
@@ -106,6 +107,8 @@ class Loop:
             self._end_quietly_if_asked(error)
             is_sound = False
         callbacks.on_train_end(logs)
+        if is_sound and agent.env_steps > start[0] and agent.updates == start[1]:
+            health.warn_of_no_update(agent.env_steps - start[0])
         if self._validation and is_sound and position.rows:
             keeps_best = any(
                 getattr(one, "restore_best_weights", False) or getattr(one, "save_best_only", False)
@@ -184,6 +187,7 @@ class Loop:
         logs = self._logs(scores or {}, speed)
         callbacks.on_epoch_end(position.epoch, logs)
         monitors.forget_nan_records(callbacks.callbacks)
+        agent.symptoms.note_coarse_inputs(agent.policy.encoder.coarse_inputs())
         agent.symptoms.look(logs, agent.hyperparameters.gamma, agent.saturation_remedy)
         position.has_stopped = agent.stop_training = replicas.current().any(agent.stop_training)
         position.epoch, position.batch = position.epoch + 1, 0

@@ -45,7 +45,7 @@ class Validation:
         return evaluation.summarize(*self._play(policy, VALIDATION_ENVS))
 
     def score_afresh(self, policy: Acts | None = None) -> Logs:
-        """The same on as many other episodes, by which nothing may be chosen.
+        """The same on as many other episodes, by which nothing may be chosen, and `episodes`.
 
         The agent's result becomes the `score` of exports of its present weights.
         """
@@ -53,7 +53,7 @@ class Validation:
         scores = evaluation.summarize(played, has_success)
         if policy is None or policy is self._acting:
             self._record(scores, len(played))
-        return scores
+        return scores | {"episodes": len(played)}
 
     def _play(
         self, policy: Acts | None, stream: int, share: tuple[int, int] | None = None
