@@ -168,6 +168,8 @@ def test_no_setting_is_accepted_and_ignored(agent_class):
         (lambda x: setattr(x.optimizer, "weight_decay", 0.1), "each of agent.optimizer.optim"),
         (lambda x: setattr(x, "learning_rate", -1), "at least 0"),
         (lambda x: setattr(x, "learning_rate", FALLING), "when you make the agent"),
+        (lambda x: setattr(x.hyperparameters, "gamma", 0.9), r"for_env\(env, gamma="),
+        (lambda x: setattr(x.hyperparameters, "learning_rate", 0.9), "agent.learning_rate ="),
         (lambda x: setattr(x, "learning_starts", 5), "warmup_steps"),
     ],
 )
@@ -226,8 +228,7 @@ def test_fit_ends_with_the_moving_averages(wrap):
     agent.compile(wrap(optimizers.SGD(0.1, use_ema=True, ema_momentum=0.5)), jit_compile=False)
     bias = agent.critics.heads[0].bias
     bias.assign([3])
-    with pytest.warns(tfrl.TfrlWarning, match="update"):
-        fit(agent, Counter, steps=20)
+    fit(agent, Counter, steps=20)
     assert float(bias[0]) == 3  # Before the first update, the averages are 0.
     watch = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_, **__: seen.append(bias[0]))
     fit(agent, Counter, steps=3, callbacks=[watch])
@@ -244,6 +245,17 @@ def test_freezing_a_layer_or_changing_an_optimizer_reaches_the_next_fit():
     fit(agent, Counter)
     for network, weights in zip((agent.policy.actor, agent.critics), before, strict=True):
         assert all(map(np.allclose, network.get_weights(), weights))
+
+
+def test_unfreezing_a_layer_needs_a_new_optimizer():
+    encoder = layers.Dense(2, trainable=False)
+    agent = tiny(encoder=encoder)
+    encoder.trainable, before = True, encoder.get_weights()[0]
+    with pytest.raises(TfrlError, match=r"kernel was frozen.*compile\(optimizer="):
+        stepped(agent)
+    agent.compile("adam")
+    stepped(agent)
+    assert not np.allclose(encoder.get_weights()[0], before)
 
 
 @pytest.mark.parametrize("when", ["between fits", "between epochs", "as fit begins"])

@@ -26,6 +26,17 @@ def checked_rate(value: object) -> object:
     )
 
 
+def cannot_change(name: str) -> TfrlError:
+    if name == "learning_rate":
+        return TfrlError("To change the rate, write `agent.learning_rate = ...`.")
+    keywords = "..." if name == "hyperparameters" else f"{name}=..."
+    return TfrlError(
+        f"{name} cannot change once the agent is made. Make another with "
+        f"`new = type(agent).for_env(env, {keywords})`. If its networks have the same shapes, "
+        "`new.set_weights(agent.get_weights())` carries over what was learned."
+    )
+
+
 def refuse_setting(
     agent: type, settings: Settings, networks: Mapping[str, object], name: str, value: object
 ) -> None:
@@ -35,12 +46,7 @@ def refuse_setting(
     fixed = {**dict(settings), **networks, "hyperparameters": settings}
     is_plain = isinstance(value, numbers.Real | str | tuple)
     if name in fixed and not (value is fixed[name] or (is_plain and value == fixed[name])):
-        keywords = "..." if name == "hyperparameters" else f"{name}=..."
-        raise TfrlError(
-            f"{name} cannot change once the agent is made. Make another with "
-            f"`new = {agent.__name__}.for_env(env, {keywords})`. If its networks have the same "
-            "shapes, `new.set_weights(agent.get_weights())` carries over what was learned."
-        )
+        raise cannot_change(name)
     # A subclass may well use another library's name, such as `lam`, for something of its own.
     is_stock, known = agent.__module__.startswith("tfrl."), settings.names()
     if is_stock and name not in fixed and name in translate({name: value}, known).names:

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.agents import fast_path
-from tfrl.agents.assignments import checked_rate, refuse_setting
+from tfrl.agents.assignments import cannot_change, checked_rate, refuse_setting
 from tfrl.distribute import replicas
 from tfrl.distribute.place import place, rank
 from tfrl.envs import spaces
@@ -69,6 +69,11 @@ class ModelSettings(Settings):
     average: Literal["gradients", "weights"] = setting(
         "gradients", "What several workers average: each gradient, or weights after many updates."
     )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in type(self).model_fields:
+            raise cannot_change(name)
+        super().__setattr__(name, value)
 
 
 class AgentModel(keras.Model):

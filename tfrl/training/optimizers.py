@@ -174,6 +174,13 @@ def descend(
     max_norm: float | None,
 ) -> None:
     """Has each optimizer move its variables down the `average` of the gradient, clipped."""
+    for optimizer, variables in steps:
+        known = set(map(id, internals.optimized_variables(optimizer)))
+        if new := [variable.path for variable in variables if id(variable) not in known]:
+            raise TfrlError(
+                f"{new[0]} was frozen when the optimizers were built, and is now trainable. Call "
+                "agent.compile(optimizer=...) for new ones."
+            )
     scales = [optimizer.scale_loss(1.0) for optimizer, _ in steps if _scales_loss(optimizer)]
     scale = tf.cast(tf.reduce_min(scales), tf.float32) if scales else None
     upstream = None if scale is None else tf.ones_like(loss) * scale
