@@ -21,7 +21,7 @@ from tfrl.files import PathLike, check_format, scratch_beside
 from tfrl.networks.fixed_state import building, settle
 from tfrl.networks.precision import float32_layers
 from tfrl.networks.torsos import seeded_initializers
-from tfrl.ops.internals import numbering_layers_anew, without_deferred_builds
+from tfrl.ops.internals import numbering_names_anew, without_deferred_builds
 from tfrl.ops.xla import free_dropped_code
 from tfrl.runtime import threads_per_op
 from tfrl.settings import (
@@ -111,7 +111,7 @@ class AgentModel(keras.Model):
         with (
             seeded_initializers(self.seed),
             float32_layers(),
-            numbering_layers_anew(),
+            numbering_names_anew(),
             building(self),
         ):
             self.build_networks()
@@ -119,7 +119,8 @@ class AgentModel(keras.Model):
         self._layer_losses = LayerLosses(self, ["actor", *self.trained_variables()])
         self._fit_hooks = FitHooks(self.policy, self.counters, self._retrace_if_stale)
         self._optimizers: dict[str, Optimizer] = {}
-        self.compile(self.default_optimizer(value_at(settings.learning_rate, 0)))
+        with numbering_names_anew():
+            self.compile(self.default_optimizer(value_at(settings.learning_rate, 0)))
         self.schedules.follow(self._optimizers, self._optimizers)
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -147,8 +147,8 @@ def without_deferred_builds() -> contextlib.AbstractContextManager[None]:
     return _hidden("serialization_deferred_build_state")
 
 
-def numbering_layers_anew() -> contextlib.AbstractContextManager[None]:
-    """Layers made in here get the names that they would get in a new process.
+def numbering_names_anew() -> contextlib.AbstractContextManager[None]:
+    """Layers and optimizers made in here get the names that they would get in a new process.
 
     TensorFlow keeps a kernel of 20 kB, for good, for each name that a variable has ever had.
     """
