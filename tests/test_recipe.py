@@ -3,17 +3,16 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-import tensorflow as tf
 from gymnasium import spaces
 from probes import UNIT, Counter, Point, Sampler, collect
 from test_replay import drawn, replay
 
 from tfrl import presets
-from tfrl.agents import DQN, SAC
+from tfrl.agents import SAC
 from tfrl.cli import main
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.opening import open_envs
-from tfrl.memory.replay import IS_RANDOM, Batch
+from tfrl.memory.replay import IS_RANDOM
 from tfrl.policies.exploration import Exploration, HoldSettings
 
 CHOICE = spaces.Discrete(3)
@@ -70,17 +69,6 @@ def test_holds_have_a_heavy_tail():
     np.testing.assert_allclose(
         (actions == actions[0]).mean((1, 2)), 1 / np.arange(1, 21), atol=0.01
     )
-
-
-def test_advantage_learning_by_hand():
-    settings = {"hidden_units": [], "advantage_learning": 0.5, "huber_threshold": 100}
-    agent = DQN(UNIT, CHOICE, seed=0, **settings)
-    for network in (agent.policy, agent.target):
-        network.values.head.set_weights([np.zeros((1, 3)), np.array([1.0, 5.0, 2.0])])
-    seen, ones = {"observation": tf.zeros((2, 1))}, tf.ones(2)
-    logs = agent.train_step(Batch(seen, tf.constant([[0.0], [1.0]]), ones, 0.5 * ones, seen, ones))
-    # The plain target is 1 + 0.5 * 5. Action 0 is 4 behind the best, and action 1 is the best.
-    np.testing.assert_allclose(logs["errors"], [3.5 - 0.5 * 4 - 1, 3.5 - 5])
 
 
 def test_a_task_s_own_preset_is_left_as_it_was_tuned():

@@ -1,8 +1,7 @@
 """DQN: Mnih et al. (2015), "Human-level control through deep reinforcement learning".
 
 Its switches add double Q-learning (van Hasselt et al., 2016), dueling heads (Wang et al., 2016),
-noisy networks (Fortunato et al., 2018), priorities (Schaul et al., 2016), n-step returns and
-advantage learning (Bellemare et al., 2016).
+noisy networks (Fortunato et al., 2018), priorities (Schaul et al., 2016) and n-step returns.
 """
 
 from typing import ClassVar
@@ -14,8 +13,7 @@ from tfrl.agents.off_policy import OffPolicy, OffPolicySettings
 from tfrl.agents.value_based import ValueBased, ValueSettings
 from tfrl.memory.replay import Batch
 from tfrl.ops import losses
-from tfrl.ops.shapes import pick
-from tfrl.settings import Count, Fraction, Natural, Positive, ScheduledPositive, Sizes, setting
+from tfrl.settings import Count, Natural, Positive, ScheduledPositive, Sizes, setting
 from tfrl.training.optimizers import Optimizer
 
 
@@ -29,9 +27,6 @@ class DQNSettings(OffPolicySettings, ValueSettings):
     huber_threshold: Positive = setting(
         1.0, "The error beyond which the loss is linear. C51 and Rainbow have no use for it."
     )
-    advantage_learning: Fraction = setting(
-        0.0, "Share of an action's gap to the best that is taken off its target, to widen the gap."
-    )
 
 
 @keras.saving.register_keras_serializable("tfrl")
@@ -44,8 +39,6 @@ class DQN(ValueBased, OffPolicy):
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         """One update, on a batch whose leading axis is [B]."""
         batch = self.in_critic_units(batch)
-        if share := self.hyperparameters.advantage_learning:
-            batch = batch._replace(reward=batch.reward - share * self.action_gap(batch))
         targets = self.targets(batch, self.next_outputs(batch.next_observation))
         with tf.GradientTape() as tape:
             features = self.policy.encoder(batch.observation, training=True)
@@ -53,11 +46,6 @@ class DQN(ValueBased, OffPolicy):
             row_losses, errors = self.losses_and_errors(outputs, targets)
             loss = losses.weighted_mean(row_losses, batch.weight)
         return self.finish_step(tape, loss, outputs) | {"errors": errors}
-
-    def action_gap(self, batch: Batch) -> tf.Tensor:
-        """How much less the target network expects of each row's action than of the best, [B]."""
-        values = self.expectation(self.target.values(self.target.encoder(batch.observation)))
-        return tf.reduce_max(values, axis=1) - pick(values, batch.action[:, 0])
 
     def targets(self, batch: Batch, next_outputs: tf.Tensor) -> tf.Tensor:
         """What the network should give for the batch's actions, [B, M]."""

@@ -1,4 +1,10 @@
-# Entries apply in this order: any, goals, then either the task, or images, atari and the game.
+# Entries apply in this order, each where it fits:
+#   any
+#   unknown_units                     unless the task has a preset, and no wrapper has changed it
+#   goals, untuned_goals              for goal environments; the second only without a preset
+#   untuned, inertia                  for others without a preset; the second if they observe floats
+#   images
+#   the task, or atari and the game
 #
 # An entry's `run` section is for `tfrl train`, whose agent is the first listed that serves the
 # action space, or else ppo. Every other section is for the agents that derive from the class that
@@ -70,7 +76,7 @@ defaults:
       encode_grids: true
     replay: {scale_rewards: true}
   untuned:
-    run: {agent: [sac, dqn]}
+    run: {agent: [sac, dqn], steps_per_epoch: 10000}
     sac:
       normalization: layer
       n_step: 3
@@ -92,7 +98,6 @@ defaults:
       num_envs: 8
       updates_per_step: 0.25
       dueling: true
-      advantage_learning: 0.5
       epsilon: {steps: 30000}
     rainbow: {epsilon: {steps: 3000}}
   inertia:
