@@ -6,12 +6,14 @@ import json
 import pytest
 
 from benchmarks import pages
+from benchmarks.learning import battery, rows, run
 from benchmarks.learning import report as learning
-from benchmarks.learning import rows, run
 from benchmarks.speed import products, with_tfrl, workloads
 from benchmarks.speed import report as speed
 from benchmarks.speed.workloads import WORKLOADS
+from tfrl import presets
 from tfrl.cli import _parser, planning
+from tfrl.envs.opening import open_envs
 
 
 @pytest.mark.parametrize("report", [learning, speed])
@@ -23,9 +25,33 @@ def test_the_manual_shows_the_committed_results(report):
 def test_every_row_is_a_valid_command():
     assert len(rows.ROWS) == len({row for suite in rows.SUITES.values() for row in suite})
     assert set(rows.SHIPPED) <= set(rows.ROWS)
-    for row in {(row.env, row.flags): row for row in rows.ROWS.values()}.values():
+    tuned = [row for row in rows.ROWS.values() if row not in rows.SUITES["untuned"]]
+    for row in {(row.env, row.flags): row for row in tuned}.values():
         plan = planning.make_plan(_parser().parse_args(row.command(0)))
         assert plan.run["steps"] == row.steps
+
+
+@pytest.mark.parametrize("task", ["MountainCar-v0", "FetchPush-v4", "Hopper-v5", "Battery-v0"])
+def test_an_untuned_row_has_no_preset_and_the_default_agent(task):
+    (row,) = (row for row in rows.SUITES["untuned"] if row.task == f"Untuned/{task}")
+    preset = presets.find(open_envs(row.env, 1))
+    assert not any(layer in presets.table()["tasks"].values() for layer in preset.layers)
+    assert preset.run["agent"] == row.agent
+
+
+def test_the_battery_s_optimum_bounds_what_can_be_played():
+    def played(power):
+        seen = env.reset(seed=3)[0]
+        total = 0.0
+        for _ in range(battery.STEPS):
+            seen, reward, *_ = env.step([power(seen)])
+            total += reward
+        return total
+
+    env = battery.Battery()
+    nothing, rule = played(lambda seen: 0), played(lambda seen: 5e3 if seen[0] < 9e3 else -seen[3])
+    assert battery.share_of_saving(nothing, [3]) == pytest.approx(0, abs=1e-6)
+    assert 0.3 < battery.share_of_saving(rule, [3]) < 1
 
 
 def test_a_stopped_row_goes_on(tmp_path):

@@ -32,7 +32,7 @@ def _column(row: Row, key: str) -> list[float]:
 
 
 def _shown(row: Row, score: float) -> str:
-    if row.score == "success_rate":
+    if row.score == "success_rate" or 0 <= score <= 1:
         return f"{score:.3f}"
     return f"{score:.1f}" if abs(score) < 30 else f"{score:,.0f}"
 
@@ -50,13 +50,11 @@ def _minutes(row: Row) -> str:
 def _suite(rows: list[Row]) -> str:
     lines = []
     for row in filter(_runs, rows):
-        median = statistics.median(_column(row, "score"))
-        target = (
-            "" if row.target is None else f"{row.target:,g}" + ", missed" * (median < row.target)
-        )
         minutes = _minutes(row) + ", on two cores" * row.is_timed
-        lines.append([row.name, f"{row.steps:,}", _scores(row), target, row.published, minutes])
-    head = ["Row", "Steps", "Score, by seed", "Target", "Published", "Minutes"]
+        lines.append([row.name, f"{row.steps:,}", _scores(row), minutes, row.published])
+    head = ["Row", "Steps", "Score, by seed", "Minutes", "Published"]
+    if not any(row.published for row in rows):
+        head, lines = head[:-1], [line[:-1] for line in lines]
     return _with_missing(rows, head, lines)
 
 
@@ -134,7 +132,7 @@ def _curves(row: Row) -> list[Run]:
     path = pages.RESULTS / "curves" / f"{row.name}.csv"
     points = np.array([[float(x) for x in point.values()] for point in pages.read(path)])
     label = row.agent if row.after else f"{row.agent} {row.variant}".strip()
-    panel, runs = row.env, []
+    panel, runs = row.task, []
     if row.env.startswith("CartPole"):  # It has too many agents for one panel.
         panel += ", by values" if row.agent in _VALUE_BASED else ", by policy gradients"
     for seed in np.unique(points[:, 0]):

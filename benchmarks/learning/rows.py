@@ -1,6 +1,8 @@
-"""Every row of docs/results.md: its command, its target, and what others have published."""
+"""Every row of docs/results.md: its command, and what others have published."""
 
 import dataclasses
+
+from benchmarks.learning import untuned
 
 
 @dataclasses.dataclass(frozen=True)
@@ -8,26 +10,35 @@ class Row:
     env: str
     agent: str
     steps: int
-    target: float | None = None  # For the median seed.
     published: str = ""
     seeds: int = 3
     variant: str = ""  # What `flags` change.
     flags: tuple[str, ...] = ()
     is_timed: bool = False  # If so, it has two cores to itself. Any other has one.
     after: str = ""  # A shorter timed row of the same command, from whose end this one resumes.
+    scored_on: int = 0  # Episodes, if not the usual number.
+
+    @property
+    def task(self) -> str:
+        return self.env.rpartition(":")[2]
 
     @property
     def name(self) -> str:
-        parts = self.env.replace("/", "-"), self.agent, self.variant.replace(" ", "-")
+        parts = self.task.replace("/", "-"), self.agent, self.variant.replace(" ", "-")
         return "-".join(filter(None, parts))
 
     @property
     def score(self) -> str:
-        return "success_rate" if self.env.startswith(("Fetch", "Hand")) else "episode_return"
+        has_goals = self.task.removeprefix("Untuned/").startswith(
+            ("Fetch", "Hand", "Panda", "Point")
+        )
+        return "success_rate" if has_goals else "episode_return"
 
     @property
     def episodes(self) -> int:
         """Fresh episodes to score it on. Long ones take more time, and vary less."""
+        if self.scored_on:
+            return self.scored_on
         if self.score == "success_rate" or self.env.startswith("Pendulum"):
             return 200
         return 30 if self.env.startswith("ALE/") else 100
@@ -37,15 +48,15 @@ class Row:
         return ["train", self.env, "--agent", self.agent, *length, *self.flags]
 
 
-def _each(env: str, agents: str, steps: int, target: float | None, **more: object) -> list[Row]:
-    return [Row(env, agent, steps, target, **more) for agent in agents.split()]
+def _each(env: str, agents: str, steps: int, **more: object) -> list[Row]:
+    return [Row(env, agent, steps, **more) for agent in agents.split()]
 
 
-def _stages(env: str, *stages: tuple[str, int, float, str]) -> list[Row]:
+def _stages(env: str, *stages: tuple[str, int, str]) -> list[Row]:
     """One timed run, scored at several lengths."""
     rows: list[Row] = []
-    for variant, steps, target, published in stages:
-        row = Row(env, "ddpg", steps, target, published, variant=variant, is_timed=True)
+    for variant, steps, published in stages:
+        row = Row(env, "ddpg", steps, published, variant=variant, is_timed=True)
         rows.append(dataclasses.replace(row, after=rows[-1].name if rows else ""))
     return rows
 
@@ -70,13 +81,11 @@ _WIDER = _set(
 )
 _PUSHES = _stages(
     PUSH,
-    ("short", 100_000, 0.9, ""),
-    ("", 150_000, 0.9, "0.9 at 250k (mrl)"),
-    ("long", 400_000, 0.99, "0.99 at 500k (mrl)"),
+    ("short", 100_000, ""),
+    ("", 150_000, "0.9 at 250k (mrl)"),
+    ("long", 400_000, "0.99 at 500k (mrl)"),
 )
-_PICKS = _stages(
-    PICK, ("short", 200_000, 0.9, "0.9 at 560k (mrl)"), ("", 300_000, 0.99, "0.98 at 750k (mrl)")
-)
+_PICKS = _stages(PICK, ("short", 200_000, "0.9 at 560k (mrl)"), ("", 300_000, "0.98 at 750k (mrl)"))
 _FIRST_REACHES = Row("FetchReach-v4", "ddpg", 2000, variant="short")
 _WITHOUT = {
     "hindsight": "hindsight=null",
@@ -93,13 +102,17 @@ _WITHOUT = {
 _MINOR = [_WITHOUT[name] for name in ("held actions", "action penalty", "clipped targets")]
 
 SUITES = {
+    "untuned": [
+        Row(f"{untuned.__name__}:Untuned/{name}", task.agent, task.steps, scored_on=task.episodes)
+        for name, task in untuned.TASKS.items()
+    ],
     "robots": [
-        Row("FetchReach-v4", "ddpg", 10_000, 0.98, is_timed=True),
+        Row("FetchReach-v4", "ddpg", 10_000, is_timed=True),
         *_PUSHES,
         *_PICKS,
-        Row("FetchSlide-v4", "ddpg", MILLION, 0.8, "0.8 at 1.1M (mrl)"),
-        Row("HandReach-v3", "ddpg", 400_000, 0.8, seeds=1),
-        *_each(PUSH, "td3 sac tqc", 150_000, 0.9, seeds=1),
+        Row("FetchSlide-v4", "ddpg", MILLION, "0.8 at 1.1M (mrl)"),
+        Row("HandReach-v3", "ddpg", 400_000, seeds=1),
+        *_each(PUSH, "td3 sac tqc", 150_000, seeds=1),
     ],
     "ablation": [
         _PUSHES[0],
@@ -112,34 +125,34 @@ SUITES = {
         _changed(_FIRST_REACHES, "no relative goal", _WITHOUT["relative goal"]),
     ],
     "control": [
-        Row(CHEETAH, "sac", 100_000, 5500, "5,400 (CleanRL)"),
-        Row(CHEETAH, "td3", 100_000, 5500, "5,514 (its authors)"),
-        *_each(CHEETAH, "tqc ddpg", 100_000, 5500),
-        Row(CHEETAH, "tqc", 700_000, 11_000, "12,090 at 1M (zoo)", 1, "long", _WIDER),
-        Row("Hopper-v5", "ppo", MILLION, 2400, "2,410 (zoo)"),
-        Row("Hopper-v5", "trpo", MILLION, 2400, "3,618 (zoo)"),
-        Row("Walker2d-v5", "ppo", MILLION, 3000, "3,479 (zoo)"),
-        Row("Walker2d-v5", "trpo", MILLION, 3000, "4,933 (zoo)"),
-        Row("BipedalWalker-v3", "tqc", 250_000, 300, "330 at 500k (zoo)", seeds=1),
-        Row("Reacher-v5", "ddpg", 100_000, -5),
+        Row(CHEETAH, "sac", 100_000, "5,400 (CleanRL)"),
+        Row(CHEETAH, "td3", 100_000, "5,514 (its authors)"),
+        *_each(CHEETAH, "tqc ddpg", 100_000),
+        Row(CHEETAH, "tqc", 700_000, "12,090 at 1M (zoo)", 1, "long", _WIDER),
+        Row("Hopper-v5", "ppo", MILLION, "2,410 (zoo)"),
+        Row("Hopper-v5", "trpo", MILLION, "3,618 (zoo)"),
+        Row("Walker2d-v5", "ppo", MILLION, "3,479 (zoo)"),
+        Row("Walker2d-v5", "trpo", MILLION, "4,933 (zoo)"),
+        Row("BipedalWalker-v3", "tqc", 250_000, "330 at 500k (zoo)", seeds=1),
+        Row("Reacher-v5", "ddpg", 100_000),
         Row("Humanoid-v5", "sac", 50_000, seeds=1),
         Row("HumanoidStandup-v5", "sac", 50_000, seeds=1),
-        Row("ALE/Pong-v5", "dqn", 150_000, 18, "20.6 at 10M (zoo)", seeds=1, flags=_NOT_STICKY),
+        Row("ALE/Pong-v5", "dqn", 150_000, "20.6 at 10M (zoo)", seeds=1, flags=_NOT_STICKY),
     ],
     "classic": [
-        Row("CartPole-v1", "dqn", 40_000, 475, "500 at 50k (zoo)"),
-        *_each("CartPole-v1", "c51 qrdqn rainbow", 40_000, 475),
-        *_each("CartPole-v1", "ppo trpo", 40_000, 475, published="500 at 100k (zoo)"),
-        Row("CartPole-v1", "a2c", 60_000, 475, "500 at 500k (zoo)"),
-        *_each("CartPole-v1", "reinforce vpg a3c optioncritic", 60_000, 475),
-        *_each("CartPole-v1", "nstepdqn quota", 100_000, 475),
-        Row("Acrobot-v1", "dqn", 100_000, -90, "-77 (zoo)"),
-        Row("Acrobot-v1", "ppo", 100_000, -90),
-        Row("MountainCar-v0", "dqn", 120_000, -115, "-101 (zoo)"),
-        Row("Pendulum-v1", "td3", 20_000, -200, "-152 (zoo)"),
-        *_each("Pendulum-v1", "ddpg sac tqc", 20_000, -200),
-        *_each("Pendulum-v1", "ppo trpo", 100_000, -200),
-        Row("LunarLander-v3", "ppo", 400_000, 200, "242 at 1M (zoo)"),
+        Row("CartPole-v1", "dqn", 40_000, "500 at 50k (zoo)"),
+        *_each("CartPole-v1", "c51 qrdqn rainbow", 40_000),
+        *_each("CartPole-v1", "ppo trpo", 40_000, published="500 at 100k (zoo)"),
+        Row("CartPole-v1", "a2c", 60_000, "500 at 500k (zoo)"),
+        *_each("CartPole-v1", "reinforce vpg a3c optioncritic", 60_000),
+        *_each("CartPole-v1", "nstepdqn quota", 100_000),
+        Row("Acrobot-v1", "dqn", 100_000, "-77 (zoo)"),
+        Row("Acrobot-v1", "ppo", 100_000),
+        Row("MountainCar-v0", "dqn", 120_000, "-101 (zoo)"),
+        Row("Pendulum-v1", "td3", 20_000, "-152 (zoo)"),
+        *_each("Pendulum-v1", "ddpg sac tqc", 20_000),
+        *_each("Pendulum-v1", "ppo trpo", 100_000),
+        Row("LunarLander-v3", "ppo", 400_000, "242 at 1M (zoo)"),
     ],
 }
 ROWS = {row.name: row for suite in SUITES.values() for row in suite}

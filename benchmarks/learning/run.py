@@ -23,9 +23,11 @@ from typing import Any
 import psutil
 
 from benchmarks import pages
+from benchmarks.learning.battery import share_of_saving
 from benchmarks.learning.rows import ROWS, SHIPPED, SUITES, Row
 from benchmarks.machine import commit, processor
 from tfrl import cli
+from tfrl.envs.groups import EpisodeSeeds, episode_seed
 from tfrl.runtime import usable_cores, versions
 
 Job = tuple[Row, int]
@@ -90,7 +92,11 @@ def run(runs: Path, job: Job) -> tuple[pages.Record, list[pages.Record]]:
         for epoch in epochs
     ]
     slowness = sum(1 / float(epoch["steps_per_second"]) for epoch in epochs) / len(epochs)
-    record = {"row": row.name, "seed": seed, "score": round(json.loads(scores)[row.score], 3)}
+    score = json.loads(scores)[row.score]
+    if row.task == "Untuned/Battery-v0":
+        days = EpisodeSeeds(episode_seed(0), [0], 1)  # Those that `tfrl evaluate` plays.
+        score = share_of_saving(score, [days(0) for _ in range(row.episodes)])
+    record = {"row": row.name, "seed": seed, "score": round(score, 3)}
     record |= {"seconds": curve[-1]["seconds"], "peak_gb": ""} | costs
     record |= {"steps_per_second": round(1 / slowness), "cores": usable_cores()}
     record |= {"processor": processor(), "commit": commit()}
@@ -131,6 +137,7 @@ def main() -> None:
         row for name in arguments.names for row in SUITES.get(name) or [ROWS[name]]
     )
     due = [(row, seed) for row in rows for seed in range(row.seeds) if (row.name, seed) not in done]
+    due.sort(key=lambda job: (not job[0].is_timed) * job[1])  # Every row once, before any twice.
     cores, spawn = sorted(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")
     work, free = functools.partial(run, arguments.runs), spawn.SimpleQueue()
     os.sched_setaffinity(0, cores[:2])
