@@ -51,16 +51,15 @@ def blocks() -> dict[Path, dict[str, str]]:
     for name, work in WORKLOADS.items():
         own = [record for record in timings if record["workload"] == name]
         best = best_of_each(own)
-        verdict = "met" if statistics.median(ratios(own)) >= work.aim else "missed"
         cells = [_spread(_speeds(record), ",.0f") for record in best]
-        speeds.append([work.title, *cells, _spread(ratios(own), ".1f"), f"{work.aim:g}, {verdict}"])
+        speeds.append([work.title, *cells, _spread(ratios(own), ".1f")])
         cells = [" / ".join(f"{float(x[key]):{_COSTS[key]}}" for x in best) for key in _COSTS]
         costs.append([work.title, *cells])
         updates = [record for record in products if record["workload"] == name]
         size = f"{float(updates[0]['megaflops']):,g}"
         limits.append([work.title, size, *map(_share_of_limit, updates)])
     tables = {
-        "speeds": (["Steps a second", "tfrl", "Stable-Baselines3", "SBX", "Ratio", "Aim"], speeds),
+        "speeds": (["Steps a second", "tfrl", "Stable-Baselines3", "SBX", "Ratio"], speeds),
         "costs": (
             ["tfrl / SB3 / SBX", "Start-up, s", "Compiling, s", "Peak GB", "Private GB"],
             costs,

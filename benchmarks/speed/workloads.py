@@ -18,7 +18,6 @@ class Workload:
     batch: int
     collect: int  # Environment steps in a round, over all environments.
     updates: int  # Updates after each round.
-    aim: float  # Times the speed of the faster peer.
     envs: int = 1
     hindsight: bool = False
 
@@ -39,17 +38,17 @@ class Workload:
 CHEETAH, WIDE, SMALL = "HalfCheetah-v5", (256, 256), (64, 64)
 BUFFER = 100_000
 WORKLOADS = {
-    "sac-40": Workload("SAC, 40 updates every 40 steps", "sac", CHEETAH, WIDE, 256, 40, 40, 2),
-    "sac-1": Workload("SAC, an update every step", "sac", CHEETAH, WIDE, 256, 1, 1, 2),
-    "td3-40": Workload("TD3, 40 updates every 40 steps", "td3", CHEETAH, WIDE, 256, 40, 40, 2),
-    "td3-1": Workload("TD3, an update every step", "td3", CHEETAH, WIDE, 256, 1, 1, 2),
+    "sac-40": Workload("SAC, 40 updates every 40 steps", "sac", CHEETAH, WIDE, 256, 40, 40),
+    "sac-1": Workload("SAC, an update every step", "sac", CHEETAH, WIDE, 256, 1, 1),
+    "td3-40": Workload("TD3, 40 updates every 40 steps", "td3", CHEETAH, WIDE, 256, 40, 40),
+    "td3-1": Workload("TD3, an update every step", "td3", CHEETAH, WIDE, 256, 1, 1),
     "her": Workload(
-        "DDPG with hindsight", "ddpg", "FetchPickAndPlace-v4", (256,) * 3, 256, 100, 40, 5, 1, True
+        "DDPG with hindsight", "ddpg", "FetchPickAndPlace-v4", (256,) * 3, 256, 100, 40, 1, True
     ),
-    "ppo-cheetah": Workload("PPO, HalfCheetah", "ppo", CHEETAH, SMALL, 64, 2048, 320, 3),
-    "ppo-cartpole": Workload("PPO, CartPole", "ppo", "CartPole-v1", SMALL, 256, 1024, 16, 3, 8),
-    "dqn-cartpole": Workload("DQN, CartPole", "dqn", "CartPole-v1", SMALL, 32, 4, 1, 3),
-    "dqn-pong": Workload("DQN, Pong", "dqn", "ALE/Pong-v5", (512,), 32, 4, 1, 2),
+    "ppo-cheetah": Workload("PPO, HalfCheetah", "ppo", CHEETAH, SMALL, 64, 2048, 320),
+    "ppo-cartpole": Workload("PPO, CartPole", "ppo", "CartPole-v1", SMALL, 256, 1024, 16, 8),
+    "dqn-cartpole": Workload("DQN, CartPole", "dqn", "CartPole-v1", SMALL, 32, 4, 1),
+    "dqn-pong": Workload("DQN, Pong", "dqn", "ALE/Pong-v5", (512,), 32, 4, 1),
 }
 _SETTLING_ROUNDS = 3
 
