@@ -8,7 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl._registration import AGENTS
-from tfrl.agents.model import AgentModel, ModelSettings
+from tfrl.agents.model import AgentModel
+from tfrl.agents.model_settings import ModelSettings
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.layout import ObservationLayout

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl.agents.model import Activation
+from tfrl.agents.model_settings import Activation
 from tfrl.agents.on_policy import OnPolicy, OnPolicySettings
 from tfrl.distribute import replicas
 from tfrl.envs.actions import ActionLayout
