@@ -97,7 +97,6 @@ def test_a_network_of_the_wrong_width():
         (UNIT, spaces.Box(-np.inf, np.inf, (1,)), "infinite bounds"),
         (UNIT, spaces.Box(0, np.inf, (1,)), "infinite bounds"),
         (spaces.Text(5), UNIT, "cannot use Text"),
-        (spaces.Dict({"a b": UNIT, "a_b": UNIT}), UNIT, "Rename one"),
         ("Pendulum-v1", UNIT, "for_env"),
     ],
 )

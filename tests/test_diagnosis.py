@@ -114,7 +114,7 @@ def test_weights_that_the_last_update_broke_are_not_stored(tmp_path):
 def test_goals_that_never_move_get_one_warning():
     env = Stuck(length=1)
     with pytest.warns(TfrlWarning, match="achieved_goal has never") as caught:
-        fit(small(env, warmup_steps=999), env, steps_per_epoch=500)
+        fit(small(env, warmup_steps=480), env, steps_per_epoch=500)
     assert len(caught) == 1
 
 

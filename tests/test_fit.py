@@ -137,7 +137,7 @@ def test_progress_shows_speed_time_left_and_success(verbose, capsys):
 
 
 def test_compile_takes_optimizers_and_a_saved_agent_keeps_them(tmp_path):
-    agent, actor = small(agent_class=SAC), keras.optimizers.SGD(0.0)
+    agent, actor = small(agent_class=SAC, policy_delay=1), keras.optimizers.SGD(0.0)
     agent.compile("rmsprop", actor_optimizer=actor, run_eagerly=True)
     before = agent.policy.actor.get_weights()
     fit(agent)

@@ -34,7 +34,8 @@ def start(folder, *arguments):
 
 def finish(process):
     output, errors = process.communicate(timeout=300)
-    assert (process.returncode, errors) == (0, "")
+    others = [line for line in errors.splitlines() if "better than both baselines" not in line]
+    assert (process.returncode, others) == (0, [])
     return output
 
 

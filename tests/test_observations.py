@@ -101,10 +101,23 @@ def test_it_is_learned_saved_and_exported(name, tmp_path):
     ],
 )
 def test_what_counts_as_a_grid(space, planes):
-    grid = Grid.of(*leaves(space, "observation"))
+    grid = Grid.of(*leaves(space, "observation"), bytes_are_codes=True)
     assert (grid and grid.shape) == planes
     if grid:
         assert grid.pixels(space.sample()[None]).shape[1:] == planes
+
+
+def test_small_bytes_are_codes_or_a_picture_by_their_values():
+    for factor, are_codes in [(1, True), (80, False)]:
+        env = Tell(image(7, 7, 3), lambda *given, factor=factor: factor * codes(*given))
+        assert PPO.for_env(env).hyperparameters.bytes_are_codes == are_codes
+
+
+def test_a_policy_gradient_learns_from_codes():
+    env = functools.partial(Tell, *TASKS["codes"])
+    agent = PPO.for_env(env, seed=0, collect_steps=128)
+    agent.fit(env, steps=768, validation_episodes=0, verbose=0)
+    assert agent.evaluate(env, seed=0)["episode_return"] == 1
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,8 @@ def test_a_script_resumes_with_its_stored_settings(kind, env, tmp_path, monkeypa
     def predate(state):
         del state["terms"]["weight_decay"], state["settings"]["weight_decay"]
 
+    for layer, section in [("untuned", "sac"), ("untuned_goals", "actor_critic")]:
+        monkeypatch.delitem(presets.table()["defaults"][layer][section], "weight_decay")
     unbroken = run(make, env, tmp_path)
     states(tmp_path)[-1].unlink()
     rewrite(states(tmp_path)[-1], predate)

@@ -19,6 +19,7 @@ Path = tuple[str | int, ...]
 Arrays = dict[str, np.ndarray]
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
+MOST_CODES = 32  # A board with more values than this holds quantities, or a picture.
 _LEAF_KINDS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
@@ -51,6 +52,13 @@ class Leaf:
         if self.space.dtype == np.uint8:
             return len(self.shape) > 2 or side >= 8
         return self.is_float and side >= (16 if len(self.shape) > 2 else 32)
+
+    @functools.cached_property
+    def is_board(self) -> bool:
+        """Whole numbers on a plane that is wide enough for a convolution, and small."""
+        if self.is_float or len(self.shape) not in (2, 3) or not self.size:
+            return False
+        return all(5 <= self.shape[axis] <= 40 for axis in self.image_axes[:2])
 
     @functools.cached_property
     def is_float(self) -> bool:

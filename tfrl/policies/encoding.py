@@ -36,6 +36,9 @@ class EncoderSettings(Settings):
     encode_grids: bool = setting(
         False, "Give small grids of categories or booleans one-hot planes, and a CNN of their own."
     )
+    bytes_are_codes: bool = setting(
+        False, "With encode_grids, small images of bytes are such grids, whatever their bounds."
+    )
     relative_goal: bool = setting(False, "Add desired_goal - achieved_goal to the inputs.")
     convolutions: Convolutions | None = setting(
         None, "[filters, kernel, stride] of each layer for images. None: by the image's size."
@@ -70,7 +73,8 @@ class Encoder(keras.layers.Layer):
         super().__init__(**kwargs)
         images, rest = list[Image](), list[Leaf]()
         for leaf in layout.leaves:
-            if settings.encode_grids and network is None and (grid := Grid.of(leaf)):
+            grid = Grid.of(leaf, settings.bytes_are_codes)
+            if grid and settings.encode_grids and network is None:
                 images.append(grid)
             elif leaf.is_image:
                 images.append(Image(leaf, settings.image_scale == "observed"))

@@ -4,19 +4,16 @@ import dataclasses
 import math
 
 import keras
-import numpy as np
 import tensorflow as tf
-from gymnasium import spaces
 
-from tfrl.envs.spaces import Leaf
+from tfrl.envs.spaces import MOST_CODES, Leaf
 from tfrl.networks.normalizers import RunningNormalizer, contrast_floor, fixed_floor, vector_floor
 from tfrl.networks.torsos import Stack, cnn
 from tfrl.settings import Convolutions
 
 _LARGEST_PIXEL = 2**16
 _PIXEL_MIN_STD = 0.1  # Of the range, so that a pixel that seldom changes is not blown up.
-_MOST_CATEGORIES, _LONGEST_SIDE = 32, 40  # Of a grid whose space says how many categories it has.
-_ASSUMED_CODES, _LONGEST_SIDE_OF_CODES = 16, 25  # Of one that is declared as a picture.
+_ASSUMED_CODES = 16  # Of a grid that is declared as a picture. Higher ones count as numbers.
 _CELL_FEATURES, _FILTERS = 8, 16
 
 
@@ -73,24 +70,22 @@ class Grid(Image):
     high: int
 
     @classmethod
-    def of(cls, leaf: Leaf) -> "Grid | None":
-        """The grid that `leaf` is, if it holds whole numbers on a small board."""
-        if leaf.is_float or len(leaf.shape) not in (2, 3) or not leaf.size:
+    def of(cls, leaf: Leaf, bytes_are_codes: bool) -> "Grid | None":
+        """The grid that `leaf` is, if it holds a few whole numbers on a small board."""
+        if not leaf.is_board:
             return None
         ends = leaf.choices or (leaf.space.low, leaf.space.high)
         low, high = int(ends[0].min()), int(ends[1].max())
-        sides = sorted(leaf.shape[axis] for axis in leaf.image_axes[:2])
-        if high - low < _MOST_CATEGORIES:
-            longest = _LONGEST_SIDE
-        else:  # Codes are often declared as bytes, which no space tells from a small picture.
-            is_bytes = isinstance(leaf.space, spaces.Box) and leaf.space.dtype == np.uint8
-            longest = _LONGEST_SIDE_OF_CODES if is_bytes else 0
-        return cls(leaf, False, low, high) if sides[0] >= 5 and sides[1] <= longest else None
+        if high - low < MOST_CODES:
+            return cls(leaf, False, low, high)
+        return (
+            cls(leaf, False, 0, _ASSUMED_CODES - 1) if bytes_are_codes and leaf.is_image else None
+        )
 
     @property
     def _categories(self) -> int:
         count = self.high - self.low + 1
-        return 0 if count <= 2 else count if count <= _MOST_CATEGORIES else _ASSUMED_CODES
+        return 0 if count <= 2 else count
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -12,8 +12,10 @@ from gymnasium.envs.registration import EnvSpec
 from tfrl._registration import AGENTS
 from tfrl.envs import atari
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import EnvGroup
-from tfrl.envs.spaces import is_goal_space, leaves
+from tfrl.envs.groups import EnvGroup, EpisodeSeeds
+from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.randomness import own_randomness
+from tfrl.envs.spaces import MOST_CODES, is_goal_space, leaves
 from tfrl.settings import merge
 
 
@@ -64,7 +66,7 @@ def find(envs: EnvGroup) -> Preset:
         # Repeating an action builds up speed in a physical task, and wastes steps in a puzzle.
         names += ["inertia"] if any(leaf.is_float for leaf in parts) else []
     if has_images:
-        names.append("images")
+        names += ["images", "codes"] if _shows_codes(envs) else ["images"]
     layers = [*(defaults[name] for name in names), *tuned]
     kinds = ActionLayout(envs.action_space).kinds()
     favourites = Preset(tuple(layers)).run["agent"]
@@ -81,3 +83,15 @@ def _tuned_layers(spec: EnvSpec, has_images: bool) -> list[Mapping[str, Any]]:
         return [table()["defaults"]["atari"], tasks.get(game, {})]
     is_known = not has_images and spec.namespace is None and spec.name in tasks
     return [tasks[spec.name]] if is_known else []
+
+
+def _shows_codes(envs: EnvGroup) -> bool:
+    """Grids of codes are often declared as pictures, so only an observation tells them apart."""
+    layout = ObservationLayout(envs.observation_space)
+    boards = [leaf.name for leaf in layout.leaves if leaf.is_image and leaf.is_board]
+    if not boards:
+        return False
+    with own_randomness([0]):
+        seeds = EpisodeSeeds((0,), list(range(envs.size)), envs.size)
+        first = envs.start(layout, ActionLayout(envs.action_space), seeds)
+    return all(first[name].max() < MOST_CODES for name in boards)

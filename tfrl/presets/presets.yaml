@@ -3,7 +3,7 @@
 #   unknown_units                     unless the task has a preset, and no wrapper has changed it
 #   goals, untuned_goals              for goal environments; the second only without a preset
 #   untuned, inertia                  for others without a preset; the second if they observe floats
-#   images
+#   images, codes                     the second if small images start with small values
 #   the task, or atari and the game
 #
 # An entry's `run` section is for `tfrl train`, whose agent is the first listed that serves the
@@ -138,6 +138,8 @@ defaults:
     all: {normalize_images: true}
     replay: {batch_size: 64, buffer_size: 50000, updates_per_step: 0.25, learning_rate: 5.0e-4}
     rollouts: {hidden_units: [256], activation: relu, learning_rate: 5.0e-4}
+  codes:
+    all: {bytes_are_codes: true}
   atari:
     run: {agent: [dqn], steps: 1000000, steps_per_epoch: 50000, validation_episodes: 5}
     all: {clip_rewards: true, hidden_units: [512]}
