@@ -22,6 +22,7 @@ CHOICE = spaces.Discrete(3)
     ("env", "agent", "holds"),
     [
         (Sampler(UNIT, UNIT), "sac", True),
+        (Sampler(UNIT, spaces.Box(-1, 1, (3,))), "sac", False),
         (Sampler(UNIT, CHOICE), "dqn", True),
         (Sampler(CHOICE, CHOICE), "dqn", False),
         (Sampler(UNIT, spaces.MultiBinary(2)), "ppo", False),
@@ -54,6 +55,7 @@ def test_returns_stop_before_a_random_action(round_size):
 def test_random_actions_fade_and_only_then_are_returns_long():
     fading = {"start": 1.0, "end": 0.0, "steps": 40}
     settings = {"warmup_steps": 10, "collect_steps": 10, "num_envs": 1, "hidden_units": [4]}
+    settings |= {"n_step": 3, "cut_at_random_actions": True}
     agent = SAC.for_env(Counter, seed=0, random_actions=fading, xla=False, **settings)
     agent.fit(lambda: Counter(1000), steps=80, validation_episodes=0, verbose=0)
     now, after, _, _ = drawn(agent.counters.learners[0].memory, 2000)

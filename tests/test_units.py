@@ -111,7 +111,8 @@ def test_a_change_of_units_keeps_the_values(agent_class, settings):
     agent.observe_rewards(np.float32([5, 7]), terminates=False)
     before = agent.predict_value([[0.5], [-1.0]])
     agent.observe_rewards(np.float32([-30]), terminates=False)
-    assert (float(agent.rewards.scale), float(agent.rewards.offset)) == (37, 0)
+    width = float(agent.rewards.scale) * agent.hyperparameters.reward_span
+    assert (width, float(agent.rewards.offset)) == (37, 0)
     assert agent.predict_value([[0.5], [-1.0]]) == pytest.approx(before, abs=1e-4)
     pairs = [(agent.target, agent.policy)] if env.action_space.shape == () else agent.target_pairs()
     for target, source in pairs:

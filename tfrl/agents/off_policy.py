@@ -17,7 +17,7 @@ from tfrl.memory.hindsight import Hindsight, HindsightReplay, check_goal_layout
 from tfrl.memory.replay import Batch, Replay
 from tfrl.networks.statistics import RewardScale
 from tfrl.ops.targets import td_target
-from tfrl.settings import setting
+from tfrl.settings import Positive, setting
 from tfrl.training.replay_learner import ReplayLearner, ReplaySettings
 from tfrl.training.streams import LEARNING, own_seed
 
@@ -32,6 +32,7 @@ class OffPolicySettings(AgentSettings, ReplaySettings):
     scale_rewards: bool | None = setting(
         None, "Learn in units of the rewards' range. None: on with hindsight."
     )
+    reward_span: Positive = setting(1.0, "How many of the critic's units that range spans.")
     extend_horizon: bool = setting(
         False, "Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998."
     )
@@ -63,6 +64,7 @@ class OffPolicy(Agent):
         self.rewards = RewardScale(
             settings.gamma,
             settings.is_on("scale_rewards"),
+            span=settings.reward_span,
             extends_horizon=settings.extend_horizon,
             name="rewards",
         )

@@ -10,7 +10,7 @@ from tfrl.distribute import replicas
 from tfrl.ops.calling import read
 from tfrl.ops.targets import return_bounds
 
-_OUTGROWN = 4  # How many units wide the rewards' range may grow before the units follow.
+_OUTGROWN = 4  # How many times as wide the rewards' range may grow before the units follow.
 _HORIZON_SHARE = 0.2  # Of an episode, as in SimBa (Lee et al., 2025).
 _LONGEST_HORIZON = 500
 
@@ -23,10 +23,17 @@ class RewardScale(keras.layers.Layer):
     """
 
     def __init__(
-        self, gamma: float, enabled: bool, *, extends_horizon: bool = False, **kwargs: Any
+        self,
+        gamma: float,
+        enabled: bool,
+        *,
+        span: float = 1.0,
+        extends_horizon: bool = False,
+        **kwargs: Any,
     ) -> None:
+        """`span` is how many units wide the range of the rewards is made."""
         super().__init__(**kwargs)
-        self._gamma, self._enabled = gamma, enabled
+        self._gamma, self._enabled, self._span = gamma, enabled, span
         self.seen = self.add_weight((2,), "zeros", trainable=False, name="seen")
         self.seen.assign([1.0, -1.0])  # Lowest above highest: none so far.
         self.offset = self.add_weight((), "zeros", trainable=False, name="offset")
@@ -77,9 +84,10 @@ class RewardScale(keras.layers.Layer):
         if not self._enabled:
             return None
         old_scale, had_range = float(read(self.scale.value)), old_low < old_high
-        if not (is_wider and not had_range) and high - low <= _OUTGROWN * old_scale:
+        if not (is_wider and not had_range) and high - low <= _OUTGROWN * self._span * old_scale:
             return None
-        scale, old_baseline = float(high - low or abs(low) or 1.0), float(self._baseline)
+        scale = float(high - low or abs(low) or 1.0) / self._span
+        old_baseline = float(self._baseline)
         self.scale.assign(scale)
         self.offset.assign(np.clip(0, low, high) if self._gamma < 1 and low < high else 0.0)
         # Rewards of 0 gave no unit to keep, and a smaller unit would magnify the critic's errors.

@@ -52,7 +52,7 @@ class Preset:
 
 def find(envs: EnvGroup) -> Preset:
     defaults, space, spec = table()["defaults"], envs.observation_space, envs.spec
-    parts = leaves(space, "observation")
+    parts, actions = leaves(space, "observation"), ActionLayout(envs.action_space)
     has_images = any(leaf.is_image for leaf in parts)
     tuned = _tuned_layers(spec, has_images) if spec else []
     names = ["any"]
@@ -63,12 +63,13 @@ def find(envs: EnvGroup) -> Preset:
         names += [] if tuned else ["untuned_goals"]
     elif not tuned:
         names.append("untuned")
-        # Repeating an action builds up speed in a physical task, and wastes steps in a puzzle.
-        names += ["inertia"] if any(leaf.is_float for leaf in parts) else []
+        # Repeating an action builds up speed in a vehicle. In a puzzle it wastes steps, and a
+        # robot with many joints falls over.
+        names += ["inertia"] if actions.size <= 2 and any(x.is_float for x in parts) else []
     if has_images:
         names += ["images", "codes"] if _shows_codes(envs) else ["images"]
     layers = [*(defaults[name] for name in names), *tuned]
-    kinds = ActionLayout(envs.action_space).kinds()
+    kinds = actions.kinds()
     favourites = Preset(tuple(layers)).run["agent"]
     serving = {name.lower() for name, entry in AGENTS.items() if entry.actions in kinds}
     agent = next((name for name in favourites if name in serving), "ppo")

@@ -2,7 +2,7 @@
 #   any
 #   unknown_units                     unless the task has a preset, and no wrapper has changed it
 #   goals, untuned_goals              for goal environments; the second only without a preset
-#   untuned, inertia                  for others without a preset; the second if they observe floats
+#   untuned, inertia                  for others without a preset; the second for floats and few actions
 #   images, codes                     the second if small images start with small values
 #   the task, or atari and the game
 #
@@ -75,13 +75,11 @@ defaults:
       image_scale: observed
       encode_grids: true
     replay: {scale_rewards: true}
+    actor_critic: {reward_span: 8.0}  # At 1, a dense reward drowns in the critic's own noise.
   untuned:
     run: {agent: [sac, dqn], steps_per_epoch: 10000}
     sac:
       normalization: layer
-      n_step: 3
-      cut_at_random_actions: true
-      extend_horizon: true
       batch_size: 128
       num_envs: 4
       collect_steps: 64
@@ -113,6 +111,7 @@ defaults:
       warmup_steps: 500
       hindsight: {strategy: future, moved_fraction: 0.85, swap_met_goals: 0.8}
     actor_critic:
+      reward_span: 1.0
       tau: 0.05
       policy_delay: 2
       action_penalty: 0.03
