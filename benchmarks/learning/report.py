@@ -39,7 +39,7 @@ def _shown(row: Row, score: float) -> str:
 
 def _scores(row: Row) -> str:
     scores = " / ".join(_shown(row, score) for score in _column(row, "score"))
-    return scores + f" (of {row.seeds} seeds)" * (len(_runs(row)) < row.seeds)
+    return scores + f" ({len(_runs(row))} of {row.seeds} seeds)" * (len(_runs(row)) < row.seeds)
 
 
 def _minutes(row: Row) -> str:
@@ -149,7 +149,10 @@ def main() -> None:
         if name not in _ABLATIONS and (runs := [run for row in rows for run in _curves(row)]):
             summaries = summarize(runs, "env_steps", None, "median")
             plots.draw(summaries, "env_steps", pages.ROOT / "docs" / "results" / f"{name}.png")
-    entry = '  config {{ name: "{0}" base_path: "/models/{0}" model_platform: "tensorflow" }}\n'
+    entry = (
+        '  config {{ name: "{0}" base_path: "/models/{0}" model_platform: "tensorflow" '
+        "model_version_policy {{ all {{}} }} }}\n"
+    )
     served = "".join(map(entry.format, _shipped()))
     (SAVED / "models.config").write_text(f"model_config_list {{\n{served}}}\n")
 

@@ -96,6 +96,7 @@ defaults:
       num_envs: 8
       updates_per_step: 0.25
       dueling: true
+      reward_span: 8.0
       epsilon: {steps: 30000}
     rainbow: {epsilon: {steps: 3000}}
   inertia:
