@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from probes import ROOT, UNIT, Sampler, image
 
-from tfrl.agents import DQN, PPO, QUOTA, SAC, OptionCritic
+from tfrl.agents import A3C, DQN, PPO, QUOTA, REINFORCE, SAC, TQC, TRPO, OptionCritic, Rainbow
 from tfrl.callbacks import Checkpoint
 
 STORED = ROOT / "tests" / "stored"
@@ -47,6 +47,12 @@ CASES = {
     "sac-networks": (SAC, _sampler(UNIT, UNIT), _own_networks, {}),
     "optioncritic": (OptionCritic, _sampler(UNIT, CHOICE), dict, {}),
     "quota": (QUOTA, _sampler(UNIT, CHOICE), dict, {"num_quantiles": 4, "num_options": 2}),
+    "rainbow": (Rainbow, _sampler(UNIT, CHOICE), dict, {"num_atoms": 5}),
+    "reinforce": (REINFORCE, _sampler(UNIT, CHOICE), dict, {}),
+    "tqc-delayed": (TQC, _sampler(UNIT, UNIT), dict, {"num_quantiles": 4, "policy_delay": 3}),
+    "trpo": (TRPO, _sampler(UNIT, UNIT), dict, {"collect_steps": 24}),
+    "a3c-threads": (A3C, _sampler(UNIT, CHOICE), dict, {"async_workers": 2}),
+    "sac-workers": (SAC, _sampler(UNIT, UNIT), dict, {}),  # Written by two ranks.
 }
 
 
@@ -73,4 +79,24 @@ def state(agent, name):
     groups = {"weight": agent.weights, "optimizer": agent.optimizer.variables}
     arrays = {f"{key} {i}": x.numpy() for key in groups for i, x in enumerate(groups[key])}
     seen = observations(name)
-    return arrays | {"actions": agent.predict(seen), "values": agent.predict_value(seen)}
+    values = {} if isinstance(agent, REINFORCE) else {"values": agent.predict_value(seen)}
+    return arrays | {"actions": agent.predict(seen)} | values
+
+
+def _check(agent, name, file, **tolerance):
+    found = state(agent, name)
+    with np.load(STORED / "cases-1" / name / file) as expected:
+        assert set(found) == set(expected)
+        for key, array in found.items():
+            is_kept = array != np.float32(1e30)  # An update marks a constant input with this.
+            np.testing.assert_allclose(
+                array[is_kept], expected[key][is_kept], err_msg=key, **tolerance
+            )
+
+
+def check_saved(agent, name):
+    _check(agent, name, "saved.npz", atol=1e-5)
+
+
+def check_resumed(agent, name):
+    _check(agent, name, "resumed.npz", rtol=1e-3, atol=2e-4)

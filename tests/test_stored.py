@@ -90,24 +90,24 @@ def test_stored_checkpoints_go_on_as_they_would_have(name, tmp_path):
     assert resumed(name, tmp_path / name) == pytest.approx(expected, rel=1e-3)
 
 
-def check_variables(agent, name, path, **tolerance):
-    found = stored_cases.state(agent, name)
-    with np.load(path) as expected:
-        assert set(found) == set(expected)
-        for key, array in found.items():
-            is_kept = array != np.float32(1e30)  # An update marks a constant input with this.
-            np.testing.assert_allclose(
-                array[is_kept], expected[key][is_kept], err_msg=key, **tolerance
-            )
+# The copies of Sampler share one space, whose draws then depend on the order of the threads.
+THREADS = pytest.param("a3c-threads", marks=pytest.mark.filterwarnings("ignore:The environment did"))
 
 
-@pytest.mark.parametrize("name", stored_cases.CASES)
+@pytest.mark.parametrize("name", [THREADS if x == "a3c-threads" else x for x in stored_cases.CASES])
 def test_every_stored_variable_is_loaded_and_resumed(name, tmp_path):
     folder = shutil.copytree(STORED / "cases-1" / name, tmp_path / name)
     agent = keras.saving.load_model(folder / "agent.keras")
-    check_variables(agent, name, folder / "saved.npz", atol=1e-5)
+    stored_cases.check_saved(agent, name)
+    if name == "sac-workers":  # test_workers.py resumes it.
+        return
+    agent = stored_cases.trained(stored_cases.made(name), name, folder / "checkpoints", epochs=1)
+    stored_cases.check_saved(agent, name)
     agent = stored_cases.trained(stored_cases.made(name), name, folder / "checkpoints", epochs=2)
-    check_variables(agent, name, folder / "resumed.npz", rtol=1e-3, atol=2e-4)
+    if name == "a3c-threads":  # The order of its updates is left to chance.
+        assert 64 <= agent.env_steps <= 68
+    else:
+        stored_cases.check_resumed(agent, name)
 
 
 def test_a_stored_run_trains_on_without_what_its_preset_has_gained(tmp_path, capsys, monkeypatch):

@@ -61,7 +61,8 @@ def test_ranks_stay_bit_identical_for_each_agent(tmp_path):
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
-    done = start(folder, "half_batches", "statistics", "uneven", "callbacks", "refusals", "resumed")
+    scenarios = "half_batches", "statistics", "uneven", "callbacks", "refusals", "resumed", "stored"
+    done = start(folder, *scenarios)
     assert done.returncode == 0, done.stderr
     return folder, done.stdout
 
@@ -118,6 +119,11 @@ class TestOneJob:
             for unbroken, resumed in rank.values():
                 assert resumed["digests"] == unbroken["digests"][3:]
                 np.testing.assert_equal(resumed["history"], unbroken["history"])
+
+    def test_a_checkpoint_of_format_1_goes_on_as_it_would_have(self, job):
+        first, second = results(job[0], "stored")
+        assert first == second
+        assert first[0] == 64
 
 
 @pytest.mark.parametrize("launcher", OUTSIDE_LAUNCHERS)

@@ -13,6 +13,7 @@ from pathlib import Path
 import gymnasium as gym
 import keras
 import numpy as np
+import stored_cases
 import tensorflow as tf
 from helpers import fit, serves, small
 from probes import Aim, Counter, Point, Quiz
@@ -183,6 +184,14 @@ def resumed(folder):
         shutil.rmtree(place)
         results[kind.__name__] = runs
     return results
+
+
+def stored(folder):
+    name = "sac-workers"
+    own = shutil.copytree(stored_cases.STORED / "cases-1" / name, folder / f"{name}-{RANK}")
+    agent = stored_cases.trained(stored_cases.made(name), name, own / "checkpoints", epochs=2)
+    stored_cases.check_resumed(agent, name)
+    return [agent.env_steps, digest(agent)]
 
 
 def brief(folder):
