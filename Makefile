@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 HOROVOD := .venv/.horovod
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint stubs
 
 install: $(READY)
 
@@ -25,6 +25,9 @@ $(HOROVOD): $(READY)
 
 test: $(HOROVOD)
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup
+
+stubs: $(READY)
+	$(BIN)/python -m tfrl._write_stubs
 
 lint: $(READY)
 	$(BIN)/ruff check .

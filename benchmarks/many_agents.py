@@ -32,7 +32,7 @@ def fit_and_drop(name: str, seed: int) -> None:
         env, seed=seed, gamma=0.99 - seed / 1e4, **sizes, **settings
     )
     agent.fit(env, steps=24, validation_episodes=0, verbose=0)
-    if not (agent.updates and agent._automatic_choices()["xla_updates"]):
+    if not (agent.updates and agent.construction().choices["xla_updates"]):
         raise RuntimeError(f"{name} made no compiled update.")
 
 

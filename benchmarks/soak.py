@@ -100,8 +100,8 @@ def size():
         for _ in range(100):
             times = []
             for agent in agents:
-                memory, started = agent.counters.learners[0].memory, time.perf_counter()
-                memory.reprioritize(agent.train_on_batches(memory.draw(20, 256))[1])
+                memory, started = agent._run.learners[0].memory, time.perf_counter()
+                memory.reprioritize(agent.updater.train_on_batches(memory.draw(20, 256))[1])
                 times.append(time.perf_counter() - started)
             ratios.append(times[1] / times[0])
         print(f"{name}: {statistics.median(ratios):.2f} times the cost per update", flush=True)

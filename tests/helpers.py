@@ -8,8 +8,8 @@ import sys
 import pytest
 from probes import SMALL, Aim
 
-from tfrl._registration import AGENTS
 from tfrl.agents import DDPG
+from tfrl.registry import AGENTS
 
 
 def serves(agent_class):

@@ -7,8 +7,9 @@ import tensorflow as tf
 from probes import UNIT
 
 from tfrl.agents import DDPG, SAC, TD3, TQC
+from tfrl.distribute.replicas import Replicas
 from tfrl.memory.replay import Batch
-from tfrl.networks.critics import move_towards
+from tfrl.networks.critics import polyak_update
 
 # One truncated and one terminated row, with reward 1, gamma 0.9 and action 0.
 ZEROS = {"observation": tf.zeros((2, 1))}
@@ -85,7 +86,7 @@ def test_td3_bootstraps_from_the_lesser_critic():
 def test_td3_clips_its_target_noise_and_delays_its_actor():
     agent = linear(TD3, [2, 3], [8, 5], actor=1, target_noise_std=9, action_penalty=1)
     assert np.abs(agent.target_action(tf.zeros((99, 1)))).max() == 0.5
-    agent.train_on_batches(random_batches(5, 4))
+    agent.updater.train_on_batches(random_batches(5, 4))
     assert [int(one.iterations) for one in agent.optimizer.optimizers] == [5, 3]
 
 
@@ -124,7 +125,7 @@ def test_tqc():
 @pytest.mark.parametrize(("next_value", "target"), [(50, 10), (-50, 0), (5, 5.5)])
 def test_targets_are_clipped_to_what_the_rewards_allow(next_value, target):
     agent = linear(DDPG, [0], [next_value], clip_targets=True)
-    agent.rewards.update(np.float32([0, 1]))
+    agent.rewards.update(np.float32([0, 1]), False, Replicas())
     assert float(agent.targets(BATCH, tf.zeros((2, 1)))[0, 0]) == pytest.approx(target)
 
 
@@ -156,7 +157,9 @@ def test_twice_the_batch_gives_the_same_step():
     for copies in (1, 2):
         agent = DDPG(UNIT, UNIT, seed=0, hidden_units=(8,), action_penalty=1)
         agent.compile(keras.optimizers.SGD(1.0), run_eagerly=True)
-        agent.train_on_batches(tf.nest.map_structure(lambda x, n=copies: x.repeat(n, 1), batch))
+        agent.updater.train_on_batches(
+            tf.nest.map_structure(lambda x, n=copies: x.repeat(n, 1), batch)
+        )
         results.append(np.concatenate([w.ravel() for w in agent.get_weights()]))
     np.testing.assert_allclose(*results, atol=1e-6)
 
@@ -169,7 +172,7 @@ def test_k_fused_steps_equal_k_single_steps(agent_class):
         agent.compile(jit_compile=False)
         for k in range(0, 4, size):
             rows = slice(k, k + size)
-            agent.train_on_batches(tf.nest.map_structure(lambda x, r=rows: x[r], batches))
+            agent.updater.train_on_batches(tf.nest.map_structure(lambda x, r=rows: x[r], batches))
         assert agent.updates == 4
         results.append(np.concatenate([w.ravel() for w in agent.get_weights()]))
     np.testing.assert_allclose(*results, atol=1e-6)
@@ -177,10 +180,10 @@ def test_k_fused_steps_equal_k_single_steps(agent_class):
 
 def test_a_hard_sync_copies_moving_statistics():
     agent = DDPG(UNIT, UNIT, seed=0, hidden_units=(8,), normalization="batch")
-    agent.train_on_batches(random_batches(3, 8))
+    agent.updater.train_on_batches(random_batches(3, 8))
     source, target = (one.torsos[0].steps[1] for one in (agent.critics, agent.target_critics))
     assert not np.allclose(source.moving_variance, target.moving_variance)
-    move_towards(agent.target_critics, agent.critics, 1.0)
+    polyak_update(agent.target_critics, agent.critics, 1.0)
     np.testing.assert_array_equal(source.moving_variance, target.moving_variance)
     np.testing.assert_array_equal(source.moving_mean, target.moving_mean)
 
@@ -195,5 +198,5 @@ def test_a_subclass_may_branch_on_tensors_in_train_step():
             return logs | {"loss": loss}
 
     assert (
-        Capped(UNIT, UNIT, hidden_units=()).train_on_batches(random_batches(2, 4))[0]["loss"] == 7
+        Capped(UNIT, UNIT, hidden_units=()).updater.train_on_batches(random_batches(2, 4))[0]["loss"] == 7
     )

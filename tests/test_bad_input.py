@@ -1,5 +1,6 @@
 """Bad input is refused early, with its cause and a remedy."""
 
+import collections
 import importlib.metadata
 
 import gymnasium as gym
@@ -11,9 +12,9 @@ from probes import SMALL, UNIT, Aim, Bits, Counter, Point, Sampler
 
 import tfrl
 from tfrl import TfrlError, presets
-from tfrl._registration import AGENTS
 from tfrl.agents import DDPG, QUOTA, SAC, TQC, Rainbow
 from tfrl.envs.opening import open_envs
+from tfrl.registry import AGENTS
 
 
 @pytest.mark.parametrize(
@@ -182,11 +183,17 @@ def test_observations():
 
 def test_every_preset_is_valid(agent_class):
     defaults, tasks = presets.table()["defaults"], presets.table()["tasks"]
-    sections = {s for name in AGENTS for s in getattr(tfrl.agents, name).preset_sections()}
+    known = collections.defaultdict(set)
+    for name, entry in AGENTS.items():
+        for section in entry.preset_sections:
+            known[section] |= getattr(tfrl.agents, name).Hyperparameters.model_fields.keys()
+    fields = agent_class.Hyperparameters.model_fields
     for entry in [*defaults.values(), *tasks.values()]:
-        assert set(entry) <= {"run", *sections}
+        assert all(entry[section].keys() <= known[section] for section in entry.keys() - {"run"})
         preset = presets.Preset((defaults["any"], defaults["goals"], entry))
-        values = preset.hyperparameters(agent_class.preset_sections(), {})
+        values = {
+            k: x for k, x in preset.hyperparameters(agent_class.__name__).items() if k in fields
+        }
         assert agent_class.Hyperparameters(**values).relative_goal
 
 

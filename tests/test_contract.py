@@ -141,7 +141,7 @@ def test_spaces(agent_class, observations, actions, inputs, outputs, tmp_path):
 def test_images_of_any_size_and_order(shape, channels):
     agent = briefly_trained(DDPG, Sampler(image(*shape)), steps=10)
     assert agent.policy.encoder.weights[0].shape[2] == channels
-    assert agent.counters.learners[0].memory.draw(1, 2).observation["observation"].dtype == np.uint8
+    assert agent._run.learners[0].memory.draw(1, 2).observation["observation"].dtype == np.uint8
 
 
 @pytest.mark.parametrize(
@@ -259,7 +259,7 @@ def test_a_cnn_sees_what_moves_whatever_the_background(tmp_path):
     background, features = np.random.default_rng(0).integers(200, size=(8, 10, 1)), []
     for frames in (dots, (dots + background).astype(np.uint8)):
         agent = DQN(image(8, 10, 1), spaces.Discrete(2), seed=0, normalize_images=True)
-        agent.observe({"observation": frames})
+        agent.updater.observe({"observation": frames})
         agent.save(tmp_path / "agent.keras")
         agent = keras.saving.load_model(tmp_path / "agent.keras")
         features += [x.encoder({"observation": frames}) for x in (agent.policy, agent.target)]

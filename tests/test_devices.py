@@ -11,7 +11,7 @@ from tensorflow.python.framework import config
 import tfrl
 from tfrl import runtime
 from tfrl.agents import fast_path
-from tfrl.distribute import hosts, launching, replicas
+from tfrl.distribute import gpus, hosts, launching
 from tfrl.distribute.place import place
 
 GPUS = [tf.config.PhysicalDevice(f"/physical_device:GPU:{n}", "GPU") for n in range(3)]
@@ -48,7 +48,7 @@ def options(machine):
 def test_memory_grows_and_peers_spread_out(variables, visible, machine):
     os.environ.update(variables)
     for _ in range(2):
-        replicas.take_own_gpu()
+        gpus.take_own_gpu()
         assert options(machine) == (visible, True)
 
 
@@ -57,7 +57,7 @@ def test_a_seed_learns_its_turn_from_its_share(machine, monkeypatch):
     monkeypatch.setattr(os, "sched_setaffinity", lambda *_: None)
     monkeypatch.setattr(launching, "_heed_launcher", lambda: None)
     assert launching.settle_in()
-    replicas.take_own_gpu()
+    gpus.take_own_gpu()
     assert options(machine) == ("1", True)
 
 
@@ -65,28 +65,28 @@ def test_the_users_own_limits_stand(machine):
     limit = tf.config.LogicalDeviceConfiguration(memory_limit=100)
     tf.config.set_visible_devices(GPUS[0], "GPU")
     tf.config.set_logical_device_configuration(GPUS[0], [limit])
-    replicas.take_own_gpu()
+    gpus.take_own_gpu()
     assert options(machine) == ("0", False)
 
 
 def test_a_hidden_gpu_does_not_count(machine, tmp_path, monkeypatch):
     (tmp_path / "nvidia0").touch()
-    monkeypatch.setattr(replicas, "_DEVICES", tmp_path)
+    monkeypatch.setattr(gpus, "_DEVICES", tmp_path)
     assert fast_path._has_gpu()
     tf.config.set_visible_devices([], "GPU")
-    replicas.take_own_gpu()
+    gpus.take_own_gpu()
     assert (runtime.device(), fast_path._has_gpu()) == ("CPU", False)
 
 
 def test_a_gpu_without_its_libraries_is_named(machine, tmp_path, monkeypatch):
     machine._physical_devices = machine._visible_device_list = machine.list_physical_devices("CPU")
     (tmp_path / "nvidia0").touch()
-    monkeypatch.setattr(replicas, "_DEVICES", tmp_path)
+    monkeypatch.setattr(gpus, "_DEVICES", tmp_path)
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    replicas.take_own_gpu()
+    gpus.take_own_gpu()
     del os.environ["CUDA_VISIBLE_DEVICES"]
     with pytest.warns(tfrl.TfrlWarning, match="GPU that TensorFlow cannot use"):
-        replicas.take_own_gpu()
+        gpus.take_own_gpu()
 
 
 def test_srun_with_pmi2_gives_the_local_rank(monkeypatch):

@@ -12,7 +12,7 @@ from tfrl.agents import A2C, DDPG
 from tfrl.callbacks import Checkpoint
 from tfrl.cli import main
 from tfrl.envs.checking import examine
-from tfrl.training.health import Symptoms
+from tfrl.training.health import Diagnostics
 
 
 class Changed(Point):
@@ -124,6 +124,6 @@ def test_exploding_values_get_one_warning():
     with pytest.warns(TfrlWarning, match="values are exploding") as caught:
         fit(agent, epochs=3)
     assert len(caught) == 1
-    sound = Symptoms()
-    sound.note_rewards(np.array([-2000.0]))
-    sound.look({"q_value": -1e5}, 0.99, "")  # A warning here would be an error.
+    sound = Diagnostics(0.99, "", list)
+    sound.observe_rewards(np.array([-2000.0]))
+    sound.after_epoch({"q_value": -1e5})  # A warning here would be an error.

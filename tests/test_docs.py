@@ -8,7 +8,7 @@ import pytest
 from probes import ROOT
 
 import tfrl
-from tfrl.agents.base import Agent
+from tfrl.agents.core.agent import Agent
 from tfrl.cli import _parser, planning, train
 
 PAGES = [ROOT / "README.md", ROOT / "savedmodels" / "README.md", *sorted(ROOT.glob("docs/*.md"))]

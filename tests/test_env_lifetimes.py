@@ -47,7 +47,7 @@ def test_scoring_opens_no_more_than_training_had():
     agent = small(env, A2C, num_envs=8)
     assert fit(agent, env, num_envs=1, steps_per_epoch=8)["val_episode_return"] == [4]
     assert agent.evaluate(env, episodes=7)["episode_return"] == 4
-    assert agent._export_notes()["num_envs"] == 1
+    assert agent.export_metadata()["num_envs"] == 1
 
 
 @pytest.mark.parametrize("kind", [A2C, DDPG])
@@ -169,7 +169,7 @@ def test_close_frees_processes_and_the_replay_and_leaves_the_agent_usable(tmp_pa
     before, checkpoint = set(psutil.Process().children()), Checkpoint(tmp_path)
     with small(Counter, vectorization="processes") as agent:
         fit(agent, Counter, validation_episodes=0, callbacks=[checkpoint])
-        memory, action = weakref.ref(agent.counters.learners[0].memory), agent.act([1.0])
+        memory, action = weakref.ref(agent._run.learners[0].memory), agent.act([1.0])
         assert set(psutil.Process().children()) - before
     gc.collect()
     assert memory() is None

@@ -106,7 +106,7 @@ def machine(monkeypatch):
 )
 def test_automatic_choices(kind, width, features, settings, expected, machine):
     threads = machine(**features)
-    choices = kind(UNIT, UNIT, hidden_units=(width,), **settings)._automatic_choices()
+    choices = kind(UNIT, UNIT, hidden_units=(width,), **settings).construction().choices
     assert (choices["xla_updates"], choices["precision"], *threads) == expected
 
 
@@ -140,7 +140,7 @@ class LateWeights(keras.layers.Layer):
 )
 def test_automatic_choices_follow_the_user_s_networks(kind, networks, hidden, expected, machine):
     threads = machine(cores=32, bfloat16=True)
-    choices = kind(UNIT, UNIT, hidden_units=(hidden,), **networks())._automatic_choices()
+    choices = kind(UNIT, UNIT, hidden_units=(hidden,), **networks()).construction().choices
     assert (choices["xla_updates"], choices["precision"], *threads) == expected
 
 
@@ -158,7 +158,7 @@ def test_the_probability_ratio_starts_at_one_with_bfloat16(kind, machine):
     agent = Watched(UNIT, UNIT, seed=0, hidden_units=(128, 128), collect_steps=32)
     output = agent.policy.actor.steps[-1].kernel
     output.assign(100 * output)  # As after some training.
-    assert agent.update_precision == "bfloat16"
+    assert agent.updater.execution.bfloat16
     assert fit(agent, Sampler, steps_per_epoch=32, validation_episodes=0)["gap"][0] < 1e-5
 
 
@@ -171,7 +171,7 @@ def test_each_way_of_updating_gives_the_same_weights(machine):
         before = np.concatenate([w.ravel() for w in agent.get_weights()])
         for k in range(0, 4, size):
             rows = slice(k, k + size)
-            agent.train_on_batches(tf.nest.map_structure(lambda x, r=rows: x[r], batches))
+            agent.updater.train_on_batches(tf.nest.map_structure(lambda x, r=rows: x[r], batches))
         changes.append(np.concatenate([w.ravel() for w in agent.get_weights()]) - before)
     np.testing.assert_allclose(changes[0], changes[1], atol=1e-6)
     assert np.linalg.norm(changes[0] - changes[2]) < 0.02 * np.linalg.norm(changes[0])

@@ -42,7 +42,7 @@ def test_epochs_validation_and_calls_do_not_change_the_outcome(overlap):
     split.act(Point().reset()[0], deterministic=False)
     fit(split, Point, epochs=3, steps_per_epoch=25)
     assert same_weights(whole, split)
-    assert len(split._steps.graphs) == 1
+    assert len(split.updater.steps.graphs) == 1
 
 
 def test_with_overlap_the_policy_that_collects_lags_by_one_round():
@@ -125,7 +125,7 @@ def test_an_error_in_the_environment_comes_through_and_training_can_go_on():
     with pytest.raises(RuntimeError, match="motor stalled"):
         fit(agent, Breaks, steps=100, validation_episodes=0)
     assert fit(agent, Breaks, steps=20)["env_steps"] == [64]
-    assert len(agent.counters.learners[0].memory) == 64
+    assert len(agent._run.learners[0].memory) == 64
 
 
 @pytest.mark.parametrize("verbose", [1, 2])

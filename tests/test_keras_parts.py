@@ -24,7 +24,7 @@ def tiny(kind=DDPG, **settings):
 
 
 def stepped(agent, steps=1):
-    agent.train_on_batches(random_batches(steps, 4))
+    agent.updater.train_on_batches(random_batches(steps, 4))
     return np.concatenate([np.ravel(x) for x in agent.trainable_variables])
 
 
@@ -118,28 +118,28 @@ SETTERS = {
 @pytest.mark.parametrize("setter", SETTERS)
 def test_the_rate_given_last_beats_a_schedule(setter, tmp_path):
     agent = tiny(learning_rate=FALLING)
-    agent.count_steps(30)
-    agent.advance_schedules()
+    agent.updater.counters.add_env_steps(30)
+    agent.updater.advance_schedules()
     new, loaded = tiny(learning_rate=FALLING), reloaded(agent, tmp_path)
     for one in (new, loaded, agent):
         SETTERS[setter](one)
     for one in (new, loaded, reloaded(agent, tmp_path), agent):
-        one.count_steps(20)
-        one.advance_schedules()
+        one.updater.counters.add_env_steps(20)
+        one.updater.advance_schedules()
         assert rates(one) == pytest.approx([1e-6] * 2)
 
 
 def test_loading_neither_ends_a_schedule_nor_replaces_a_rate(tmp_path):
     agent = tiny(learning_rate=FALLING)
-    agent.count_steps(30)
-    agent.advance_schedules()
+    agent.updater.counters.add_env_steps(30)
+    agent.updater.advance_schedules()
     loaded = [reloaded(agent, tmp_path, compile=x) for x in (True, False)]
     scheduled, constant = tiny(learning_rate=FALLING), tiny(learning_rate=1e-6)
     for one in (scheduled, constant):
         one.load_weights(tmp_path / "agent.keras")
     for one, rate in [*((x, 0.005) for x in (*loaded, scheduled)), (constant, 1e-6)]:
-        one.count_steps(20)
-        one.advance_schedules()
+        one.updater.counters.add_env_steps(20)
+        one.updater.advance_schedules()
         assert rates(one) == pytest.approx([rate] * 2)
 
 
@@ -147,7 +147,7 @@ def test_a_keras_schedule_reaches_an_update_that_is_already_traced():
     agent = tiny(learning_rate=FALLING)
     before = stepped(agent)
     agent.learning_rate = optimizers.schedules.PiecewiseConstantDecay([9], [0.0, 0.0])
-    agent.advance_schedules()
+    agent.updater.advance_schedules()
     np.testing.assert_array_equal(stepped(agent), before)
 
 
@@ -181,7 +181,11 @@ def test_other_assignments_say_what_to_do(assign, message):
 def test_run_eagerly_can_be_assigned():
     agent = tiny(xla=True)
     agent.run_eagerly = True
-    assert (agent.run_eagerly, agent.jit_compile, agent._steps._run_eagerly) == (True, False, True)
+    assert (agent.run_eagerly, agent.jit_compile, agent.updater.execution.eager) == (
+        True,
+        False,
+        True,
+    )
 
 
 @pytest.mark.parametrize("xla", [False, True])

@@ -58,7 +58,7 @@ def test_the_logged_loss_has_them_and_a_delayed_actor_waits(mode):
     def two_steps(network):
         agent = TD3(UNIT, UNIT, seed=0, actor_network=network(), critic_network=network())
         agent.compile(keras.optimizers.SGD(0.1), **mode)
-        return agent, agent.train_on_batches(random_batches(2, 4))[0]
+        return agent, agent.updater.train_on_batches(random_batches(2, 4))[0]
 
     agent, logs = two_steps(Penalized)
     np.testing.assert_allclose(weights_of(agent.critics), [(0.81, 0.6)] * 2, rtol=1e-6)
@@ -73,7 +73,7 @@ def test_a_critic_s_activity_does_not_move_the_actor():
         critic = keras.layers.ActivityRegularization(l2=l2)
         agent = SAC(UNIT, UNIT, seed=0, hidden_units=(), critic_network=critic, xla=False)
         agent.compile(keras.optimizers.SGD(0.1))
-        agent.train_on_batches(random_batches(1, 4))
+        agent.updater.train_on_batches(random_batches(1, 4))
         return agent.policy.get_weights()
 
     np.testing.assert_equal(actor_after_a_step(100.0), actor_after_a_step(0.0))
@@ -102,7 +102,7 @@ def test_an_own_train_step(adds_them_itself, run_eagerly):
     layer = keras.layers.Dense(1, activity_regularizer=L2(0.25), **penalties, **start)
     agent = Own(UNIT, TWO, critic_network=layer, xla=False)
     agent.compile(keras.optimizers.SGD(0.1), run_eagerly=run_eagerly)
-    logs = agent.train_on_batches(random_batches(1, 2))[0]
+    logs = agent.updater.train_on_batches(random_batches(1, 2))[0]
     # The outputs are 2 and 4, and Keras divides an activity's penalty by the batch size.
     assert logs["loss"] == pytest.approx(1 + 2 + 0.25 * (2**2 + 4**2) / 2)
     assert float(layer.kernel[0, 0]) == pytest.approx(1 - 0.1 * (2 + 0.25 * (2 * 1 + 4 * 3)))
@@ -112,7 +112,7 @@ def test_an_own_train_step(adds_them_itself, run_eagerly):
 def test_a_frozen_layer_s_regulariser_is_left_out():
     layer = keras.layers.Dense(2, kernel_regularizer=L2(100), trainable=False)
     agent = TD3(UNIT, UNIT, seed=0, hidden_units=(), encoder=layer, xla=False)
-    logs = agent.train_on_batches(random_batches(1, 4))[0]
+    logs = agent.updater.train_on_batches(random_batches(1, 4))[0]
     assert logs["loss"] == pytest.approx(logs["critic_loss"] + logs["actor_loss"])
 
 

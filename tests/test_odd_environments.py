@@ -201,7 +201,7 @@ def test_validation_finds_out_once_that_episodes_never_end(monkeypatch, count):
     def lengths(length):
         steps.clear()
         envs = open_envs(altered(lambda *results: steps.append(1) or results, length), count)
-        played, _ = evaluation.play(Still(envs), envs, 4, [0], 0, limit=limit)
+        played, _ = evaluation.run_episodes(Still(envs), envs, 4, [0], 0, limit=limit)
         return [one.length for one in played]
 
     assert (lengths(25), len(steps)) == ([25] * 4, 100)  # Long ones are played whole, once.

@@ -5,6 +5,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tfrl.distribute.replicas import Replicas
 from tfrl.networks.distributions import TanhGaussian
 from tfrl.networks.normalizers import RunningNormalizer, vector_floor
 from tfrl.networks.precision import HiddenDense, bfloat16_products
@@ -100,15 +101,15 @@ def test_quantile_huber_has_the_value_and_gradient_of_its_definition(xla):
 @pytest.mark.parametrize("scaled", [False, True])
 def test_clipping_follows_the_real_reward_range(rewards, bounds, scaled):
     scale = RewardScale(0.9, scaled)
-    scale.update(np.float32(rewards))
+    scale.update(np.float32(rewards), False, Replicas())
     np.testing.assert_allclose([scale.to_return(end) for end in scale.bounds()], bounds, atol=1e-5)
 
 
 @pytest.mark.parametrize("discount", [0.0, 0.9])
 def test_scaled_rewards_give_the_same_targets(discount):
     scale = RewardScale(0.9, True)
-    scale.update(np.float32([100, 104]))
-    scale.update(np.float32([95, 110]))
+    scale.update(np.float32([100, 104]), False, Replicas())
+    scale.update(np.float32([95, 110]), False, Replicas())
     assert float(scale.scale) == 4  # A range that is a little wider leaves the units.
     target = scale.reward(102.0, discount) + discount * 0.7
     expected = 102 + discount * float(scale.to_return(0.7))
@@ -136,7 +137,7 @@ def test_running_statistics_do_not_depend_on_the_batches(sizes, unit):
     data = (np.random.default_rng(0).normal(3, 2, (sum(sizes) + 2, 2)) * unit).astype(np.float32)
     normalizer = RunningNormalizer(2, vector_floor(1e-8), 5.0)
     for part in np.split(data, np.cumsum(sizes)):
-        normalizer.update(c(part))
+        normalizer.update(c(part), Replicas())
     expected = (data - data.mean(0)) / data.std(0)
     np.testing.assert_allclose(normalizer(data), np.clip(expected, -5, 5), atol=1e-4)
 

@@ -192,7 +192,7 @@ def options():
 
 def test_option_critic():
     agent, batch = options(), rollout(option=(0, 1))
-    assessed = agent.assess(batch.observation, batch.action, batch.observation, batch.next_state)
+    assessed = agent.old_outputs(batch.observation, batch.action, batch.observation, batch.next_state)
     np.testing.assert_allclose(assessed["value"], [2, 6])
     np.testing.assert_allclose(assessed["next_value"], [0.25 * 2 + 0.75 * 6, 6])
     logs = step(agent, (0.5, 0.5), (0, -1), (0, 1))
@@ -207,7 +207,7 @@ def test_an_option_is_kept_until_it_ends():
     agent = options()
     agent.policy.option_values.steps[-1].bias.assign([6, 2])
     assert agent.step(np.zeros((2, 1)), {"option": [1, -1]})[1]["option"].tolist() == [1, 0]
-    agent.advance_schedules()
+    agent.updater.advance_schedules()
     _, state = agent.step(np.zeros((4000, 1)), {"option": np.ones(4000)}, deterministic=False)
     assert np.mean(state["option"] == 0) == pytest.approx(0.25 * 0.75, abs=0.02)
 
@@ -224,7 +224,7 @@ def test_padding_changes_no_mean():
     agent.critic.set_weights([0 * weight for weight in agent.critic.get_weights()])
     env = SyncVectorEnv([lambda: Counter(2, reward=3), lambda: Counter(5, reward=3)])
     assert fit(agent, env, steps_per_epoch=200)["critic_loss"] == pytest.approx([9])
-    assert list(agent._steps.graphs) == [(1, 12)]  # For rollouts of 10 or 11 steps.
+    assert list(agent.updater.steps.graphs) == [(1, 12)]  # For rollouts of 10 or 11 steps.
 
 
 def test_a_partial_rollout_carries_over():

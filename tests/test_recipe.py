@@ -58,7 +58,7 @@ def test_random_actions_fade_and_only_then_are_returns_long():
     settings |= {"n_step": 3, "cut_at_random_actions": True}
     agent = SAC.for_env(Counter, seed=0, random_actions=fading, xla=False, **settings)
     agent.fit(lambda: Counter(1000), steps=80, validation_episodes=0, verbose=0)
-    now, after, _, _ = drawn(agent.counters.learners[0].memory, 2000)
+    now, after, _, _ = drawn(agent._run.learners[0].memory, 2000)
     assert set((after - now)[now < 9]) == {1}
     assert set((after - now)[(now >= 40) & (now < 78)]) == {3}
 

@@ -206,7 +206,7 @@ class Camera(gym.ObservationWrapper):
 
 def test_hindsight_with_a_camera():
     agent = briefly_trained(DDPG, Camera, steps=40, buffer_size=100, prioritized=True)
-    memory = agent.counters.learners[0].memory
+    memory = agent._run.learners[0].memory
     assert agent.updates > 0
     assert memory.nbytes < 45 * 128 * 128 * 3
     seen = memory.draw(1, 20).observation

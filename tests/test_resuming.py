@@ -178,7 +178,7 @@ def test_an_environment_that_does_not_repeat_goes_on_afresh_and_says_so(env, tmp
         agent, history = run(lambda: small(env), env, tmp_path, epochs=2, steps_per_epoch=33)
     assert history["env_steps"] == [33, 66]
     assert history["episode_length"] == [20, 20]
-    assert len(agent.counters.learners[0].memory) == 33 + 20
+    assert len(agent._run.learners[0].memory) == 33 + 20
 
 
 def flip_a_bit(path):

@@ -225,7 +225,7 @@ def test_the_score_of_the_best_is_not_its_lucky_validation():
     assert found["validation_episodes"] == 100
     assert found["success_rate"] == pytest.approx(0.5, abs=0.15)
     assert found["env_steps"] == load("run/best.keras").env_steps
-    assert load("run/best.keras")._export_notes()["score"] == found
+    assert load("run/best.keras").export_metadata()["score"] == found
 
 
 def test_a_nan_is_never_the_best(monkeypatch):

@@ -12,7 +12,6 @@ from helpers import fit, python
 from probes import ROOT, Counter, Point, layouts
 from test_replay import stacked
 
-import tfrl
 from tfrl import TfrlError, presets
 from tfrl.agents import PPO, SAC, TD3
 from tfrl.callbacks import Checkpoint
@@ -34,7 +33,7 @@ def test_importing_tfrl_is_enough_for_load_model(imports):
     assert python(code, STORED / "ddpg-1.keras") == "DDPG"
 
 
-@pytest.mark.parametrize("name", [f"{name.lower()}-1" for name in tfrl.agents.__all__])
+@pytest.mark.parametrize("name", sorted(path.stem for path in STORED.glob("*.keras")))
 def test_stored_agents_open_whole(name):
     expected = json.loads((STORED / "expected.json").read_text())
     agent = keras.saving.load_model(STORED / f"{name}.keras")
@@ -91,7 +90,9 @@ def test_stored_checkpoints_go_on_as_they_would_have(name, tmp_path):
 
 
 # The copies of Sampler share one space, whose draws then depend on the order of the threads.
-THREADS = pytest.param("a3c-threads", marks=pytest.mark.filterwarnings("ignore:The environment did"))
+THREADS = pytest.param(
+    "a3c-threads", marks=pytest.mark.filterwarnings("ignore:The environment did")
+)
 
 
 @pytest.mark.parametrize("name", [THREADS if x == "a3c-threads" else x for x in stored_cases.CASES])

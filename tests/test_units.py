@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from probes import UNIT, Counter, Sampler
 
 from tfrl.agents import C51, DQN, PPO, QRDQN, SAC, TD3, TQC, OptionCritic
+from tfrl.distribute.replicas import Replicas
 from tfrl.networks.normalizers import RunningNormalizer, vector_floor
 from tfrl.networks.statistics import RewardScale
 
@@ -126,7 +127,7 @@ _REWARDS = st.lists(st.floats(-(2**20), 2**20, width=32).map(lambda x: round(x, 
 def test_scaled_rewards_stay_small(draws):
     scale = RewardScale(0.5, True)
     for rewards, terminates in draws:
-        scale.update(np.float32(rewards), terminates)
+        scale.update(np.float32(rewards), terminates, Replicas())
         for discount in (0.5, 0.0)[: 1 + terminates]:
             assert np.abs(scale.reward(np.float32(rewards), discount)).max() <= 8.01
 
@@ -136,7 +137,7 @@ def test_long_episodes_raise_the_discount(length, gamma):
     env = functools.partial(Counter, length)
     settings = {"gamma": 0.9, "extend_horizon": True, "warmup_steps": length, "collect_steps": 10}
     agent = trained(TD3, env, length + 10, **settings)
-    (learner,) = agent.counters.learners.values()
+    (learner,) = agent._run.learners
     assert learner.memory.draw(1, 4).discount == pytest.approx(gamma**learner._settings.n_step)
 
 
@@ -148,7 +149,7 @@ def test_an_input_that_never_varied_has_no_effect_and_rare_values_stay_apart():
     data = np.zeros((1000, 3), np.float32)
     data[:, 0], data[0, 1], data[1, 1] = 0.1, 1, 2
     normalizer = RunningNormalizer(3, vector_floor(1e-8), 10.0, log_tails=True)
-    normalizer.update(tf.constant(data))
+    normalizer.update(tf.constant(data), Replicas())
     scores = (np.array([1, 2]) - data[:, 1].mean()) / data[:, 1].std()
     expected = [[0, 10 + np.log1p(score - 10), 0] for score in scores]
     found = normalizer(np.float32([[0.2, 1, 1e-7], [0.1, 2, 50]]))

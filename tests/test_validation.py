@@ -12,7 +12,7 @@ from tfrl.serving.saved_policy import SavedPolicy
 
 
 def exported_score(agent):
-    return agent._export_notes()["score"]
+    return agent.export_metadata()["score"]
 
 
 class Probe(keras.callbacks.Callback):

@@ -55,7 +55,7 @@ def test_a_hard_target_is_copied_once_a_period_with_its_moving_statistics():
     agent, is_copy = DQN(UNIT, TWO, seed=0, critic_network=network, target_period=3), []
     batch = BATCH._replace(observation={"observation": tf.constant([[1.0], [-0.5]])})
     for _ in range(5):
-        agent.train_on_batches(tf.nest.map_structure(lambda x: x.numpy()[None], batch))
+        agent.updater.train_on_batches(tf.nest.map_structure(lambda x: x.numpy()[None], batch))
         is_copy.append(same_weights(agent.policy, agent.target))
     assert is_copy == [True, False, False, True, False]
 
@@ -140,7 +140,7 @@ def rollout(returns, option=0):
 
 def test_nstep_dqn():
     agent = constant(NStepDQN, [2, 0], [3, 5])
-    np.testing.assert_array_equal(agent.assess(ZEROS, None, ZEROS, {})["next_value"], [[5], [5]])
+    np.testing.assert_array_equal(agent.old_outputs(ZEROS, None, ZEROS, {})["next_value"], [[5], [5]])
     assert float(agent.train_step(rollout([[5.5], [1.0]]))["loss"]) == (3.5**2 + 1) / 4
 
 
@@ -157,7 +157,7 @@ def quota():
 
 def test_quota():
     agent = quota()
-    following = agent.assess(ZEROS, None, ZEROS, {"option": tf.constant([0, 1])})["next_value"]
+    following = agent.old_outputs(ZEROS, None, ZEROS, {"option": tf.constant([0, 1])})["next_value"]
     np.testing.assert_allclose(following, [[0, 6, 0.75 * 4 + 0.25 * 8], [0, 6, 8]])
     logs = agent.train_step(rollout([[2.0, 4.0, 5.0]] * 2))
     assert float(logs["option_loss"]) == (5 - 1) ** 2 / 2

@@ -87,7 +87,7 @@ def updated_on(name, rows):
         old = {"log_prob": some() / 10 - 1.5, "advantage": some()}
         batches = Rollout(observation, action, {}, {}, some(), old, ones)
     before = np.concatenate([np.ravel(x) for x in agent.get_weights()])
-    agent.train_on_batches(batches)
+    agent.updater.train_on_batches(batches)
     return (np.concatenate([np.ravel(x) for x in agent.get_weights()]) - before).tolist()
 
 

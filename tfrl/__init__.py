@@ -4,7 +4,7 @@ Importing this package is cheap: TensorFlow loads when an agent is first used.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tfrl import _registration
 from tfrl.distribute.place import rank
@@ -43,7 +43,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name in ("agents", "callbacks"):
         return importlib.import_module(f"tfrl.{name}")
     if name in _HOMES:

@@ -8,11 +8,10 @@ load_tensorflow()
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 
-from tfrl.distribute import replicas
 from tfrl.envs.groups import Env
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.playing import play
@@ -24,11 +23,11 @@ from tfrl.serving.publish import check_publishable
 from tfrl.serving.saved_policy import SavedPolicy
 from tfrl.serving.versions import check_folder, latest_version
 from tfrl.settings import whole_number
-from tfrl.training.evaluation import merit
+from tfrl.training.checkpoint import Checkpoint
+from tfrl.training.evaluation import selection_key
+from tfrl.training.logs import Logs
 from tfrl.training.provenance import fingerprint
-from tfrl.training.resuming import Checkpoint
 from tfrl.training.streams import VALIDATION_ENVS
-from tfrl.training.updates import Logs
 from tfrl.training.validation import Validation
 
 __all__ = ["Checkpoint", "Publish", "Video"]
@@ -37,14 +36,19 @@ __all__ = ["Checkpoint", "Publish", "Video"]
 class _Served(NamedTuple):
     path: Path
     fingerprint: str | None
-    merit: tuple[float, float]
+    key: tuple[float, float]
 
 
 class Publish(keras.callbacks.Callback):
     """Calls `agent.publish(directory)` whenever the agent beats the latest version there.
 
-    Both play the validation episodes, and are compared by success, then by return. `versions`
-    lists the paths that it has published.
+    Both play the validation episodes, and are compared by success rate, then by return.
+
+    Args:
+        directory: The model's base path for TF Serving, which holds the numbered versions.
+
+    Attributes:
+        versions: The paths that it has published.
     """
 
     rank_zero_only = True
@@ -56,7 +60,7 @@ class Publish(keras.callbacks.Callback):
         self._served: _Served | None = None
         self.versions: list[Path] = []
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: object = None) -> None:
         if self.params["validation"] is None:
             raise TfrlError(
                 "Publish goes by validation, and this call of `fit` has none. Pass "
@@ -66,14 +70,14 @@ class Publish(keras.callbacks.Callback):
         self._served = None  # Another fit, or a resumed one, may validate on other episodes.
         self._look_up_served()
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         served, weights = self._look_up_served(), fingerprint(self.model.policy.get_weights())
         if served and served.fingerprint == weights:
             return
         # Workers share validation out, and so play other episodes than rank 0 does alone.
-        is_alone = replicas.current().size == 1
-        own = merit(logs) if is_alone else _merit_of(self._validation.score())
-        if served is None or own > served.merit:
+        is_alone = self.params["replicas"].size == 1
+        own = selection_key(logs) if is_alone else _key_of(self._validation.score())
+        if served is None or own > served.key:
             self._validation.score_afresh()  # For the export's `score`.
             self.versions.append(self.model.publish(self._directory))
             self._served = _Served(self.versions[-1], weights, own)
@@ -87,26 +91,29 @@ class Publish(keras.callbacks.Callback):
             check_publishable(self.model.policy, self._directory)
             policy = SavedPolicy(path)
             scores = self._validation.score(policy)
-            self._served = _Served(path, policy.metadata.get("fingerprint"), _merit_of(scores))
+            self._served = _Served(path, policy.metadata.get("fingerprint"), _key_of(scores))
         return self._served
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> dict[str, list[str]]:
         return {"versions": list(map(str, self.versions))}
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: dict[str, list[str]]) -> None:
         self.versions = list(map(Path, state["versions"]))
 
 
-def _merit_of(scores: Logs) -> tuple[float, float]:
-    return merit({f"val_{key}": value for key, value in scores.items()})
+def _key_of(scores: Logs) -> tuple[float, float]:
+    return selection_key({f"val_{key}": value for key, value in scores.items()})
 
 
 class Video(keras.callbacks.Callback):
-    """Films the first validation episodes after every `every`-th epoch.
+    """Records a video of the first validation episodes, at the end of an epoch.
 
-    `filepath` ends in .mp4 or .gif, and `{epoch}` in it becomes the epoch's number, from 1. `env`
-    is an id, or a function that makes an environment with render_mode="rgb_array". By default it
-    is the id that the agent trains on. It stays open beside those of training and validation.
+    Args:
+        filepath: It ends in .mp4 or .gif. `{epoch}` in it becomes the epoch's number, from 1.
+        env: An id, or a function that makes an environment with render_mode="rgb_array". By
+            default, the id that the agent trains on. It stays open throughout `fit`.
+        episodes: How many episodes each video shows.
+        every: Record after every so many epochs.
     """
 
     rank_zero_only = True
@@ -126,7 +133,7 @@ class Video(keras.callbacks.Callback):
         self._every = whole_number("every", every, 1)
         self._stack = contextlib.ExitStack()
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: object = None) -> None:
         """Draws a frame, so that a machine which cannot says so before any training."""
         self._stack.close()  # A fit that raised has left its environment open.
         source = self._source or self.model.provenance.env
@@ -142,12 +149,12 @@ class Video(keras.callbacks.Callback):
             self._env.reset(seed=0)
             video.frame(self._env)
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: object = None) -> None:
         if (epoch + 1) % self._every == 0:
             moments = play(
                 self.model, self._env, self._episodes, (self.model.seed, VALIDATION_ENVS)
             )
             video.film(self._env, moments, Path(self._filepath.replace("{epoch}", str(epoch + 1))))
 
-    def on_train_end(self, logs: Any = None) -> None:
+    def on_train_end(self, logs: object = None) -> None:
         self._stack.close()

@@ -6,16 +6,20 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Annotated, Any, ParamSpec, TypeVar, get_args
+from typing import Annotated, Any, ParamSpec, Self, TypeAlias, TypeGuard, TypeVar, get_args
 
 import numpy as np
 import pydantic
+from pydantic_core import ErrorDetails
 
 from tfrl.errors import TfrlError, did_you_mean
 from tfrl.foreign_names import translate, translate_arguments
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+
+# Plain data as JSON and YAML hold it, before it is checked or after it is dumped.
+Config: TypeAlias = dict[str, Any]
 
 # By a setting's or an argument's name. Each is far above what is in use, so that a slip such as
 # 1e7 for 17 is refused at once, and not once the memory is full.
@@ -31,11 +35,11 @@ LIMITS = {
 _MOST_LAYERS, _MOST_UNITS, _MOST_WEIGHTS = 100, 16_384, 300_000_000
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
-def _number(value: Any) -> Any:
+def _number(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("should be a number")
     if isinstance(value, str) and re.fullmatch(r"[\d.]+[eE][-+]?\d+", value.strip()):
@@ -43,7 +47,7 @@ def _number(value: Any) -> Any:
     return value
 
 
-def _sizes(value: Any) -> Any:
+def _sizes(value: object) -> object:
     if isinstance(value, str):  # As typed: 256,256
         if re.search(r",0\d", value):
             raise ValueError("could be one width or two: leave out the comma or the zero")
@@ -51,8 +55,8 @@ def _sizes(value: Any) -> Any:
     return (value,) if isinstance(value, int | float) else value
 
 
-def _convolutions(value: Any) -> Any:
-    def is_list(item: Any) -> bool:
+def _convolutions(value: object) -> object:
+    def is_list(item: object) -> TypeGuard[list[object]]:
         return isinstance(item, list | tuple)
 
     if not (is_list(value) and value and all(is_list(x) and len(x) == 3 for x in value)):
@@ -100,7 +104,7 @@ Convolutions = Annotated[
 ]
 
 
-def setting(default: Any, description: str) -> Any:
+def setting(default: _R, description: str) -> _R:
     return pydantic.Field(default, description=description)
 
 
@@ -123,14 +127,19 @@ class Settings(pydantic.BaseModel):
         fields = (vars(kind).get("__pydantic_fields__", {}).get(name) for kind in cls.__mro__)
         return next((field.description for field in fields if field and field.description), "")
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, **values: object) -> None:
         try:
             super().__init__(**{name: _plain(value) for name, value in values.items()})
         except pydantic.ValidationError as error:
             raise TfrlError(self._explain(error.errors(), values)) from None
 
     @classmethod
-    def _explain(cls, problems: list[Any], values: Mapping[str, Any]) -> str:
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """From values whose types are not known until they are checked here."""
+        return cls(**values)
+
+    @classmethod
+    def _explain(cls, problems: list[ErrorDetails], values: Mapping[str, object]) -> str:
         by_name: dict[str, list[str]] = {}
         for problem in problems:
             cause = problem.get("ctx", {}).get("error")
@@ -145,8 +154,8 @@ class Settings(pydantic.BaseModel):
             elif name in cls.model_fields and name not in translated:
                 rule, given = ", or ".join(dict.fromkeys(texts)), repr(values[name])[:200]
                 lines.append(f"{name}={given} is not valid: it {rule}. ({cls.describe(name)})")
-        if problem := unknown_settings(values, cls.names()):
-            lines.append(f"{problem} The known ones are: {', '.join(sorted(cls.model_fields))}.")
+        if unknown := unknown_settings(values, cls.names()):
+            lines.append(f"{unknown} The known ones are: {', '.join(sorted(cls.model_fields))}.")
         return "\n".join(lines)
 
     @classmethod
@@ -163,16 +172,16 @@ class Settings(pydantic.BaseModel):
 class Linear(Settings):
     """A value that moves from `start` to `end` over the agent's first `steps` environment steps."""
 
-    start: NonNegative = setting(..., "The value at step 0.")
-    end: NonNegative = setting(..., "The value from `steps` on.")
-    steps: Count = setting(..., "Environment steps, counted over all calls of `fit`.")
+    start: NonNegative = pydantic.Field(description="The value at step 0.")
+    end: NonNegative = pydantic.Field(description="The value from `steps` on.")
+    steps: Count = pydantic.Field(description="Environment steps, counted over all calls of `fit`.")
 
 
-def _number_or_schedule(number: Any, most: float) -> Any:
+def _number_or_schedule(number: Any, most: float) -> pydantic.BeforeValidator:
     """The type of a setting that may follow a schedule."""
-    adapter = pydantic.TypeAdapter(number)
+    adapter: pydantic.TypeAdapter[float] = pydantic.TypeAdapter(number)
 
-    def validate(value: Any) -> Any:
+    def validate(value: object) -> object:
         if not isinstance(value, Linear | Mapping):
             try:
                 return adapter.validate_python(value)
@@ -198,20 +207,21 @@ def value_at(schedule: float | Linear, step: int) -> float:
     return schedule.start + (schedule.end - schedule.start) * min(step / schedule.steps, 1.0)
 
 
-def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def merge(base: Mapping[str, object], changes: Mapping[str, object]) -> Config:
     """`base` with `changes` laid over it; where both hold a mapping, those are merged too."""
     merged = dict(base)
     for name, value in changes.items():
         old = merged.get(name)
-        both = isinstance(old, Mapping) and isinstance(value, Mapping)
-        merged[name] = merge(merged[name], value) if both else value
+        if isinstance(old, Mapping) and isinstance(value, Mapping):
+            value = merge(old, value)
+        merged[name] = value
     return merged
 
 
 def differences(
-    old: Mapping[str, Any], new: Mapping[str, Any], ignored: Collection[str] = ()
+    old: Mapping[str, object], new: Mapping[str, object], ignored: Collection[str] = ()
 ) -> list[str]:
-    """Words for each setting that both have, and that differs.
+    """A phrase for each setting that both have, and that differs.
 
     Settings are stored in full, so one that is missing, from a group too, came with a later
     release. An environment's arguments are stored as given, so there a missing one counts.
@@ -222,7 +232,7 @@ def differences(
     ]
 
 
-def _changes(name: str, old: Any, new: Any, missing_counts: bool) -> Iterator[str]:
+def _changes(name: str, old: object, new: object, missing_counts: bool) -> Iterator[str]:
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for key in {**old, **new}:
             if missing_counts or (key in old and key in new):
@@ -231,7 +241,7 @@ def _changes(name: str, old: Any, new: Any, missing_counts: bool) -> Iterator[st
         yield f"{name}: {old!r}, then {new!r}"
 
 
-def refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any], where: object) -> None:
+def refuse_changes(old: Mapping[str, object], new: Mapping[str, object], where: object) -> None:
     """For resuming. Those that may change say where a run ends, or where its parts are kept."""
     free = ("steps", "vectorization", "buffer_directory")
     if changes := differences(old, new, free):
@@ -241,8 +251,8 @@ def refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any], where: object
         )
 
 
-def unknown_settings(values: Mapping[str, Any], known: Collection[str]) -> str:
-    """Words for all of `values` that are not `known`, with their equivalents; "" if all are."""
+def unknown_settings(values: Mapping[str, object], known: Collection[str]) -> str:
+    """A message for all of `values` that are not `known`, with their equivalents; "" if all are."""
     translation = translate(values, known)
     sentences = []
     for name in values:
@@ -276,11 +286,15 @@ def naming_unknown_arguments(method: Callable[_P, _R]) -> Callable[_P, _R]:
     return checked
 
 
-def whole_number(name: str, value: Any, minimum: int) -> int:
+def whole_number(name: str, value: object, minimum: int) -> int:
     """`value` as an int; whole floats such as 1e5 are taken."""
     value = _plain(value)
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if not is_number or value % 1 != 0 or value < minimum:
+    if (
+        not isinstance(value, int | float)
+        or isinstance(value, bool)
+        or value % 1
+        or value < minimum
+    ):
         raise TfrlError(f"{name} must be a whole number of at least {minimum}; got {value!r}.")
     if value > (limit := LIMITS.get(name.removeprefix("--"), math.inf)):
         raise TfrlError(f"{name} must be at most {limit:,}; got {value!r}.")

@@ -76,8 +76,10 @@ def measure(name: str) -> list[pages.Record]:
     work, records = WORKLOADS[name], []
     for precision in PRECISIONS:
         agent, seen = make_agent(work, precision=precision), []
-        train = agent.train_on_batches
-        agent.train_on_batches = lambda x, seen=seen, train=train: seen.append(x) or train(x)
+        train = agent.updater.train_on_batches
+        agent.updater.train_on_batches = lambda x, seen=seen, train=train: (
+            seen.append(x) or train(x)
+        )
         agent.fit(work.env, steps=work.warmup + work.collect, validation_episodes=0, verbose=0)
         calls = [functools.partial(train, seen[0]), *_chains(precision)]
         times = zip(*([_seconds(call) for call in calls] for _ in range(_TURNS)), strict=True)

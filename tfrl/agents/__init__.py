@@ -5,27 +5,29 @@ from tfrl.runtime import load_tensorflow
 
 load_tensorflow()
 
-from tfrl.distribute.replicas import take_own_gpu
+from tfrl.distribute.gpus import take_own_gpu
 
 take_own_gpu()
 
-from tfrl.agents.a2c import A2C
-from tfrl.agents.a3c import A3C
-from tfrl.agents.c51 import C51
-from tfrl.agents.ddpg import DDPG
-from tfrl.agents.dqn import DQN
-from tfrl.agents.nstep_dqn import NStepDQN
-from tfrl.agents.option_critic import OptionCritic
-from tfrl.agents.ppo import PPO
-from tfrl.agents.qrdqn import QRDQN
-from tfrl.agents.quota import QUOTA
-from tfrl.agents.rainbow import Rainbow
-from tfrl.agents.reinforce import REINFORCE
-from tfrl.agents.sac import SAC
-from tfrl.agents.td3 import TD3
-from tfrl.agents.tqc import TQC
-from tfrl.agents.trpo import TRPO
-from tfrl.agents.vpg import VPG
+from tfrl.agents.actor_critic.crossq import CrossQ
+from tfrl.agents.actor_critic.ddpg import DDPG
+from tfrl.agents.actor_critic.sac import SAC
+from tfrl.agents.actor_critic.td3 import TD3
+from tfrl.agents.actor_critic.tqc import TQC
+from tfrl.agents.policy_gradient.a2c import A2C
+from tfrl.agents.policy_gradient.a3c import A3C
+from tfrl.agents.policy_gradient.option_critic import OptionCritic
+from tfrl.agents.policy_gradient.ppo import PPO
+from tfrl.agents.policy_gradient.reinforce import REINFORCE
+from tfrl.agents.policy_gradient.trpo import TRPO
+from tfrl.agents.policy_gradient.vpg import VPG
+from tfrl.agents.value.c51 import C51
+from tfrl.agents.value.dqn import DQN
+from tfrl.agents.value.nstep_dqn import NStepDQN
+from tfrl.agents.value.pqn import PQN
+from tfrl.agents.value.qrdqn import QRDQN
+from tfrl.agents.value.quota import QUOTA
+from tfrl.agents.value.rainbow import Rainbow
 
 __all__ = [
     "A2C",
@@ -34,6 +36,7 @@ __all__ = [
     "DDPG",
     "DQN",
     "PPO",
+    "PQN",
     "QRDQN",
     "QUOTA",
     "REINFORCE",
@@ -42,6 +45,7 @@ __all__ = [
     "TQC",
     "TRPO",
     "VPG",
+    "CrossQ",
     "NStepDQN",
     "OptionCritic",
     "Rainbow",

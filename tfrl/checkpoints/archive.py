@@ -5,6 +5,7 @@ Zip keeps a checksum of each array. Nothing is pickled, and only `_RECORDS` are 
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from tfrl.envs.collector import Episode, Transitions
 from tfrl.errors import TfrlError
 from tfrl.files import check_format, scratch_beside, sync_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RECORDS: dict[str, Any] = {"Transitions": Transitions, "Episode": Episode}
 _SEQUENCES: dict[str, Any] = {"tuple": tuple, "set": set}
 _LARGEST_INLINE = 512  # Bytes. An entry of its own would cost a small array more than it holds.
@@ -42,8 +43,9 @@ class _Encoder:
         for kind, sequence in _SEQUENCES.items():
             if isinstance(value, sequence):
                 return {kind: [self(item) for item in value]}
-        if type(value) in _RECORDS.values():
-            return {type(value).__name__: self(vars(value))}
+        for kind, record in _RECORDS.items():
+            if type(value) is record:
+                return {kind: self(vars(value))}
         if hasattr(value, "numpy"):
             return self._array(value.numpy())
         self.dropped.add(type(value).__name__)
@@ -98,13 +100,15 @@ def write(path: Path, value: Any) -> set[str]:
     return encode.dropped
 
 
-def read(path: Path) -> Any:
+def read(path: Path, from_format_1: Callable[[Any], object] = lambda content: content) -> Any:
+    """`from_format_1` converts the content of a file in that format."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             arrays = {name: archive[name] for name in archive.files}
         document = json.loads(arrays["json"].tobytes())
         check_format(str(path), document["format_version"], FORMAT_VERSION)
-        return _decode(document["content"], arrays)
+        content = _decode(document["content"], arrays)
+        return from_format_1(content) if document["format_version"] == 1 else content
     except (TfrlError, MemoryError, PermissionError):
         raise
     except Exception as error:  # zipfile, NumPy and JSON each fail in ways of their own.

@@ -1,7 +1,7 @@
 """Taking the state out of live objects, and putting it back into new ones that were built alike.
 
 A class names the attributes that change in `stateful`, or has `get_state` and `set_state`. Those
-names, less a leading underscore, are part of the stored format.
+names, less a leading underscore, are part of the stored format: changing one needs a migration.
 """
 
 from typing import Any
@@ -65,6 +65,5 @@ def restore(value: Any, saved: Any) -> Any:
         value.set_state(saved)
     else:
         for key, name in _names(value).items():
-            if key in saved:  # Else it came with a later release, and stays as it was built.
-                setattr(value, name, restore(getattr(value, name), saved[key]))
+            setattr(value, name, restore(getattr(value, name), saved[key]))
     return value

@@ -8,10 +8,11 @@ import contextlib
 import re
 import secrets
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
-from tfrl.checkpoints import archive
+from tfrl.checkpoints import archive, migration
 from tfrl.checkpoints.folders import remove_scratch
+from tfrl.checkpoints.layout import RunState
 from tfrl.memory.ring import Ring
 
 _BYTES_PER_FILE = 2**26
@@ -23,6 +24,11 @@ class _Piece(NamedTuple):
     name: str
     start: int
     stop: int
+
+
+class _StateFile(TypedDict):
+    state: RunState
+    pieces: list[tuple[str, int, int]]
 
 
 class Store:
@@ -39,16 +45,22 @@ class Store:
         matches = (re.fullmatch(_STATE, path.name) for path in self.folder.glob("state-*.npz"))
         return sorted(int(match[1]) for match in matches if match)
 
-    def newest_state(self) -> dict[str, Any] | None:
+    def _read(self, number: int) -> _StateFile:
+        content: _StateFile = archive.read(
+            self._path(number), lambda old: old | {"state": migration.from_format_1(old["state"])}
+        )
+        return content
+
+    def newest_state(self) -> RunState | None:
         """The last state that can be read, whatever has become of its rows."""
         for number in reversed(self.numbers()):
             with contextlib.suppress(archive.Damaged):
-                return dict(archive.read(self._path(number))["state"])
+                return self._read(number)["state"]
         return None
 
-    def choose(self, number: int) -> Any:
+    def choose(self, number: int) -> RunState:
         """The state in that checkpoint, once all its files have proved to be whole."""
-        content = archive.read(self._path(number))
+        content = self._read(number)
         pieces = [_Piece(*piece) for piece in content["pieces"]]
         for piece in pieces:
             archive.read(self._piece_path(piece))
@@ -64,7 +76,7 @@ class Store:
             rows = archive.read(self._piece_path(piece))
             ring.load_rows(piece.start, rows, total=self._pieces[-1].stop)
 
-    def write(self, state: Any, ring: Ring | None) -> set[str]:
+    def write(self, state: RunState, ring: Ring | None) -> set[str]:
         """Adds the next checkpoint. Returns the types of the values that could not be stored."""
         pieces, dropped = [], set()
         self._kept = self._files()

@@ -7,17 +7,6 @@ from tfrl import settings
 from tfrl.envs.credentials import filled_in, without_secrets
 from tfrl.errors import warn
 
-_BESIDE_SETTINGS = (
-    *("agent", "workers", "env", "env_args", "seed", "optimizers", "weight_shapes"),
-    *("validation_episodes", "steps_per_epoch", "initial_epoch"),
-)
-
-
-def stored_settings(state: Mapping[str, Any]) -> dict[str, Any]:
-    """The agent's hyperparameters. The first release kept them only among the terms."""
-    terms = {name: x for name, x in state["terms"].items() if name not in _BESIDE_SETTINGS}
-    return dict(state.get("settings", terms))
-
 
 def refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any], where: object) -> None:
     """As `settings.refuse_changes`, but a secret may be renewed, and is never quoted."""

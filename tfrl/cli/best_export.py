@@ -38,7 +38,7 @@ def export_best(recorder: Recorder, folder: Path) -> None:
     if not recorder.best_weights:
         return
     with recorder.holding_best():
-        notes, target = recorder.model._export_notes(), runs.find_saved_model(folder)
+        notes, target = recorder.model.export_metadata(), runs.find_saved_model(folder)
         latest = _notes(target) if target else {}
         is_same = latest.get("fingerprint") == notes["fingerprint"]
         if not is_same or notes["score"] not in (None, latest.get("score")):

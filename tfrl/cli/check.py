@@ -10,7 +10,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from tfrl import presets
-from tfrl._registration import AGENTS
 from tfrl.cli.environments import given_arguments
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.checking import Finding, examine
@@ -21,6 +20,7 @@ from tfrl.envs.making import EnvRecipe
 from tfrl.envs.opening import open_envs
 from tfrl.memory.replay import MemorySettings, Replay
 from tfrl.memory.storage import free_memory
+from tfrl.registry import AGENTS
 
 _STEPS = 200
 
@@ -56,8 +56,8 @@ def _needs(env: EnvRecipe) -> Iterator[Finding]:
         memory = Replay(observations, actions.size, MemorySettings(buffer_size=_STEPS), rng)
         for _ in range(_STEPS):
             memory.add(collector.step(actions.random(1, rng)))
-    family = "dqn" if "Discrete" in actions.kinds() else "actor_critic"
-    size = preset.hyperparameters(["replay", family], {}).get("buffer_size")
+    agent = "DQN" if "Discrete" in actions.kinds() else "SAC"
+    size = preset.hyperparameters(agent).get("buffer_size")
     size, step = size or MemorySettings().buffer_size, memory.nbytes / len(memory)
     text = (
         f"A replay of {size:,} steps takes about {size * step / 1e9:.2f} GB, at {step:,.0f} bytes "

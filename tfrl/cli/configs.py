@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from tfrl.checkpoints.store import worker_store
-from tfrl.checkpoints.terms import stored_settings
 from tfrl.cli import runs
 from tfrl.cli.output import note
 from tfrl.cli.values import read_config
@@ -59,14 +58,14 @@ def to_resume(folder: Path) -> Config:
             )
         return config or Config()
     terms = state["terms"]
-    held = {key: terms[key] for key in _FROM_TERMS} | stored_settings(state)
-    held |= {"agent": terms["agent"].lower(), "env_args": state.get("env_args", terms["env_args"])}
-    held |= {"steps": state["steps"]} if "steps" in state else {}
+    held = {key: terms[key] for key in _FROM_TERMS} | state["settings"]
+    held |= {"agent": terms["agent"].lower(), "env_args": state["env_args"]}
+    held |= {} if state["total_steps"] is None else {"steps": state["total_steps"]}
     if config is None:
         note(f"{folder / runs.CONFIG} is missing or damaged, so the settings are the checkpoint's.")
         return Config(held, True)
     # A checkpoint that records the choices for speed compares them itself.
-    return Config(held | config.settings, True, None if "choices" in state else config.made_with)
+    return Config(held | config.settings, True, None if state["choices"] else config.made_with)
 
 
 def write(folder: Path, settings: dict[str, Any], made_with: dict[str, Any]) -> None:

@@ -5,9 +5,9 @@ import importlib
 import json
 
 from tfrl import presets
-from tfrl._registration import AGENTS
 from tfrl.cli.values import agent_name
 from tfrl.memory.hindsight import Hindsight
+from tfrl.registry import AGENTS
 
 
 def run(arguments: argparse.Namespace) -> None:

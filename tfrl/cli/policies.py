@@ -44,7 +44,7 @@ def _open(text: str, stack: contextlib.ExitStack) -> tuple[Path | str, Any]:
         path = runs.find_agent(Path(text))
         return path, runs.load_agent(path)
     load_tensorflow()
-    from tfrl.distribute.replicas import take_own_gpu
+    from tfrl.distribute.gpus import take_own_gpu
     from tfrl.serving.saved_policy import SavedPolicy
 
     take_own_gpu()

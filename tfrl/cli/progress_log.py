@@ -9,7 +9,7 @@ from typing import Any
 import keras
 
 from tfrl.files import replacing
-from tfrl.training.updates import Logs
+from tfrl.training.logs import Logs
 
 _COUNTS = ("env_steps", "updates")  # Keras hands every log to callbacks as a float.
 

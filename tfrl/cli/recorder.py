@@ -14,11 +14,10 @@ import numpy as np
 from tfrl.checkpoints.folders import Anchor
 from tfrl.cli import runs
 from tfrl.cli.output import note
-from tfrl.distribute import replicas
 from tfrl.errors import TfrlError
 from tfrl.files import replacing
-from tfrl.training.evaluation import merit
-from tfrl.training.updates import Logs
+from tfrl.training.evaluation import selection_key
+from tfrl.training.logs import Logs
 
 
 class Recorder(keras.callbacks.Callback):
@@ -64,11 +63,11 @@ class Recorder(keras.callbacks.Callback):
         self._catch_up()  # A finished run that is resumed has no epoch.
 
     def _beats(self, logs: Logs) -> bool:
-        return merit(self.best_logs) > merit(logs)
+        return selection_key(self.best_logs) > selection_key(logs)
 
     def _catch_up(self) -> None:
         """On resuming: the task may have changed, and the files may have been damaged."""
-        group, validation = replicas.current(), self.params["validation"]
+        group, validation = self.params["replicas"], self.params["validation"]
         is_due, self._has_caught_up = not self._has_caught_up, True
         if not is_due or not group.any(bool(self.best_weights)):
             return
@@ -83,7 +82,7 @@ class Recorder(keras.callbacks.Callback):
         if self._anchor and scores:
             old = self.best_logs
             self.best_logs = old | {f"val_{key}": value for key, value in scores.items()}
-            if not np.allclose(merit(old), merit(self.best_logs)):
+            if not np.allclose(selection_key(old), selection_key(self.best_logs)):
                 returns = old["val_episode_return"], scores["episode_return"]
                 note(
                     "The best policy so far scores otherwise now: a validation return of "
@@ -105,8 +104,8 @@ class Recorder(keras.callbacks.Callback):
 
     def _become(self, weights: list[Any], env_steps: float, updates: float) -> None:
         self.model.set_weights(weights)
-        self.model.counters.env_steps = int(env_steps)
-        self.model.counters.updates.assign(int(updates))
+        self.model.updater.counters.env_steps = int(env_steps)
+        self.model.updater.counters.updates.assign(int(updates))
 
     def store_best(self) -> None:
         """While holding the best: gives best.keras its score, or writes it anew if it is damaged.
@@ -122,7 +121,7 @@ class Recorder(keras.callbacks.Callback):
 
 
 def _is_scored(logs: Logs) -> bool:
-    return bool(logs) and not any(map(math.isnan, merit(logs)))
+    return bool(logs) and not any(map(math.isnan, selection_key(logs)))
 
 
 def _same(a: list[Any], b: list[Any]) -> bool:

@@ -123,7 +123,7 @@ def _is_whole_zip(path: Path) -> bool:
 def load_agent(path: Path) -> Any:
     if not _is_whole_zip(path):
         raise TfrlError(f"{path} is damaged: it is no whole .keras file. Use another copy.")
-    base = importlib.import_module("tfrl.agents.base")
+    base = importlib.import_module("tfrl.agents.core.agent")
     import keras
 
     try:

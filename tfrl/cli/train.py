@@ -65,12 +65,12 @@ def _plan_of_first_worker(arguments: argparse.Namespace) -> Plan:
     from tfrl.distribute import replicas
 
     group = replicas.join()
-    text = None
+    text = ""
     if group.rank == 0:
         plan = make_plan(arguments)
         plan.run["env_args"] = for_own_use(plan.run["env_args"])
         text = yaml.safe_dump(dataclasses.asdict(plan))
-    with replicas.naming_lost_workers():
+    with group.naming_lost_workers():
         plan = Plan(**yaml.safe_load(group.gather(text)[0]))
     # The network is not encrypted, so each worker reads --env-secret for itself.
     plan.run["env_args"] = filled_in(plan.run["env_args"], given_secrets(arguments))
@@ -87,8 +87,8 @@ def _make_agent(plan: Plan) -> Any:
             problem += " PPO takes these settings: add --agent ppo."
         raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
     with contextlib.closing(open_envs(plan.env, 1)) as envs:
-        sections = kind.preset_sections() if plan.takes_preset else []
-        settings = presets.find(envs).hyperparameters(sections, plan.settings)
+        preset = kind.preset(envs) if plan.takes_preset else {}
+    settings = presets.override(preset, plan.settings)
     return kind(envs.observation_space, envs.action_space, seed=plan.run["seed"], **settings)
 
 
@@ -111,7 +111,6 @@ def _train_and_export(
     from tfrl.cli.progress_log import ProgressLog
     from tfrl.cli.recorder import Recorder
     from tfrl.cli.verdict import report
-    from tfrl.training.resuming import choices
 
     folder, has_begun = Path(plan.folder), False
     flags = ["--resume", "--out", str(folder), *(f"--env-secret={x}" for x in secrets)]
@@ -120,8 +119,9 @@ def _train_and_export(
     def begin(logs: Any) -> None:
         """Only now has the checkpoint been accepted. Until then, no file changes."""
         nonlocal has_begun
-        warn_of_other_choices(plan.old_choices, choices(agent))
-        configs.write(folder, config, versions() | choices(agent))
+        choices = agent.construction().choices
+        warn_of_other_choices(plan.old_choices, choices)
+        configs.write(folder, config, versions() | choices)
         name, steps, has_begun = type(agent).__name__, plan.run["steps"], True
         verb = "Resuming" if runs.has_checkpoint(folder) else "Training"
         print(f"{verb} {name} on {plan.env.id} for {steps:,} steps, into {folder}")

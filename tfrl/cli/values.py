@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfrl._registration import AGENTS
 from tfrl.configs import MOST_LEVELS, is_env_argument, parse_value, read_mapping
 from tfrl.errors import TfrlError, did_you_mean
+from tfrl.registry import AGENTS
 from tfrl.settings import merge, whole_number
 
 _PATHS = ("buffer_directory", "demonstrations")  # In --set, these are taken as they are typed.

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tfrl._registration import AGENTS
 from tfrl.cli.values import agent_name
 from tfrl.configs import to_yaml
 from tfrl.errors import TfrlError
 from tfrl.foreign_names import Formula, translate
+from tfrl.registry import AGENTS
 
 # Stable-Baselines3's defaults that decide how much is collected and learned.
 _IMPLIED: dict[str, dict[str, int]] = {

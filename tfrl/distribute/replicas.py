@@ -1,19 +1,22 @@
 """What workers exchange. Every worker must make the same calls, in the same order."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl.distribute.place import ALONE, Place, place, turn
-from tfrl.errors import TfrlError, TfrlWarning, WorkerLost, warn
+from tfrl.distribute.place import ALONE, Place, place
+from tfrl.errors import TfrlError, TfrlWarning, WorkerLost
+
+_T = TypeVar("_T")
 
 
 class Replicas:
@@ -21,8 +24,8 @@ class Replicas:
 
     rank, size = 0, 1
 
-    def gather(self, value: Any) -> list[Any]:
-        """Each worker's `value`, by rank. It must be what JSON can hold."""
+    def gather(self, value: _T) -> list[_T]:
+        """Each worker's `value`, by rank. It travels as JSON, so tuples arrive as lists."""
         return [value]
 
     def any(self, condition: bool) -> bool:
@@ -36,8 +39,25 @@ class Replicas:
         """The mean over workers of each float32 tensor."""
         return list(tensors)
 
-    def broadcast(self, variables: Sequence[Any]) -> None:
+    def broadcast(self, variables: Sequence[keras.Variable]) -> None:
         """Gives the variables rank 0's values."""
+
+    def own_seed(self, *root: int) -> list[int]:
+        """A seed that also differs from worker to worker."""
+        return [*root, 0, 0, self.rank] if self.rank else [*root]
+
+    @contextlib.contextmanager
+    def naming_lost_workers(self) -> Iterator[None]:
+        """Keeps the workers that merely notice a failure from burying its cause."""
+        try:
+            yield
+        except tf.errors.OpError as error:
+            if self.size == 1 or "Horovod" not in error.message:
+                raise
+            raise WorkerLost(
+                f"Worker {self.rank} stops because another has ended, or cannot be reached. "
+                "That one's error has the cause."
+            ) from None
 
 
 class _Horovod(Replicas):
@@ -64,12 +84,12 @@ class _Horovod(Replicas):
         if self.rank:
             warnings.simplefilter("ignore", TfrlWarning)
 
-    def _named(self, kind: str) -> dict[str, Any]:
+    def _named(self, kind: str) -> dict[str, object]:
         """Horovod pairs operations by name, and those of one graph may be under way at once."""
         number = "" if tf.executing_eagerly() else next(self._traced)
         return {"name": f"tfrl_{kind}{number}", "ignore_name_scope": True}
 
-    def gather(self, value: Any) -> list[Any]:
+    def gather(self, value: _T) -> list[_T]:
         text = json.dumps(value, default=lambda x: x.tolist()) + "\n"
         joined = self._hvd.allgather(np.frombuffer(text.encode(), np.uint8), **self._named("json"))
         return [json.loads(line) for line in joined.numpy().tobytes().splitlines()]
@@ -87,7 +107,7 @@ class _Horovod(Replicas):
         parts = tf.split(total / self.size, [int(np.prod(tensor.shape)) for tensor in tensors])
         return [tf.reshape(part, x.shape) for part, x in zip(parts, tensors, strict=True)]
 
-    def broadcast(self, variables: Sequence[Any]) -> None:
+    def broadcast(self, variables: Sequence[keras.Variable]) -> None:
         arrays = [np.asarray(variable.numpy()) for variable in variables]
         data = np.frombuffer(b"".join(array.tobytes() for array in arrays), np.uint8)
         data, offset = self._hvd.broadcast(data, 0, **self._named("first")).numpy(), 0
@@ -112,65 +132,11 @@ def _patient_threads() -> Iterator[None]:
         yield
 
 
-_current = Replicas()
-_DEVICES = Path("/dev")
-
-
-def current() -> Replicas:
-    return _current
+@functools.cache
+def _start_horovod(expected: Place) -> Replicas:
+    return _Horovod(expected)
 
 
 def join() -> Replicas:
-    """Meets the other workers, if a launcher started any."""
-    global _current
-    if place().size > _current.size:
-        _current = _Horovod(place())
-    return _current
-
-
-@contextlib.contextmanager
-def naming_lost_workers() -> Iterator[None]:
-    """Keeps the workers that merely notice a failure from burying its cause."""
-    try:
-        yield
-    except tf.errors.OpError as error:
-        if _current.size == 1 or "Horovod" not in error.message:
-            raise
-        raise WorkerLost(
-            f"Worker {_current.rank} stops because another has ended, or cannot be reached. "
-            "That one's error has the cause."
-        ) from None
-
-
-def take_own_gpu() -> None:
-    """Makes this process take GPU memory only as it needs it, so that others can run beside it.
-
-    One of several workers or seeds also keeps only one of the machine's GPUs, in turn.
-    """
-    gpus, own = tf.config.get_visible_devices("GPU"), turn()
-    if not gpus:
-        _warn_of_unusable_gpu()
-        return
-    try:
-        if own is not None and len(gpus) > 1:
-            gpus = [gpus[own % len(gpus)]]
-            tf.config.set_visible_devices(gpus, "GPU")
-    except RuntimeError:
-        warn("Workers all use the first GPU. Import tfrl.agents before creating any tensor.")
-        return
-    if not any(map(tf.config.get_logical_device_configuration, gpus)):  # Else the user set limits.
-        with contextlib.suppress(RuntimeError):  # TensorFlow has started, and has its memory.
-            for gpu in gpus:
-                tf.config.experimental.set_memory_growth(gpu, True)
-
-
-def _warn_of_unusable_gpu() -> None:
-    """TensorFlow's own warning is lost among its start-up noise, which tfrl hides."""
-    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1")
-    is_found = tf.config.list_physical_devices("GPU")
-    if not is_hidden and not is_found and any(_DEVICES.glob("nvidia[0-9]*")):
-        warn(
-            "This machine has an NVIDIA GPU that TensorFlow cannot use, so tfrl runs on the CPU. "
-            'For CUDA\'s libraries: pip install "tensorflow[and-cuda]". TF_CPP_MIN_LOG_LEVEL=0 '
-            "shows the cause, and an empty CUDA_VISIBLE_DEVICES chooses the CPU."
-        )
+    """Connects to the other workers, if a launcher started any."""
+    return _start_horovod(place()) if place().size > 1 else Replicas()

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tfrl._registration import AGENTS
 from tfrl.envs.layout import mismatch, outline
 from tfrl.envs.spaces import Arrays, Leaf, Space, assemble, leaves
 from tfrl.errors import TfrlError
+from tfrl.registry import AGENTS
 
 _UNBOUNDED = 1e30  # Some environments write "no bound" as the largest float32.
 

@@ -1,7 +1,7 @@
 """Replay: uniform or prioritised, with returns over one step or several."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,34 +14,38 @@ from tfrl.memory.ring import Ring
 from tfrl.memory.storage import Storage
 from tfrl.settings import Count, Fraction, Linear, ScheduledFraction, Settings, setting
 
+Array = TypeVar("Array")  # np.ndarray or tf.Tensor
 IS_RANDOM = "is_random"  # In a transition's `state`: returns over several steps stop before it.
 
 
 class MemorySettings(Settings):
     gamma: Fraction = 0.99
     clip_rewards: bool = False
-    buffer_size: Count = setting(1_000_000, "Transitions that the memory holds.")
-    buffer_directory: str | None = setting(None, "Keep the memory on disk, in this folder.")
-    n_step: Count = setting(1, "Real rewards in each target, before it bootstraps.")
+    buffer_size: Count = setting(1_000_000, "Capacity of the replay buffer, in transitions.")
+    buffer_directory: str | None = setting(
+        None, "Keep the replay buffer on disk, in this directory."
+    )
+    n_step: Count = setting(1, "n-step returns: rewards summed before the target bootstraps.")
     cut_at_random_actions: bool = setting(
-        False, "Bootstrap before a random action, whose rewards say nothing of the policy."
+        False, "End an n-step return before a random action, as in Watkins's Q(λ)."
     )
-    prioritized: bool = setting(False, "Draw transitions more often the larger their error was.")
-    priority_exponent: Fraction = setting(0.6, "How much errors count: 0 is uniform replay.")
+    prioritized: bool = setting(False, "Prioritised replay: sample in proportion to the TD error.")
+    priority_exponent: Fraction = setting(0.6, "Prioritised replay's alpha. 0 is uniform sampling.")
     importance_exponent: ScheduledFraction = setting(
-        Linear(start=0.4, end=1.0, steps=1_000_000), "How fully weights undo that bias."
+        Linear(start=0.4, end=1.0, steps=1_000_000),
+        "Prioritised replay's beta, the exponent of the importance weights.",
     )
 
 
-class Batch(NamedTuple):
+class Batch(NamedTuple, Generic[Array]):
     """Arrays or tensors whose leading axes are [K, B] from a memory, and [B] in `train_step`."""
 
-    observation: dict[str, Any]
-    action: Any  # As `ActionLayout` lays them out.
-    reward: Any  # Discounted, and summed over the k <= n_step steps up to `next_observation`.
-    discount: Any  # Gamma ** k, or 0 where the episode terminated. A time limit leaves it.
-    next_observation: dict[str, Any]
-    weight: Any  # For the row's loss: 1, unless priorities chose it.
+    observation: dict[str, Array]
+    action: Array  # As `ActionLayout` lays them out.
+    reward: Array  # Discounted, and summed over the k <= n_step steps up to `next_observation`.
+    discount: Array  # Gamma ** k, or 0 where the episode terminated. A time limit leaves it.
+    next_observation: dict[str, Array]
+    weight: Array  # For the row's loss: 1, unless priorities chose it.
 
 
 @dataclasses.dataclass
@@ -134,7 +138,7 @@ class Replay:
         """Observations like those that batches made from `transitions` will hold."""
         return transitions.observation
 
-    def draw(self, count: int, size: int, importance_exponent: float = 1.0) -> Batch:
+    def draw(self, count: int, size: int, importance_exponent: float = 1.0) -> Batch[np.ndarray]:
         """`count` batches of `size` rows, stacked."""
         choice, gamma = self._choose(count * size), self.gamma
         self._drawn_rows = last = choice.rows

@@ -1,22 +1,23 @@
 """Returns over freshly collected rows, for the agents that keep no replay."""
 
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from tfrl.envs.collector import Transitions
+from tfrl.memory.replay import Array
 
 
-class Rollout(NamedTuple):
+class Rollout(NamedTuple, Generic[Array]):
     """Arrays or tensors whose leading axes are [K, B] from a learner, and [B] in `train_step`."""
 
-    observation: dict[str, Any]
-    action: Any
-    state: dict[str, Any]  # The policy's state before it chose the action, and after.
-    next_state: dict[str, Any]
-    returns: Any  # What the critic should predict.
-    old: dict[str, Any]  # What the agent's `assess` gave before the updates, and `advantage`.
-    weight: Any  # 0 on padding, and such that mean(weight * x) is the mean over the real rows.
+    observation: dict[str, Array]
+    action: Array
+    state: dict[str, Array]  # The policy's state before it chose the action, and after.
+    next_state: dict[str, Array]
+    returns: Array  # What the critic should predict.
+    old: dict[str, Array]  # "log_prob" and "advantage" from before the updates.
+    weight: Array  # 0 on padding, and such that mean(weight * x) is the mean over the real rows.
 
 
 def lambda_returns(

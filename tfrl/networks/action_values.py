@@ -1,7 +1,6 @@
 """Networks that value every discrete action at once."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -15,11 +14,11 @@ from tfrl.ops.seeds import substream
 class NoisyDense(keras.layers.Layer):
     """Factorised Gaussian noise on the weights (Fortunato et al., 2018). No seed, no noise."""
 
-    def __init__(self, units: int, initial_std: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, units: int, initial_std: float) -> None:
+        super().__init__()
         self._units, self._initial_std = units, initial_std
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: tuple[int, ...]) -> None:
         shape, bound = (input_shape[-1], self._units), input_shape[-1] ** -0.5
         uniform, std = keras.initializers.RandomUniform, self._initial_std * bound
         self.kernel = self.add_weight(shape, uniform(-bound, bound), name="kernel")
@@ -31,7 +30,7 @@ class NoisyDense(keras.layers.Layer):
             shape[1:], keras.initializers.Constant(std), name="bias_std"
         )
 
-    def call(self, inputs: tf.Tensor, seed: Any = None) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor, seed: tf.Tensor | None = None) -> tf.Tensor:
         if seed is None:
             return tf.matmul(inputs, self.kernel) + self.bias
         noise = tf.random.stateless_normal([sum(self.kernel.shape)], seed)
@@ -52,10 +51,9 @@ class ActionValues(keras.layers.Layer):
         dueling: bool,
         noise_std: float | None,
         layer_norm: bool = False,
-        **kwargs: Any,
     ) -> None:
         """`torso` is a network, or the widths of the hidden layers."""
-        super().__init__(**kwargs)
+        super().__init__()
 
         # Normalised features are large from the start, and so would be the first values' noise.
         output = head if layer_norm else keras.layers.Dense
@@ -72,7 +70,7 @@ class ActionValues(keras.layers.Layer):
         self.head = dense(shape[0] * shape[1])
         self.state_head = dense(shape[1]) if dueling else None
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: object) -> None:
         """The parts build themselves on the first call."""
 
     def rescale(self, factor: float, shift: float) -> None:
@@ -80,7 +78,9 @@ class ActionValues(keras.layers.Layer):
         for output in filter(None, (self.head, self.state_head)):
             rescale_output(output, factor, shift)
 
-    def call(self, features: tf.Tensor, seed: Any = None, training: bool = False) -> tf.Tensor:
+    def call(
+        self, features: tf.Tensor, seed: tf.Tensor | None = None, training: bool = False
+    ) -> tf.Tensor:
         def apply(layer: keras.layers.Layer, inputs: tf.Tensor, place: int) -> tf.Tensor:
             if seed is None or not isinstance(layer, NoisyDense):
                 return layer(inputs)

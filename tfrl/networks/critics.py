@@ -1,7 +1,6 @@
-"""Action-value networks, and moving a target network towards its source."""
+"""Action-value networks, and updating a target network."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -12,16 +11,20 @@ from tfrl.networks.torsos import head
 class Critics(keras.layers.Layer):
     """N critics with Q outputs each: features [B, F], action [B, A] -> [B, N, Q]."""
 
-    def __init__(self, torsos: Sequence[keras.layers.Layer], outputs: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, torsos: Sequence[keras.layers.Layer], outputs: int, name: str) -> None:
+        super().__init__(name=name)
         self.torsos = list(torsos)
         self.heads = [head(outputs) for _ in torsos]
 
-    def build(self, features_shape: Any) -> None:
+    def build(self, features_shape: object) -> None:
         """The parts build themselves on the first call."""
 
     def call(
-        self, features: tf.Tensor, action: tf.Tensor, training: bool = False, count: Any = None
+        self,
+        features: tf.Tensor,
+        action: tf.Tensor,
+        training: bool = False,
+        count: int | None = None,
     ) -> tf.Tensor:
         """With `count`, only the first so many critics are asked."""
         joined = tf.concat([features, action], axis=1)
@@ -40,7 +43,7 @@ def rescale_output(layer: keras.layers.Layer, factor: float, shift: float) -> No
     layer.bias.assign_add(tf.fill(layer.bias.shape, float(shift)))
 
 
-def move_towards(target: keras.layers.Layer, source: keras.layers.Layer, rate: float) -> None:
+def polyak_update(target: keras.layers.Layer, source: keras.layers.Layer, rate: float) -> None:
     """Polyak averaging of all weights, moving statistics included. A rate of 1 copies them."""
     for old, new in zip(target.weights, source.weights, strict=True):
         if old is new:

@@ -1,6 +1,6 @@
 """Action distributions, built on tensorflow-probability."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
@@ -9,6 +9,9 @@ from gymnasium import spaces
 from tfrl.envs.actions import ActionLayout, ActionPart
 from tfrl.ops.internals import with_own_cache
 from tfrl.ops.seeds import substream
+
+if TYPE_CHECKING:
+    from tensorflow_probability.python.distributions import Distribution
 
 
 class TanhGaussian:
@@ -58,13 +61,13 @@ class ActionDistribution:
             [mean if part.counts is None else np.zeros(sum(_widths(part))) for part, mean in pairs]
         )
 
-    def __init__(self, layout: ActionLayout, outputs: tf.Tensor, log_std: Any) -> None:
+    def __init__(self, layout: ActionLayout, outputs: tf.Tensor, log_std: tf.Tensor) -> None:
         """`outputs` [B, P] are means and logits; `log_std` [C] is for the continuous columns."""
         import tensorflow_probability as tfp
 
         tfd, first_std = tfp.distributions, 0
         pieces = [(part, width) for part in layout.parts for width in _widths(part)]
-        self._factors: list[Any] = []  # Each has the batch shape [B, columns].
+        self._factors: list[Distribution] = []  # Each has the batch shape [B, columns].
         self._modes: list[tf.Tensor] = []
         self._saturated: list[tf.Tensor] = []
         for (part, width), values in zip(

@@ -1,13 +1,12 @@
 """Running statistics of observations, kept as weights so that they are saved and exported."""
 
 from collections.abc import Callable
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl.distribute import replicas
+from tfrl.distribute.replicas import Replicas
 
 _FLOAT32_JITTER = 1e-5  # Relative to the mean. Variation below this is not blown up.
 _FLOAT64_NOISE = 1e-15  # Absolute and relative. Variation below this counts as none.
@@ -50,10 +49,10 @@ class RunningNormalizer(keras.layers.Layer):
     Inputs in float64 have their mean taken away before they are rounded to float32.
     """
 
-    def __init__(
-        self, size: int, floor: Floor, clip: float, *, log_tails: bool = False, **kwargs: Any
-    ) -> None:
-        super().__init__(autocast=False, **kwargs)
+    pools_own_state = True  # So it needs no averaging over workers.
+
+    def __init__(self, size: int, floor: Floor, clip: float, *, log_tails: bool = False) -> None:
+        super().__init__(autocast=False)
         self._floor, self._clip, self._log_tails = floor, clip, log_tails
         self.mean = self.add_weight((size,), "zeros", trainable=False, name="mean")
         self.std = self.add_weight((size,), "ones", trainable=False, name="std")
@@ -72,13 +71,13 @@ class RunningNormalizer(keras.layers.Layer):
         excess = tf.minimum(tf.abs(scores - clipped), _IGNORED)  # The division can overflow.
         return clipped + tf.sign(clipped) * tf.math.log1p(excess)
 
-    def update(self, inputs: tf.Tensor) -> None:
+    def update(self, inputs: tf.Tensor, replicas: Replicas) -> None:
         """Adds every worker's rows, in the order of their ranks. Some may have none."""
         inputs = tf.cast(inputs, tf.float64)
         rows = tf.fill([inputs.shape[1]], tf.cast(tf.shape(inputs)[0], tf.float64))
         own = tf.where(rows > 0, tf.stack([rows, *tf.nn.moments(inputs, axes=[0])]), 0.0)
         count, mean, variance = tf.unstack(self.moments.value)
-        for new_count, new_mean, new_variance in map(tf.unstack, replicas.current().stack(own)):
+        for new_count, new_mean, new_variance in map(tf.unstack, replicas.stack(own)):
             count += new_count
             share, shift = tf.math.divide_no_nan(new_count, count), new_mean - mean
             mean += share * shift

@@ -6,7 +6,6 @@ Weights and every tensor between layers stay float32, so nothing in bfloat16 is 
 import contextlib
 import contextvars
 from collections.abc import Iterator
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -41,7 +40,7 @@ class HiddenDense(keras.layers.Dense):
 
     allows_bfloat16 = True
 
-    def call(self, inputs: tf.Tensor, training: Any = None) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         dtype = tf.bfloat16 if _enabled.get() and self.allows_bfloat16 else tf.float32
         product = tf.matmul(tf.cast(inputs, dtype), tf.cast(self.kernel, dtype))
         return tf.nn.bias_add(tf.cast(product, tf.float32), self.bias)

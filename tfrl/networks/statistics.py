@@ -1,12 +1,10 @@
 """Running statistics of rewards, kept as weights so that they are saved."""
 
-from typing import Any
-
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl.distribute import replicas
+from tfrl.distribute.replicas import Replicas
 from tfrl.ops.calling import read
 from tfrl.ops.targets import return_bounds
 
@@ -22,6 +20,8 @@ class RewardScale(keras.layers.Layer):
     differ from each other, and again whenever the rewards have outgrown them.
     """
 
+    pools_own_state = True  # So it needs no averaging over workers.
+
     def __init__(
         self,
         gamma: float,
@@ -29,17 +29,16 @@ class RewardScale(keras.layers.Layer):
         *,
         span: float = 1.0,
         extends_horizon: bool = False,
-        **kwargs: Any,
     ) -> None:
         """`span` is how many units wide the range of the rewards is made."""
-        super().__init__(**kwargs)
+        super().__init__(name="rewards")
         self._gamma, self._enabled, self._span = gamma, enabled, span
         self.seen = self.add_weight((2,), "zeros", trainable=False, name="seen")
         self.seen.assign([1.0, -1.0])  # Lowest above highest: none so far.
         self.offset = self.add_weight((), "zeros", trainable=False, name="offset")
         self.scale = self.add_weight((), "ones", trainable=False, name="scale")
-        self.raised_gamma = None
-        if extends_horizon and gamma < 1:
+        self.extends_horizon = extends_horizon and gamma < 1
+        if self.extends_horizon:
             start = keras.initializers.Constant(gamma)
             self.raised_gamma = self.add_weight((), start, trainable=False, name="gamma")
         self.built = True
@@ -47,28 +46,28 @@ class RewardScale(keras.layers.Layer):
     @property
     def gamma(self) -> tf.Tensor | float:
         """The discount in force, for a graph."""
-        return self._gamma if self.raised_gamma is None else self.raised_gamma.value
+        return self.raised_gamma.value if self.extends_horizon else self._gamma
 
     def read_gamma(self) -> float:
-        return self._gamma if self.raised_gamma is None else float(read(self.raised_gamma.value))
+        return float(read(self.raised_gamma.value)) if self.extends_horizon else self._gamma
 
     def extend_horizon(self, episode_length: int) -> None:
-        """Raises gamma until 1 / (1 - gamma) is a fifth of the longest episode on any worker."""
-        if self.raised_gamma is None:
-            return
-        horizon = _HORIZON_SHARE * max(replicas.current().gather(episode_length))
+        """Raises gamma until 1 / (1 - gamma) is a fifth of the episode, if it is less."""
+        horizon = _HORIZON_SHARE * episode_length
         gamma = np.float32(1 - 1 / np.clip(horizon, 1, _LONGEST_HORIZON))
         if gamma > self.read_gamma():
             self.raised_gamma.assign(gamma)
 
-    def update(self, rewards: np.ndarray, terminates: bool = False) -> tuple[float, float] | None:
+    def update(
+        self, rewards: np.ndarray, terminates: bool, replicas: Replicas
+    ) -> tuple[float, float] | None:
         """Where that widens the units, returns (a, b): what was the value v is now a * v + b.
 
         `terminates` says that some of these steps ended an episode, after which rewards are 0.
         """
         old_low, old_high = read(self.seen.value)
         own = [rewards.min(), rewards.max(), terminates]
-        lows, highs, endings = np.array(replicas.current().gather(own), np.float32).T
+        lows, highs, endings = np.array(replicas.gather(own), np.float32).T
         low, high = lows.min(), highs.max()
         if old_low <= old_high:
             low, high = min(low, old_low), max(high, old_high)
@@ -108,7 +107,7 @@ class RewardScale(keras.layers.Layer):
         low, high = return_bounds(self.seen[0], self.seen[1], self.gamma)
         return self.to_value(low), self.to_value(high)
 
-    def to_value(self, discounted_return: Any) -> tf.Tensor:
+    def to_value(self, discounted_return: tf.Tensor | float) -> tf.Tensor:
         return (discounted_return - self._baseline) / self.scale
 
     def to_return(self, value: tf.Tensor) -> tf.Tensor:
@@ -118,16 +117,16 @@ class RewardScale(keras.layers.Layer):
 class ReturnScale(keras.layers.Layer):
     """The root mean square of the discounted sums of rewards seen, in which critics learn."""
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self) -> None:
+        super().__init__(name="rewards")
         self.totals = self.add_weight(  # Count, and sum of squares.
             (2,), "zeros", "float64", trainable=False, autocast=False, name="totals"
         )
         self.built = True
 
-    def update(self, sums: np.ndarray) -> float:
+    def update(self, sums: np.ndarray, replicas: Replicas) -> float:
         """Returns the new scale."""
-        new = np.sum(replicas.current().gather([len(sums), sums @ sums]), axis=0)
+        new = np.sum(replicas.gather([len(sums), sums @ sums]), axis=0)
         count, squares = self.totals.value.assign_add(new).numpy()
         return float(np.sqrt(squares / count)) or 1.0
 

@@ -3,7 +3,6 @@
 import contextlib
 import random
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -23,11 +22,11 @@ _NORMALIZATIONS = {
 class Stack(keras.layers.Layer):
     """Layers applied in turn."""
 
-    def __init__(self, steps: Sequence[keras.layers.Layer], **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, steps: Sequence[keras.layers.Layer], name: str | None = None) -> None:
+        super().__init__(name=name)
         self.steps = list(steps)
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: object) -> None:
         """The steps build themselves on the first call."""
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:

@@ -1,13 +1,15 @@
 """Calling a traced function from NumPy, at the least cost per call."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
 from tfrl.ops.internals import ConcreteFunction, FlatCall, direct_call, registered_gradients
 from tfrl.ops.xla import CompiledCall
+
+Specs: TypeAlias = tf.TensorSpec | Mapping[str, tf.TensorSpec]
 
 
 def flat_call(
@@ -42,17 +44,17 @@ def _unregister_gradients(concrete: ConcreteFunction) -> None:
                     nodes += bodies.pop(function.name, ())
 
 
-def traced(function: Callable[..., Any], *specs: Any, jit_compile: bool = False) -> Any:
-    """`function` on NumPy arrays that are nested like `specs`."""
-    form: list[Any] = []
+def traced(function: Callable[..., object], *specs: Specs) -> Callable[..., Any]:
+    """`function` on NumPy arrays that are nested like `specs`. Its tensors come back as arrays."""
+    form: list[object] = []
 
     def flat(*inputs: tf.Tensor) -> list[tf.Tensor]:
         form.append(function(*tf.nest.pack_sequence_as(specs, inputs)))
         return [] if form[-1] is None else tf.nest.flatten(form[-1])
 
-    run = flat_call(flat, tf.nest.flatten(specs), jit_compile)
+    run = flat_call(flat, tf.nest.flatten(specs), jit_compile=False)
 
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: object) -> object:
         outputs = run(tf.nest.flatten(arguments))
         return tf.nest.pack_sequence_as(form[-1], outputs) if outputs else None
 

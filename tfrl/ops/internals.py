@@ -6,7 +6,8 @@ There is no fallback: tests/test_internals.py fails if one of them moves or chan
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from types import FrameType
+from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -54,7 +55,7 @@ def registered_gradients() -> dict[str, object]:
     return registry
 
 
-def with_own_cache(bijector: Any) -> Any:
+def with_own_cache(bijector: tf.Module) -> tf.Module:
     """The cache that tensorflow-probability's bijectors share keeps every traced graph alive."""
     bijector._cache = type(bijector._cache)(bijector=bijector)
     return bijector
@@ -82,7 +83,7 @@ def clear_xla_cache() -> None:
 def is_any_tf_function_active() -> bool:
     """Whether any thread is calling or tracing a `tf.function` in the ordinary way."""
     for innermost in sys._current_frames().values():
-        frame: Any = innermost
+        frame: FrameType | None = innermost
         while frame is not None:
             if ".polymorphic_function." in frame.f_globals.get("__name__", ""):
                 return True
@@ -172,3 +173,19 @@ def given_rate(optimizer: keras.optimizers.Optimizer) -> object:
 
 def is_excluded_from_decay(optimizer: keras.optimizers.Optimizer, variable: keras.Variable) -> bool:
     return bool(optimizer._is_excluded_from_weight_decay(variable))
+
+
+def take_restored_epoch(model: keras.Model) -> int | None:
+    """The epoch that BackupAndRestore has told `model` to start from, which is then forgotten."""
+    epoch: int | None = model._initial_epoch
+    model._initial_epoch = None
+    return epoch
+
+
+def forget_construction(layer: keras.layers.Layer) -> None:
+    """Returns `layer` to how `__new__` left it, so that `__init__` can run on it again."""
+    # Keras's `__new__` makes empty lists of layers and variables, and wraps a few methods.
+    blank = vars(layer.__new__(type(layer)))
+    start = {name: vars(layer)[name] if callable(x) else x for name, x in blank.items()}
+    vars(layer).clear()
+    vars(layer).update(start)

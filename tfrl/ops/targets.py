@@ -31,11 +31,15 @@ def drop_top_quantiles(quantiles: tf.Tensor, per_critic: int) -> tf.Tensor:
     return tf.transpose(pooled)
 
 
-def value_on_arrival(option_values: tf.Tensor, option: tf.Tensor, ending: tf.Tensor) -> tf.Tensor:
+def value_on_arrival(
+    option_values: tf.Tensor, option: tf.Tensor, termination: tf.Tensor
+) -> tf.Tensor:
     """The option's value if it goes on, and the best one's if it ends: [B, O], [B], [B] -> [B]."""
-    check_shapes(option_values=(option_values, "BO"), option=(option, "B"), ending=(ending, "B"))
+    check_shapes(
+        option_values=(option_values, "BO"), option=(option, "B"), termination=(termination, "B")
+    )
     kept, best = pick(option_values, option), tf.reduce_max(option_values, axis=1)
-    return tf.stop_gradient((1 - ending) * kept + ending * best)
+    return tf.stop_gradient((1 - termination) * kept + termination * best)
 
 
 def project(probabilities: tf.Tensor, atoms: tf.Tensor, support: tf.Tensor) -> tf.Tensor:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import keras
 import numpy as np
@@ -28,36 +27,28 @@ class PolicyCalls:
         self._policy, self.rng = policy, rng
         self._specs = input_specs(policy.observations, None), policy.state_specs()
 
-    def exploit(self, observation: Arrays, state: Arrays) -> Step:
-        return self._exploit(observation, state)  # type: ignore[no-any-return]
-
-    def explore(self, observation: Arrays, state: Arrays) -> Step:
-        return self._explore(observation, state, draw_seed(self.rng))  # type: ignore[no-any-return]
-
     @functools.cached_property
-    def _exploit(self) -> Any:
+    def exploit(self) -> Callable[[Arrays, Arrays], Step]:
         return traced(self._policy.exploit, *self._specs)
 
-    @functools.cached_property
-    def _explore(self) -> Any:
-        return traced(self._policy.explore, *self._specs, _SEED)
+    def explore(self, observation: Arrays, state: Arrays) -> Step:
+        return self._explore(observation, state, draw_seed(self.rng))
 
     @functools.cached_property
-    def update_statistics(self) -> Any:
-        return traced(self._policy.encoder.update_statistics, self._specs[0])
+    def _explore(self) -> Callable[[Arrays, Arrays, np.ndarray], Step]:
+        return traced(self._policy.explore, *self._specs, _SEED)
 
 
 class Behaviour:
     """The policy as it collects, for a fixed number of environments.
 
-    With `lagged`, it reads a copy of the weights that changes only in `refresh`, so that it can
+    With `lagged`, it reads a copy of the weights that changes only in `sync_weights`, so it can
     act while they are being trained, and the outcome does not depend on which thread is faster.
     """
 
     stateful = ("_copies",)
 
     def __init__(self, policy: Policy, batch: int, *, lagged: bool, jit_compile: bool) -> None:
-        self.batch = batch
         pairs = [(w, tf.Variable(w.value, trainable=False)) for w in policy.weights if lagged]
         self._copies = [copy for _, copy in pairs]
 
@@ -71,14 +62,14 @@ class Behaviour:
                 action, after = policy.explore(observation, before, seed)
             return [action, *(after[name] for name in state)]
 
-        def refresh() -> None:
+        def sync() -> None:
             for weight, copy in pairs:
                 copy.assign(weight.value)
 
         self._explore = flat_call(explore, [_SEED, *inputs.values(), *state.values()], jit_compile)
-        self.refresh: Callable[[], None] = traced(refresh) if lagged else refresh
+        self.sync_weights: Callable[[], None] = traced(sync) if lagged else sync
 
     def __call__(self, observation: Arrays, state: Arrays, rng: np.random.Generator) -> Step:
-        given = [*map(observation.get, self._names), *map(state.get, self._state_names)]
-        action, *after = self._explore([draw_seed(rng), *given])  # type: ignore[list-item]
+        given = [observation[name] for name in self._names] + [state[x] for x in self._state_names]
+        action, *after = self._explore([draw_seed(rng), *given])
         return action, dict(zip(self._state_names, after, strict=True))

@@ -1,7 +1,5 @@
 """What every policy is: the one layer that is trained, that acts, and that is exported."""
 
-from typing import Any
-
 import keras
 import numpy as np
 import tensorflow as tf
@@ -26,12 +24,12 @@ class Policy(keras.layers.Layer):
         observations: ObservationLayout,
         actions: ActionLayout,
         encoder: Encoder,
-        **kwargs: Any,
+        name: str = "policy",
     ) -> None:
-        super().__init__(**{"name": "policy", **kwargs})
+        super().__init__(name=name)
         self.observations, self.actions, self.encoder = observations, actions, encoder
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: object) -> None:
         """The parts build themselves on the first call."""
 
     def call(self, observation: Tensors) -> Tensors:

@@ -1,12 +1,13 @@
 """Policies that squash their output into the bounds of a Box."""
 
-from typing import Any
-
 import tensorflow as tf
 
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.layout import ObservationLayout
 from tfrl.networks.distributions import TanhGaussian
 from tfrl.networks.torsos import Stack
 from tfrl.policies.base import Policy
+from tfrl.policies.encoding import Encoder
 
 LOG_STD_RANGE = (-10.0, 2.0)
 
@@ -16,8 +17,15 @@ class TanhPolicy(Policy):
 
     outputs_per_action = 1
 
-    def __init__(self, *layouts_and_encoder: Any, actor: Stack) -> None:
-        super().__init__(*layouts_and_encoder)
+    def __init__(
+        self,
+        observations: ObservationLayout,
+        actions: ActionLayout,
+        encoder: Encoder,
+        *,
+        actor: Stack,
+    ) -> None:
+        super().__init__(observations, actions, encoder)
         self.actor = actor
 
     def best_action(self, features: tf.Tensor) -> tf.Tensor:

@@ -1,13 +1,14 @@
 """From raw observations to one feature vector."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import keras
 import numpy as np
 import tensorflow as tf
 from gymnasium import spaces
 
+from tfrl.distribute.replicas import Replicas
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Leaf
 from tfrl.networks.normalizers import RunningNormalizer, vector_floor
@@ -20,28 +21,34 @@ _EXACT_IN_FLOAT32 = 2**24
 
 class EncoderSettings(Settings):
     normalize_observations: bool | None = setting(
-        None, "Standardise observations and goals inside the policy. None: on with hindsight."
+        None,
+        "Standardise observations by their running mean and deviation. None: only with hindsight.",
     )
-    observation_min_std: Positive = setting(1e-8, "Least deviation that standardising divides by.")
-    observation_clip: Positive = setting(5.0, "Limit on standardised observations.")
+    observation_min_std: Positive = setting(
+        1e-8, "Floor on the standard deviation by which observations are divided."
+    )
+    observation_clip: Positive = setting(
+        5.0, "Standardised observations are clipped to plus or minus this."
+    )
     observation_tails: Literal["clip", "log"] = setting(
-        "clip", "Beyond that limit, cut values off, or add the logarithm of their excess."
+        "clip", "Beyond observation_clip: clip, or grow with the logarithm of the excess."
     )
     normalize_images: bool = setting(
-        False, "Standardise each pixel for the built-in CNN, which takes a still background away."
+        False, "Standardise each pixel for the built-in CNN, which removes a static background."
     )
     image_scale: Literal["bounds", "observed"] = setting(
-        "bounds", "Whether an image's unit is its space's upper bound, or follows the values seen."
+        "bounds", "Scale images by their space's upper bound, or by the values observed."
     )
     encode_grids: bool = setting(
         False, "Give small grids of categories or booleans one-hot planes, and a CNN of their own."
     )
     bytes_are_codes: bool = setting(
-        False, "With encode_grids, small images of bytes are such grids, whatever their bounds."
+        False, "With encode_grids, treat small uint8 images as grids of categories."
     )
     relative_goal: bool = setting(False, "Add desired_goal - achieved_goal to the inputs.")
     convolutions: Convolutions | None = setting(
-        None, "[filters, kernel, stride] of each layer for images. None: by the image's size."
+        None,
+        "[filters, kernel, stride] of each layer of the CNN. None: chosen by the image's size.",
     )
 
 
@@ -67,10 +74,9 @@ class Encoder(keras.layers.Layer):
         normalize: bool,
         bottleneck: bool,
         like: "Encoder | None" = None,
-        **kwargs: Any,
     ) -> None:
         """An encoder that is made `like` another shares that one's statistics."""
-        super().__init__(**kwargs)
+        super().__init__()
         images, rest = list[Image](), list[Leaf]()
         for leaf in layout.leaves:
             grid = Grid.of(leaf, settings.bytes_are_codes)
@@ -106,7 +112,7 @@ class Encoder(keras.layers.Layer):
             )
         self.pixel_normalizers = [one.normalizer() for one in own if settings.normalize_images]
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: object) -> None:
         """The parts build themselves on the first call."""
 
     def _numbers(self, observation: Tensors) -> tf.Tensor:
@@ -118,11 +124,11 @@ class Encoder(keras.layers.Layer):
     def has_statistics(self) -> bool:
         return self.normalizer is not None or bool(self.pixel_normalizers)
 
-    def update_statistics(self, observation: Tensors) -> None:
+    def update_statistics(self, observation: Tensors, replicas: Replicas) -> None:
         if self.normalizer is not None:
-            self.normalizer.update(self._numbers(observation))
+            self.normalizer.update(self._numbers(observation), replicas)
         for image, normalizer in zip(self._images, self.pixel_normalizers, strict=False):
-            normalizer.update(_rows(image.pixels(observation[image.leaf.name])))
+            normalizer.update(_rows(image.pixels(observation[image.leaf.name])), replicas)
 
     def coarse_inputs(self) -> list[str]:
         """The entries of float64 Boxes that have varied by a few steps of float32 at most."""

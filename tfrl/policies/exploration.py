@@ -19,23 +19,23 @@ from tfrl.settings import (
 
 class HoldSettings(Settings):
     random_hold: Fraction = setting(
-        0.0, "Chance that a step keeps the last choice: the same random action, or the policy."
+        0.0, "Temporally extended exploration: probability of repeating the last random action."
     )
     hold_tail: Literal["geometric", "heavy"] = setting(
-        "geometric", "With heavy, that chance is at most t / (t + 1) after t steps: mostly brief."
+        "geometric", "Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy."
     )
 
 
 class NoiseSettings(HoldSettings):
     noise: Literal["gaussian", "ornstein_uhlenbeck"] = setting(
-        "gaussian", "Whether action noise is drawn afresh each step, or drifts."
+        "gaussian", "Exploration noise on actions: independent, or correlated in time."
     )
     noise_std: NonNegative = setting(
-        0.0, "Deviation of the noise, or of its steps, where actions span -1 to 1."
+        0.0, "Standard deviation of the action noise, where actions span [-1, 1]."
     )
-    noise_theta: Rate = setting(0.15, "How fast Ornstein-Uhlenbeck noise returns to zero.")
+    noise_theta: Rate = setting(0.15, "Mean-reversion rate of Ornstein-Uhlenbeck noise.")
     random_actions: ScheduledFraction = setting(
-        0.0, "Share of the steps that take a uniform random action."
+        0.0, "Probability of a uniform random action, after the warm-up."
     )
 
 

@@ -1,18 +1,27 @@
 """The policy of the value-based agents: the action with the highest value."""
 
-from typing import Any
-
 import tensorflow as tf
 
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.layout import ObservationLayout
 from tfrl.networks.action_values import ActionValues
 from tfrl.policies.base import Policy
+from tfrl.policies.encoding import Encoder
 
 
 class GreedyPolicy(Policy):
     """`values` gives [B, A, M]. An action's value is their mean."""
 
-    def __init__(self, *layouts_and_encoder: Any, values: ActionValues, name: str) -> None:
-        super().__init__(*layouts_and_encoder, name=name)
+    def __init__(
+        self,
+        observations: ObservationLayout,
+        actions: ActionLayout,
+        encoder: Encoder,
+        *,
+        values: ActionValues,
+        name: str,
+    ) -> None:
+        super().__init__(observations, actions, encoder, name=name)
         self.values = values
 
     def ranking(self, outputs: tf.Tensor) -> tf.Tensor:

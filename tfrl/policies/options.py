@@ -1,17 +1,18 @@
 """Policies that follow one of several options for a while. Their state is the active option."""
 
-from typing import Any
-
 import numpy as np
 import tensorflow as tf
 
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
+from tfrl.networks.action_values import ActionValues
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.torsos import Stack
 from tfrl.ops.seeds import substream
 from tfrl.ops.shapes import pick
 from tfrl.policies.base import Policy
-from tfrl.policies.encoding import Tensors
+from tfrl.policies.encoding import Encoder, Tensors
 from tfrl.policies.greedy import GreedyPolicy, as_action
 from tfrl.policies.stochastic import StochasticPolicy
 
@@ -27,16 +28,17 @@ class OptionPolicy(Policy):
 
     is_stochastic = True
 
-    def __init__(self, *arguments: Any, option_values: Stack, **kwargs: Any) -> None:
-        super().__init__(*arguments, **kwargs)
+    def _add_options(self, option_values: Stack) -> None:
         self.option_values = option_values
         self.option_epsilon = self.add_weight((), "zeros", trainable=False, name="option_epsilon")
 
-    def ending(self, features: tf.Tensor, option: tf.Tensor) -> tf.Tensor:
-        """The probability [B] that `option` ends here."""
+    def termination(self, features: tf.Tensor, option: tf.Tensor) -> tf.Tensor:
+        """The probability [B] that `option` terminates here."""
         raise NotImplementedError
 
-    def action_of(self, features: tf.Tensor, option: tf.Tensor, seed: Any) -> tf.Tensor:
+    def action_of(
+        self, features: tf.Tensor, option: tf.Tensor, seed: tf.Tensor | None
+    ) -> tf.Tensor:
         """The option's best action or, with a seed, one drawn from it."""
         raise NotImplementedError
 
@@ -46,7 +48,9 @@ class OptionPolicy(Policy):
     def exploit(self, observation: Tensors, state: Tensors) -> tuple[tf.Tensor, Tensors]:
         return self.explore(observation, state, None)
 
-    def explore(self, observation: Tensors, state: Tensors, seed: Any) -> tuple[tf.Tensor, Tensors]:
+    def explore(
+        self, observation: Tensors, state: Tensors, seed: tf.Tensor | None
+    ) -> tuple[tf.Tensor, Tensors]:
         features, option = self.encoder(observation), state["option"]
         values = self.option_values(features)
         successor, threshold, count = tf.argmax(values, axis=1), 0.5, values.shape[1]
@@ -55,13 +59,26 @@ class OptionPolicy(Policy):
             threshold, chance, choice = tf.unstack(draws, 3)
             at_random = tf.cast(choice * count, tf.int64) % count
             successor = tf.where(chance < self.option_epsilon, at_random, successor)
-        ends = (option < 0) | (option >= count) | (self.ending(features, option) > threshold)
+        ends = (option < 0) | (option >= count) | (self.termination(features, option) > threshold)
         option = tf.where(ends, successor, option)
         return self.action_of(features, option, seed), {"option": option}
 
 
 class LearnedOptions(OptionPolicy, StochasticPolicy):
-    """`actor` gives, for each option, its distribution's outputs and then its logit of ending."""
+    """`actor` gives, for each option, its distribution's outputs and then its termination logit."""
+
+    def __init__(
+        self,
+        observations: ObservationLayout,
+        actions: ActionLayout,
+        encoder: Encoder,
+        *,
+        actor: Stack,
+        initial_std: float,
+        option_values: Stack,
+    ) -> None:
+        super().__init__(observations, actions, encoder, actor=actor, initial_std=initial_std)
+        self._add_options(option_values)
 
     def first_outputs(self) -> np.ndarray:
         return np.resize(np.append(super().first_outputs(), 0), self.actor.steps[-1].units)
@@ -74,25 +91,41 @@ class LearnedOptions(OptionPolicy, StochasticPolicy):
         outputs = self._outputs(features, option)[:, :-1]
         return ActionDistribution(self.actions, outputs, self.log_std)
 
-    def ending(self, features: tf.Tensor, option: tf.Tensor) -> tf.Tensor:
+    def termination(self, features: tf.Tensor, option: tf.Tensor) -> tf.Tensor:
         return tf.sigmoid(self._outputs(features, option)[:, -1])
 
-    def action_of(self, features: tf.Tensor, option: tf.Tensor, seed: Any) -> tf.Tensor:
+    def action_of(
+        self, features: tf.Tensor, option: tf.Tensor, seed: tf.Tensor | None
+    ) -> tf.Tensor:
         distribution = self.option_distribution(features, option)
         return distribution.mode() if seed is None else distribution.sample(seed)
 
 
 class QuantileOptions(OptionPolicy, GreedyPolicy):
-    """Option j is greedy for the mean of the j-th window of quantiles: from wary to bold."""
+    """Option j is greedy for the mean of the j-th window of quantiles, from the lowest up."""
 
-    def __init__(self, *arguments: Any, windows: int, ending: float, **kwargs: Any) -> None:
-        super().__init__(*arguments, **kwargs)
-        self._windows, self._ending = windows, ending
+    def __init__(
+        self,
+        observations: ObservationLayout,
+        actions: ActionLayout,
+        encoder: Encoder,
+        *,
+        values: ActionValues,
+        name: str,
+        option_values: Stack,
+        windows: int,
+        termination: float,
+    ) -> None:
+        super().__init__(observations, actions, encoder, values=values, name=name)
+        self._add_options(option_values)
+        self._windows, self._termination = windows, termination
 
-    def ending(self, features: tf.Tensor, option: tf.Tensor) -> tf.Tensor:
-        return tf.fill(tf.shape(option), self._ending)
+    def termination(self, features: tf.Tensor, option: tf.Tensor) -> tf.Tensor:
+        return tf.fill(tf.shape(option), self._termination)
 
-    def action_of(self, features: tf.Tensor, option: tf.Tensor, seed: Any) -> tf.Tensor:
+    def action_of(
+        self, features: tf.Tensor, option: tf.Tensor, seed: tf.Tensor | None
+    ) -> tf.Tensor:
         quantiles = self.values(features, seed=seed)
         _, actions, count = quantiles.shape
         windows = tf.reshape(quantiles, [-1, actions, self._windows, count // self._windows])

@@ -1,15 +1,17 @@
 """The policy of the policy-gradient agents: a distribution over any kind of action."""
 
 import math
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.layout import ObservationLayout
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.torsos import Stack
 from tfrl.policies.base import Policy
+from tfrl.policies.encoding import Encoder
 
 
 class StochasticPolicy(Policy):
@@ -17,8 +19,16 @@ class StochasticPolicy(Policy):
 
     is_stochastic = True
 
-    def __init__(self, *layouts_and_encoder: Any, actor: Stack, initial_std: float) -> None:
-        super().__init__(*layouts_and_encoder)
+    def __init__(
+        self,
+        observations: ObservationLayout,
+        actions: ActionLayout,
+        encoder: Encoder,
+        *,
+        actor: Stack,
+        initial_std: float,
+    ) -> None:
+        super().__init__(observations, actions, encoder)
         self.actor = actor
         size = ActionDistribution.sizes(self.actions)[1]
         start = keras.initializers.Constant(math.log(initial_std))

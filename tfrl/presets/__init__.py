@@ -4,23 +4,22 @@ import dataclasses
 import functools
 import importlib.resources
 from collections.abc import Mapping
-from typing import Any
 
 import yaml
 from gymnasium.envs.registration import EnvSpec
 
-from tfrl._registration import AGENTS
 from tfrl.envs import atari
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import EnvGroup, EpisodeSeeds
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.randomness import own_randomness
 from tfrl.envs.spaces import MOST_CODES, is_goal_space, leaves
-from tfrl.settings import merge
+from tfrl.registry import AGENTS
+from tfrl.settings import Config, merge
 
 
 @functools.cache
-def table() -> dict[str, Any]:
+def table() -> Config:
     text = importlib.resources.files(__name__).joinpath("presets.yaml").read_text(encoding="utf-8")
     return dict(yaml.safe_load(text))
 
@@ -29,25 +28,30 @@ def table() -> dict[str, Any]:
 class Preset:
     """Layers of settings, each laid over the one before."""
 
-    layers: tuple[Mapping[str, Any], ...]
+    layers: tuple[Config, ...]
 
-    def _merged(self, *sections: str) -> dict[str, Any]:
+    def _merged(self, *sections: str) -> Config:
         parts = (layer.get(section, {}) for layer in self.layers for section in sections)
         return functools.reduce(merge, parts, {})
 
     @property
-    def run(self) -> dict[str, Any]:
+    def run(self) -> Config:
         """Defaults for `tfrl train`: the agent, the steps, and how to validate."""
         return self._merged("run")
 
-    def hyperparameters(self, sections: list[str], overrides: Mapping[str, Any]) -> dict[str, Any]:
-        overrides = dict(overrides)
-        if isinstance(overrides.get("hindsight"), str):  # Keeps the preset's finer settings.
-            overrides["hindsight"] = {"strategy": overrides["hindsight"]}
-        settings = self._merged(*sections)
-        if "gamma" in overrides:  # The discount that is asked for is the one that is used.
-            settings.pop("extend_horizon", None)
-        return merge(settings, overrides)
+    def hyperparameters(self, agent: str) -> Config:
+        """For the agent of this name in the registry."""
+        return self._merged(*AGENTS[agent].preset_sections)
+
+
+def override(settings: Mapping[str, object], overrides: Mapping[str, object]) -> Config:
+    """A preset's `settings`, with the user's laid over them."""
+    settings, overrides = dict(settings), dict(overrides)
+    if isinstance(overrides.get("hindsight"), str):  # Keeps the preset's finer settings.
+        overrides["hindsight"] = {"strategy": overrides["hindsight"]}
+    if "gamma" in overrides:  # The discount that is asked for is the one that is used.
+        settings.pop("extend_horizon", None)
+    return merge(settings, overrides)
 
 
 def find(envs: EnvGroup) -> Preset:
@@ -76,7 +80,7 @@ def find(envs: EnvGroup) -> Preset:
     return Preset((*layers, {"run": {"agent": agent}}))
 
 
-def _tuned_layers(spec: EnvSpec, has_images: bool) -> list[Mapping[str, Any]]:
+def _tuned_layers(spec: EnvSpec, has_images: bool) -> list[Config]:
     """A task's own preset is for its vectors. Of tasks with images, only Atari's have one."""
     tasks = table()["tasks"]
     if has_images and atari.is_pixel_game(spec, {}):

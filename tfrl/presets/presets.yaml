@@ -7,13 +7,7 @@
 #   the task, or atari and the game
 #
 # An entry's `run` section is for `tfrl train`, whose agent is the first listed that serves the
-# action space, or else ppo. Every other section is for the agents that derive from the class that
-# has this `preset_section`, from the most general class to the agent itself:
-#   all
-#     replay > actor_critic > ddpg > td3, sac > tqc
-#     replay, value_based > dqn > qrdqn, c51 > rainbow
-#     rollouts, value_based > nstepdqn > quota
-#     rollouts > policy_gradient > reinforce, vpg > trpo, a2c > (a3c, ppo, optioncritic)
+# action space, or else ppo. tfrl/registry.py says which other sections apply to each agent.
 defaults:
   any:
     run: {agent: [sac], steps: 100000, steps_per_epoch: 5000, validation_episodes: 10}
@@ -29,6 +23,7 @@ defaults:
     td3: {tau: 0.02}
     sac: {initial_temperature: 0.2}
     tqc: {num_critics: 2}
+    crossq: {critic_units: null, batch_size: 128, policy_delay: 2}
     value_based:
       epsilon: {start: 1.0, end: 0.05, steps: 10000}
       double: true
@@ -56,6 +51,7 @@ defaults:
       learning_rate: 2.0e-3
       collect_steps: 40
       target_period: 10
+    pqn: {hidden_units: [128, 128], learning_rate: 1.0e-3, collect_steps: 256, update_epochs: 4, batch_size: 64}
     quota:
       num_quantiles: 20
       num_options: 4
@@ -66,7 +62,7 @@ defaults:
     trpo: {learning_rate: 3.0e-3, collect_steps: 512}
     a2c: {learning_rate: 2.0e-3, collect_steps: 64, entropy_bonus: 0.01}
     a3c: {async_workers: 2, max_grad_norm: 0.5}
-    optioncritic: {num_options: 2}
+    optioncritic: {learning_rate: 2.0e-3, collect_steps: 64, entropy_bonus: 0.01, num_options: 2}
     ppo: {learning_rate: 1.0e-3, collect_steps: 512, batch_size: 128, entropy_bonus: 0.0}
   unknown_units:
     all:

@@ -1,22 +1,26 @@
-"""Workers that each play their own rounds, and update shared weights without waiting."""
+"""Actor-learners in threads, which update shared weights without locks, as in A3C."""
 
 import concurrent.futures
 import functools
 import queue
 import threading
+from typing import Final
 
 from tfrl.envs.threads import EnvThread
-from tfrl.training.rounds import Report, Rounds
+from tfrl.training.actor_learner import ActorLearner
+from tfrl.training.rounds import Report
 
-_SECONDS_TO_STOP = 5  # After an error: a worker that is stuck must not hide it.
+_SECONDS_TO_STOP = 5  # After an error: a thread that is stuck must not hide it.
 
 
 class AsynchronousRounds:
-    """Stands in for `Rounds`. The workers are threads, and meet only at the end of an epoch."""
+    """`Rounds` of several actor-learners, which synchronise only at the end of an epoch."""
 
-    def __init__(self, workers: list[Rounds], threads: list[EnvThread]) -> None:
-        """Each worker runs on the thread that made its environments."""
-        self._workers, self._threads = workers, threads
+    clock: Final = "env_steps"
+
+    def __init__(self, actor_learners: list[ActorLearner], threads: list[EnvThread]) -> None:
+        """Each runs on the thread that made its environments."""
+        self._actor_learners, self._threads = actor_learners, threads
         self._running: list[concurrent.futures.Future[None]] = []
         self._reports: queue.SimpleQueue[Report] = queue.SimpleQueue()
         self._stop = threading.Event()
@@ -24,38 +28,38 @@ class AsynchronousRounds:
 
     @property
     def reports_success(self) -> bool:
-        return any(worker.reports_success for worker in self._workers)
+        return any(one.reports_success for one in self._actor_learners)
 
-    def play(self, until_step: int, helper: concurrent.futures.Executor) -> Report:
-        """Waits until any worker has finished a round. The workers go on meanwhile."""
+    def run_round(self, until_step: int, helper: concurrent.futures.Executor) -> Report:
+        """Waits until any thread has finished a round. The threads go on meanwhile."""
         if not self._running:
             self._stop.clear()
             self._running = [
-                thread.submit(functools.partial(self._work, worker, until_step, helper))
-                for worker, thread in zip(self._workers, self._threads, strict=True)
+                thread.submit(functools.partial(self._work, one, until_step, helper))
+                for one, thread in zip(self._actor_learners, self._threads, strict=True)
             ]
         first = self._reports.get()
-        return self.settle() if self._errors else self._gather(first)
+        return self.flush() if self._errors else self._drain(first)
 
-    def _work(self, worker: Rounds, until_step: int, helper: concurrent.futures.Executor) -> None:
+    def _work(self, own: ActorLearner, until: int, helper: concurrent.futures.Executor) -> None:
         try:
-            while not self._stop.is_set() and worker.learner.agent.env_steps < until_step:
-                self._reports.put(worker.play(until_step, helper))
+            while not self._stop.is_set() and own.counters.env_steps < until:
+                self._reports.put(own.run_round(until, helper))
         except BaseException as error:
             self._errors.append(error)
             self._stop.set()
-            self._reports.put(worker.settle())
+            self._reports.put(own.flush())
         finally:
-            self._reports.put(([], []))
+            self._reports.put(Report([], []))
 
-    def _gather(self, report: Report) -> Report:
+    def _drain(self, report: Report) -> Report:
         while not self._reports.empty():
-            logs, episodes = self._reports.get()
-            report = report[0] + logs, report[1] + episodes
+            updates, episodes = self._reports.get()
+            report = Report(report.updates + updates, report.episodes + episodes)
         return report
 
     def stop(self) -> bool:
-        """Lets each worker finish its round. Raises the first error that any of them had."""
+        """Lets each thread finish its round. Raises the first error that any of them had."""
         if not self._stop.is_set() or self._errors:
             self._stop.set()
             while not self._errors and concurrent.futures.wait(self._running, 0.1).not_done:
@@ -66,6 +70,6 @@ class AsynchronousRounds:
             raise errors[0]
         return not self._running
 
-    def settle(self) -> Report:
+    def flush(self) -> Report:
         self.stop()
-        return self._gather(([], []))
+        return self._drain(Report([], []))

@@ -4,11 +4,11 @@ import collections
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from keras import callbacks as stock
 
-from tfrl.training.updates import Logs
+from tfrl.checkpoints.layout import CallbackState
+from tfrl.training.logs import Logs
 
 _ATTRIBUTES = {
     stock.EarlyStopping: ("best", "wait", "stopped_epoch", "best_epoch", "best_weights"),
@@ -17,7 +17,7 @@ _ATTRIBUTES = {
 }
 
 
-def _named(callbacks: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+def _named(callbacks: Sequence[stock.Callback]) -> Iterator[tuple[str, stock.Callback]]:
     """By class and by order within it, so that callbacks of other classes may come and go."""
     counts: collections.Counter[str] = collections.Counter()
     for callback in callbacks:
@@ -26,8 +26,8 @@ def _named(callbacks: Sequence[Any]) -> Iterator[tuple[str, Any]]:
         yield f"{name} {counts[name]}", callback
 
 
-def capture_callbacks(callbacks: Sequence[Any]) -> dict[str, Any]:
-    states: dict[str, Any] = {}
+def capture_callbacks(callbacks: Sequence[stock.Callback]) -> dict[str, CallbackState]:
+    states: dict[str, CallbackState] = {}
     for name, callback in _named(callbacks):
         attributes = [
             a for kind, own in _ATTRIBUTES.items() if isinstance(callback, kind) for a in own
@@ -39,12 +39,14 @@ def capture_callbacks(callbacks: Sequence[Any]) -> dict[str, Any]:
 
 
 def restore_callbacks(
-    callbacks: Sequence[Any], states: dict[str, Any], rows: Sequence[tuple[int, Logs]]
+    callbacks: Sequence[stock.Callback],
+    states: dict[str, CallbackState],
+    rows: Sequence[tuple[int, Logs]],
 ) -> None:
     """`rows` are the epochs that have ended, with their logs."""
     for name, callback in _named(callbacks):
-        state = states.get(name, {})
-        for attribute, value in state.get("attributes", {}).items():
+        state = states.get(name, CallbackState(attributes={}))
+        for attribute, value in state["attributes"].items():
             if any(attribute in own for own in _ATTRIBUTES.values()):
                 setattr(callback, attribute, value)
         if "own" in state and hasattr(callback, "set_state"):
@@ -58,7 +60,7 @@ def restore_callbacks(
                 callback.on_epoch_end(epoch, logs)
 
 
-def _drop_row(logger: Any, epoch: int | None) -> None:
+def _drop_row(logger: stock.CSVLogger, epoch: int | None) -> None:
     """A crash can come between an epoch's row and its checkpoint, and the row will come again."""
     path = Path(logger.filename)
     lines = path.read_bytes().splitlines(keepends=True) if path.is_file() else []

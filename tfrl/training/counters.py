@@ -1,7 +1,6 @@
-"""What an agent keeps outside its weights, so that restoring the best ones rewinds none of it."""
+"""An agent's step counts. They are no weights, so restoring the best weights rewinds neither."""
 
 import threading
-from typing import Any
 
 import tensorflow as tf
 
@@ -12,5 +11,11 @@ class Counters:
     def __init__(self) -> None:
         self.env_steps = 0
         self.updates = tf.Variable(0, dtype=tf.int64)
-        self.lock = threading.Lock()
-        self.learners: dict[int, Any] = {}  # One, or one for each asynchronous worker.
+        self._lock = threading.Lock()  # Asynchronous agents count from several threads.
+
+    def add_env_steps(self, steps: int) -> None:
+        with self._lock:
+            self.env_steps += steps
+
+    def read_updates(self) -> int:
+        return int(self.updates.numpy())

@@ -21,18 +21,20 @@ from tfrl.training.health import check_experience
 
 @dataclasses.dataclass
 class EpisodeLimit:
-    """What the validations of one run have learnt of an environment that declares no time limit.
+    """What a run's validations have found out about an environment that declares no time limit.
 
     Past `steps`, one episode at a time goes on. If it ends, `steps` grows. If it never does, all
     are cut at `steps` from then on, so that their scores can be compared and cost little.
     """
 
+    stateful = ("steps", "cuts")
+
     steps: int = 1000
     cuts: bool = False
 
 
-def merit(logs: dict[str, float]) -> tuple[float, float]:
-    """What the best epoch is chosen by: validation success, then validation return."""
+def selection_key(logs: dict[str, float]) -> tuple[float, float]:
+    """Orders epochs for choosing the best: by validation success, then validation return."""
     success, mean = (logs.get(f"val_{key}", 0.0) for key in ("success_rate", "episode_return"))
     if math.isnan(mean):  # It would never be beaten.
         return -math.inf, -math.inf
@@ -62,12 +64,12 @@ def evaluate(
 ) -> dict[str, float]:
     """The scores have the key "episodes" if fewer were played than asked for."""
     warn_of_traps(group)
-    played, has_success = play(policy, group, episodes, seed, epsilon)
+    played, has_success = run_episodes(policy, group, episodes, seed, epsilon)
     fewer = {"episodes": len(played)} if len(played) < episodes else {}
     return summarize(played, has_success) | fewer
 
 
-def play(
+def run_episodes(
     policy: Acts,
     group: EnvGroup,
     episodes: int,
@@ -91,7 +93,9 @@ def play(
     while True:
         with own_randomness([*own_seed, 1]):
             collector = Collector(group, *policy._layouts(), seed, (rank, workers))
-            run = _Run(policy, collector, count, epsilon, np.random.default_rng(own_seed), limit)
+            run = _Episodes(
+                policy, collector, count, epsilon, np.random.default_rng(own_seed), limit
+            )
             while run.can_go_on() and not (share and interrupts.pending()):
                 run.step()
                 if run.cut and limit and not limit.cuts:
@@ -109,7 +113,7 @@ def play(
     return run.played, collector.reports_success
 
 
-class _Run:
+class _Episodes:
     """The episodes of one scoring.
 
     An environment whose next episode cannot start from its own seed waits until all are reset.

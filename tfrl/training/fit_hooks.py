@@ -1,33 +1,31 @@
 """What an agent does as `fit` begins, trains and ends: the first of its callbacks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 
 import keras
 
-from tfrl.training.counters import Counters
+from tfrl.policies.base import Policy
+from tfrl.training.actor import Actor
 from tfrl.training.provenance import fingerprint
+from tfrl.training.updater import Updater
 
 
 class FitHooks(keras.callbacks.Callback):
     """Notices what the user changed since training last paused, and finalises moving averages.
 
-    With overlap, acting lags behind the updates, and must still do so in the next epoch or `fit`.
+    A lagged actor is one round behind the updates, and must still be in the next epoch or `fit`.
     But it must not lag behind weights that were loaded or set in between.
     """
 
-    def __init__(
-        self, policy: keras.layers.Layer, counters: Counters, before_training: Callable[[], None]
-    ) -> None:
+    def __init__(self, policy: Policy, updater: Updater, actors: Sequence[Actor]) -> None:
         super().__init__()
-        self._policy, self._counters, self._before_training = policy, counters, before_training
-        self._paused_at: str | None = (
-            None  # The weights' fingerprint, unless training is under way.
-        )
+        self._policy, self._updater, self._actors = policy, updater, actors
+        self._paused_at: str | None = None  # The weights' fingerprint, while training pauses.
         self._is_paused = True
         self.is_beginning = False  # Whether the other callbacks are in `on_train_begin`.
 
     def _fingerprint(self) -> str | None:
-        lags = any(learner.overlap for learner in self._counters.learners.values())
+        lags = any(actor.lagged for actor in self._actors)
         return fingerprint(self._policy.get_weights()) if lags else None
 
     def on_train_begin(self, logs: object = None) -> None:
@@ -41,17 +39,17 @@ class FitHooks(keras.callbacks.Callback):
         if not self._is_paused:
             return
         if self._paused_at not in (None, self._fingerprint()):
-            for learner in self._counters.learners.values():
-                learner.refresh_acting()
+            for actor in self._actors:
+                actor.sync_weights()
         self._paused_at, self._is_paused = None, False
-        self._before_training()
+        self._updater.retrace_if_stale()
 
     def on_epoch_end(self, epoch: int, logs: object = None) -> None:
         self._paused_at, self._is_paused = self._fingerprint(), True
 
     def on_train_end(self, logs: object = None) -> None:
         self.is_beginning = False
-        self.model.optimizer.finalize_averages()
+        self._updater.optimizer.finalize_averages()
 
     def get_state(self) -> dict[str, str | None]:
         return {"paused_at": self._paused_at}

@@ -1,9 +1,9 @@
 """Noticing early that a run has gone wrong."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+import keras
 import numpy as np
 
 from tfrl.envs.spaces import Arrays
@@ -53,11 +53,11 @@ def check_updates(logs: Iterable[Mapping[str, float]], step: int) -> None:
             raise _diverged(f"the loss became {one['loss']} (in {', '.join(broken)})", step)
 
 
-def check_weights(agent: Any) -> None:
+def check_weights(weights: Iterable[keras.Variable], step: int) -> None:
     """The last update can break the weights while its loss is still finite."""
-    for weight in agent.weights:
+    for weight in weights:
         if not np.isfinite(weight.numpy()).all():
-            raise _diverged(f"the weight {weight.path!r} stopped being finite", agent.env_steps)
+            raise _diverged(f"the weight {weight.path!r} stopped being finite", step)
 
 
 def warn_of_no_update(steps: int) -> None:
@@ -75,35 +75,39 @@ def _diverged(what: str, step: int) -> NotFinite:
     )
 
 
-class Symptoms:
-    """Warns, once each, of what an epoch's logs show."""
+class Diagnostics:
+    """Warns, once each, of saturated actions, exploding values and inputs lost to rounding."""
 
     stateful = ("_warned", "_largest_reward")
 
-    def __init__(self) -> None:
+    def __init__(
+        self, gamma: float, saturation_remedy: str, coarse_inputs: Callable[[], list[str]]
+    ) -> None:
+        self._gamma, self._saturation_remedy = gamma, saturation_remedy
+        self._coarse_inputs = coarse_inputs
         self._warned: list[str] = []
         self._largest_reward = 0.0
 
-    def note_rewards(self, rewards: np.ndarray) -> None:
+    def observe_rewards(self, rewards: np.ndarray) -> None:
         self._largest_reward = float(np.abs(rewards).max(initial=self._largest_reward))
 
-    def note_coarse_inputs(self, names: Sequence[str]) -> None:
-        if names:
+    def after_epoch(self, logs: Mapping[str, float]) -> None:
+        if names := self._coarse_inputs():
             self._once(
                 "coarse",
                 f"The input {', '.join(names)} is so large beside its changes that float32, "
                 "in which networks work, rounds them away. If they matter, subtract an offset in "
                 "the environment.",
             )
-
-    def look(self, logs: Mapping[str, float], gamma: float, saturation_remedy: str) -> None:
         if logs.get("action_saturation", 0) > _SATURATION:
             self._once(
                 "saturation",
                 f"{logs['action_saturation']:.0%} of the policy's actions are at their bounds, "
                 "where the actor gets almost no gradient. Unless the task calls for that, try "
-                f"{saturation_remedy}a smaller learning_rate, or normalize_observations=True.",
+                f"{self._saturation_remedy}a smaller learning_rate, or "
+                "normalize_observations=True.",
             )
+        gamma = self._gamma
         bonus = abs(logs.get("temperature", 0.0) * logs.get("entropy", 0.0))
         # New networks give values of about 1, however small the rewards are.
         limit = max(self._largest_reward + bonus, 1.0) / (1 - gamma) if gamma < 1 else math.inf

@@ -1,16 +1,16 @@
-"""Holding Ctrl-C and SIGTERM back until training has reached a point at which it can be saved."""
+"""Deferring Ctrl-C and SIGTERM until training has reached a point at which it can be saved."""
 
 import contextlib
 import signal
 import threading
 from collections.abc import Iterator
-from typing import Any
+from types import FrameType
 
 _received: list[int] = []
 
 
 def pending() -> int:
-    """The signal that is being held back, or 0."""
+    """The signal that is being deferred, or 0."""
     return _received[0] if _received else 0
 
 
@@ -18,14 +18,14 @@ def exception_for(number: int) -> BaseException:
     return KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number)
 
 
-def _hold(number: int, frame: Any) -> None:
+def _hold(number: int, frame: FrameType | None) -> None:
     if _received and number == signal.SIGINT:  # A second Ctrl-C does not wait.
         raise KeyboardInterrupt
     _received.append(number)
 
 
 @contextlib.contextmanager
-def held_back() -> Iterator[None]:
+def deferred() -> Iterator[None]:
     """Python lets only its main thread do this. A signal that was being ignored still is."""
     is_main = threading.current_thread() is threading.main_thread()
     before = {

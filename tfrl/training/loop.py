@@ -1,26 +1,23 @@
-"""Epochs, validation and Keras callbacks around the rounds of training."""
+"""Epochs, validation, callbacks and checkpoints around any source of rounds."""
 
 import concurrent.futures
 import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-import keras
+from collections.abc import Iterator
 
 from tfrl.checkpoints.state import capture, restore
-from tfrl.distribute import replicas
 from tfrl.envs.collector import Episode
 from tfrl.errors import is_from_environment, warn
-from tfrl.training import health, interrupts, monitors
-from tfrl.training.agreement import follow_first_worker
-from tfrl.training.asynchronous import AsynchronousRounds
+from tfrl.training import health, interrupts
 from tfrl.training.evaluation import EpisodeLimit, pooled, summarize
-from tfrl.training.resuming import Checkpoint
+from tfrl.training.keras_callbacks import Callbacks
+from tfrl.training.logs import Logs, mean_logs
+from tfrl.training.plan import Epochs
+from tfrl.training.resuming import Resumption
 from tfrl.training.rounds import Report, Rounds
-from tfrl.training.updates import Logs
+from tfrl.training.updater import Updater
 from tfrl.training.validation import Validation
 
 
@@ -28,23 +25,20 @@ from tfrl.training.validation import Validation
 class Position:
     """How far a call of `fit` has come."""
 
-    origin: int  # The agent's steps when the call began.
+    stateful = (
+        *("origin", "epoch", "limit", "whole_epochs", "has_stopped"),
+        *("keys", "batch", "updates", "episodes"),
+    )
+
+    origin: int  # The clock when the call began.
     epoch: int
     limit: EpisodeLimit
     whole_epochs: int = 0  # Fewer than those that ended, if `steps` cut one short.
     has_stopped: bool = False
-    rows: list[tuple[int, Logs]] = dataclasses.field(default_factory=list)
     keys: list[str] = dataclasses.field(default_factory=list)
     batch: int = 0  # This and the rest are of the epoch under way.
     updates: list[Logs] = dataclasses.field(default_factory=list)
     episodes: list[Episode] = dataclasses.field(default_factory=list)
-
-    def get_state(self) -> dict[str, Any]:
-        return vars(self) | {"limit": vars(self.limit)}
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        vars(self.limit).update(state.get("limit", {}))  # The first checkpoints had none.
-        vars(self).update(state, limit=self.limit)
 
 
 class Loop:
@@ -52,48 +46,28 @@ class Loop:
 
     def __init__(
         self,
-        agent: Any,
-        rounds: Rounds | AsynchronousRounds,
+        rounds: Rounds,
+        updater: Updater,
+        callbacks: Callbacks,
         validation: Validation | None,
-        callbacks: Sequence[keras.callbacks.Callback],
-        params: dict[str, Any],
-        checkpoint: Checkpoint | None,
+        resumption: Resumption | None,
+        diagnostics: health.Diagnostics,
     ) -> None:
-        self._agent, self._rounds, self._validation = agent, rounds, validation
-        self._params, self._checkpoint = params, checkpoint
-        self._position: Position
-        monitors.prepare_monitors(callbacks, validates=validation is not None)
-        self._given = monitors.for_this_worker(callbacks)
-        keeper = keras.callbacks.LambdaCallback(
-            on_epoch_end=lambda epoch, logs: self._position.rows.append((epoch, dict(logs)))
-        )
-        self._callbacks = keras.callbacks.CallbackList(
-            [*self._given, keeper], add_history=True, model=agent, **params
-        )
+        self._rounds, self._updater, self._callbacks = rounds, updater, callbacks
+        self._validation, self._resumption, self._diagnostics = validation, resumption, diagnostics
+        self._counters, self._replicas = updater.counters, updater.replicas
+        self._has_env = rounds.clock == "env_steps"
 
-    def run(self, initial_epoch: int) -> bool:
-        """Returns whether the environments are fit to be continued."""
-        agent, callbacks = self._agent, self._callbacks
-        agent.stop_training, agent._initial_epoch = False, None
-        callbacks.on_train_begin()
-        follow_first_worker(agent)
-        # BackupAndRestore sets `_initial_epoch`.
-        first = replicas.current().gather(agent._initial_epoch or initial_epoch)[0]
-        limit = self._validation.limit if self._validation else EpisodeLimit()
-        position = self._position = Position(agent.env_steps, first, limit)
-        if self._checkpoint:
-            self._checkpoint.restore_loop(position, callbacks.callbacks)
-        length = self._params["steps_per_epoch"]
-        total = self._params["total_steps"] - (first - initial_epoch) * length
-        left = position.origin + total - agent.env_steps
-        was_cut_short = position.epoch - first > position.whole_epochs
-        is_done = position.has_stopped or (was_cut_short and left <= 0 and not position.batch)
-        due = range(0) if is_done else range(position.whole_epochs, math.ceil(total / length))
-        callbacks.set_params(
-            self._params | {"epochs": position.epoch + len(due), "total_steps": max(left, 0)}
-        )
-        start = agent.env_steps, agent.updates
-        logs, is_sound = position.rows[-1][1] if position.rows else {}, True
+    @property
+    def _step(self) -> int:
+        return self._counters.env_steps if self._has_env else self._counters.read_updates()
+
+    def run(self, epochs: Epochs) -> bool:
+        """Returns False if TerminateOnNaN ended it, perhaps in the middle of a step."""
+        callbacks, length = self._callbacks, epochs.steps_per_epoch
+        total, due = self._begin(epochs)
+        position, first_step, first_update = self._position, self._step, self._updates
+        logs, is_finite = callbacks.rows[-1][1] if callbacks.rows else {}, True
         try:
             with concurrent.futures.ThreadPoolExecutor(1, "tfrl-updates") as helper:
                 for count in due:
@@ -104,139 +78,152 @@ class Loop:
                     if position.has_stopped:
                         break
         except health.NotFinite as error:
-            self._end_quietly_if_asked(error)
-            is_sound = False
-        callbacks.on_train_end(logs)
-        if is_sound and agent.env_steps > start[0] and agent.updates == start[1]:
-            health.warn_of_no_update(agent.env_steps - start[0])
-        if self._validation and is_sound and position.rows:
-            keeps_best = any(
-                getattr(one, "restore_best_weights", False) or getattr(one, "save_best_only", False)
-                for one in self._given
-            )
-            self._validation.after_fit(was_selected=position.has_stopped or keeps_best)
-        return is_sound
+            if not callbacks.terminates_on_nan or self._replicas.size > 1:
+                raise
+            warn(str(error))
+            callbacks.report_nan(position.batch)
+            is_finite = False
+        callbacks.all.on_train_end(logs)
+        if is_finite and self._step > first_step and self._updates == first_update:
+            health.warn_of_no_update(self._step - first_step)
+        if self._validation and is_finite and callbacks.rows:
+            self._validation.after_fit(was_selected=position.has_stopped or callbacks.select_best)
+        return is_finite
 
-    def _end_quietly_if_asked(self, error: health.NotFinite) -> None:
-        """With TerminateOnNaN, `fit` returns. No callback gets the broken epoch to store."""
-        enders = [one for one in self._given if isinstance(one, keras.callbacks.TerminateOnNaN)]
-        if not enders or replicas.current().size > 1:
-            raise error
-        warn(str(error))
-        enders[0].on_train_batch_end(self._position.batch, {"loss": math.nan})
+    @property
+    def _updates(self) -> int:
+        return self._counters.read_updates()
 
-    def _save(self) -> None:
-        if self._checkpoint:
-            self._checkpoint.save(self._position, self._callbacks.callbacks)
-
-    def _heed_signal(self) -> None:
-        """If any worker was told to end, all save and do so."""
-        if self._checkpoint and (number := max(replicas.current().gather(interrupts.pending()))):
-            self._record(self._rounds.settle())
-            health.check_weights(self._agent)
-            self._save()
-            raise interrupts.exception_for(number)
-
-    @contextlib.contextmanager
-    def _keeping_steps(self) -> Iterator[None]:
-        """If an environment fails, saves what was learnt up to then, and says so on its error."""
-        try:
-            yield
-        except Exception as error:
-            if is_from_environment(error) or isinstance(error, health.OthersEnvironmentFailed):
-                error.add_note(f"Training was at step {self._agent.env_steps:,}.")
-                if self._agent.env_steps > self._position.origin and self._rounds.stop():
-                    error.add_note(self._save_after_failure())
-            raise
-
-    def _save_after_failure(self) -> str:
-        if not self._checkpoint:
-            return "The agent keeps what it has learnt: `fit` carries on in new environments."
-        self._record(self._rounds.settle())
-        health.check_weights(self._agent)
-        self._position.batch = max(1, self._position.batch)  # It marks an epoch as under way.
-        self._save()
-        return "A checkpoint holds every step up to there. Start the run again to resume from it."
+    def _begin(self, epochs: Epochs) -> tuple[int, range]:
+        """The steps from the call's origin to its end, and the epochs that are still to run."""
+        restored_epoch = self._callbacks.begin()
+        self._updater.synchronize()
+        first = self._replicas.gather(restored_epoch or epochs.initial_epoch)[0]
+        limit = self._validation.limit if self._validation else EpisodeLimit()
+        position = self._position = Position(self._step, first, limit)
+        if self._resumption:
+            self._resumption.restore_loop(position, self._callbacks)
+        length = epochs.steps_per_epoch
+        total = epochs.total_steps - (first - epochs.initial_epoch) * length
+        left = position.origin + total - self._step
+        was_cut_short = position.epoch - first > position.whole_epochs
+        is_done = position.has_stopped or (was_cut_short and left <= 0 and not position.batch)
+        due = range(0) if is_done else range(position.whole_epochs, math.ceil(total / length))
+        self._callbacks.set_remaining(position.epoch + len(due), max(left, 0))
+        return total, due
 
     def _epoch(self, until_step: int, helper: concurrent.futures.Executor) -> Logs:
-        agent, callbacks, position = self._agent, self._callbacks, self._position
+        callbacks, position, optimizer = self._callbacks, self._position, self._updater.optimizer
         # A resumed epoch begins a second time, and a scheduler must not cut the rate again.
-        optimizers = capture(agent.optimizer.variables) if position.batch else None
-        callbacks.on_epoch_begin(position.epoch)
-        if optimizers:
-            restore(agent.optimizer.variables, optimizers)
-        started, first_step = time.perf_counter(), agent.env_steps
-        with self._keeping_steps():
+        optimizer_state = capture(optimizer.variables) if position.batch else None
+        callbacks.all.on_epoch_begin(position.epoch)
+        if optimizer_state:
+            restore(optimizer.variables, optimizer_state)
+        started, first_step = time.perf_counter(), self._step
+        with self._saving_on_env_error():
             self._train(until_step, helper)
-        speed = (agent.env_steps - first_step) / (time.perf_counter() - started)
-        speed = replicas.current().gather(speed)[0]
-        health.check_weights(agent)
-        if follow_first_worker(agent):
+        speed = self._replicas.gather((self._step - first_step) / (time.perf_counter() - started))
+        self._check_weights()
+        if self._updater.synchronize():
             warn(
-                "The workers' weights had drifted apart, and were set to rank 0's. Give them "
+                "The workers' weights had diverged, and were set to rank 0's. Give them "
                 "processors of one kind, and let any code of yours change all of them alike."
             )
-        scores: Logs | None = {}
-        if self._validation:
-            callbacks.on_test_begin()
-            with self._keeping_steps():
-                scores = self._validation.after_epoch()
-            if scores is None:
-                self._heed_signal()
-            callbacks.on_test_end(scores)
-        logs = self._logs(scores or {}, speed)
-        callbacks.on_epoch_end(position.epoch, logs)
-        monitors.forget_nan_records(callbacks.callbacks)
-        agent.symptoms.note_coarse_inputs(agent.policy.encoder.coarse_inputs())
-        agent.symptoms.look(logs, agent.hyperparameters.gamma, agent.saturation_remedy)
-        position.has_stopped = agent.stop_training = replicas.current().any(agent.stop_training)
+        logs = self._logs(self._validate(), speed[0])
+        callbacks.end_epoch(position.epoch, logs)
+        self._diagnostics.after_epoch(logs)
+        position.has_stopped = callbacks.stop_training = self._should_stop()
         position.epoch, position.batch = position.epoch + 1, 0
         position.updates, position.episodes = [], []
         return logs
 
     def _train(self, until_step: int, helper: concurrent.futures.Executor) -> None:
-        agent, rounds, position = self._agent, self._rounds, self._position
-        # Keras's list would search the logs for tensors, which takes as long as a small update.
-        callbacks = self._callbacks.callbacks
+        rounds, position = self._rounds, self._position
         try:
-            while agent.env_steps < until_step and not replicas.current().any(agent.stop_training):
+            while self._step < until_step and not self._should_stop():
                 if position.batch:
-                    self._heed_signal()
-                for callback in callbacks:
-                    callback.on_train_batch_begin(position.batch, logs={})
-                updates, episodes = self._record(rounds.play(until_step, helper))
-                logs = _mean(updates) | {"env_steps": agent.env_steps}
+                    self._exit_if_signalled()
+                self._callbacks.begin_batch(position.batch)
+                updates, episodes = self._record(rounds.run_round(until_step, helper))
+                logs = mean_logs(updates) | {rounds.clock: self._step}
                 if episodes:
                     logs |= summarize(episodes, rounds.reports_success)
-                for callback in callbacks:
-                    callback.on_train_batch_end(position.batch, logs=logs)
+                self._callbacks.end_batch(position.batch, logs)
                 position.batch += 1
         finally:
             rounds.stop()
-        self._record(rounds.settle())
+        self._record(rounds.flush())
+
+    def _should_stop(self) -> bool:
+        return self._replicas.any(self._callbacks.stop_training)
+
+    def _validate(self) -> Logs:
+        if not self._validation:
+            return {}
+        self._callbacks.all.on_test_begin()
+        with self._saving_on_env_error():
+            scores = self._validation.after_epoch()
+        if scores is None:
+            self._exit_if_signalled()
+        self._callbacks.all.on_test_end(scores)
+        return scores or {}
 
     def _record(self, report: Report) -> Report:
-        """Pools what the workers report, and files it under this epoch."""
+        """Pools the workers' reports, and adds them to this epoch's."""
         updates, episodes = report
-        if replicas.current().size > 1:
-            everyone = replicas.current().gather([updates, [vars(one) for one in episodes]])
-            updates = [_mean(logs) for logs in zip(*(one[0] for one in everyone), strict=True)]
+        if self._replicas.size > 1:
+            everyone = self._replicas.gather((updates, [vars(one) for one in episodes]))
+            updates = list(map(mean_logs, zip(*(one[0] for one in everyone), strict=True)))
             episodes = pooled(one[1] for one in everyone)
-        health.check_updates(updates, self._agent.env_steps)
+        health.check_updates(updates, self._step)
         self._position.updates += updates
         self._position.episodes += episodes
-        return updates, episodes
+        return Report(updates, episodes)
 
     def _logs(self, scores: Logs, speed: float) -> Logs:
-        agent, position = self._agent, self._position
-        has_success = replicas.current().any(self._rounds.reports_success)
-        logs = dict.fromkeys(agent.log_keys, math.nan) | _mean(position.updates)
-        logs |= summarize(position.episodes, has_success or "success_rate" in scores)
-        logs |= {"env_steps": agent.env_steps, "updates": agent.updates, "steps_per_second": speed}
+        position = self._position
+        logs = dict.fromkeys(self._updater.log_keys, math.nan) | mean_logs(position.updates)
+        if self._has_env:
+            has_success = self._replicas.any(self._rounds.reports_success)
+            logs |= summarize(position.episodes, has_success or "success_rate" in scores)
+            logs["env_steps"] = self._step
+        logs |= {"updates": self._updates, "steps_per_second": speed}
         logs |= {f"val_{key}": value for key, value in scores.items()}
         position.keys = position.keys or list(logs)  # CSVLogger fixes its columns at the first.
         return {key: logs.get(key, math.nan) for key in position.keys}
 
+    def _check_weights(self) -> None:
+        health.check_weights(self._updater.networks.weights, self._step)
 
-def _mean(logs: Sequence[Logs]) -> Logs:
-    return {key: sum(one[key] for one in logs) / len(logs) for key in logs[0]} if logs else {}
+    def _save(self) -> None:
+        if self._resumption:
+            self._resumption.save(self._position, self._callbacks)
+
+    def _exit_if_signalled(self) -> None:
+        """If any worker got SIGINT or SIGTERM, all save a checkpoint and exit."""
+        if self._resumption and (number := max(self._replicas.gather(interrupts.pending()))):
+            self._record(self._rounds.flush())
+            self._check_weights()
+            self._save()
+            raise interrupts.exception_for(number)
+
+    @contextlib.contextmanager
+    def _saving_on_env_error(self) -> Iterator[None]:
+        """If an environment fails, saves what was learned up to then, and says so on its error."""
+        try:
+            yield
+        except Exception as error:
+            if is_from_environment(error) or isinstance(error, health.OthersEnvironmentFailed):
+                error.add_note(f"Training was at step {self._step:,}.")
+                if self._step > self._position.origin and self._rounds.stop():
+                    error.add_note(self._save_after_failure())
+            raise
+
+    def _save_after_failure(self) -> str:
+        if not self._resumption:
+            return "The agent keeps what it has learnt: `fit` carries on in new environments."
+        self._record(self._rounds.flush())
+        self._check_weights()
+        self._position.batch = max(1, self._position.batch)  # It marks an epoch as under way.
+        self._save()
+        return "A checkpoint holds every step up to there. Start the run again to resume from it."

@@ -1,13 +1,14 @@
 """An agent's optimizers, seen by Keras's callbacks as one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import keras
 import tensorflow as tf
 
 from tfrl.errors import TfrlError
 from tfrl.ops import internals
+from tfrl.settings import Config
 
 Optimizer: TypeAlias = keras.optimizers.Optimizer
 Variables: TypeAlias = Sequence[keras.Variable]
@@ -32,7 +33,7 @@ class OptimizerGroup:
     def __init__(self, by_name: Mapping[str, Optimizer], on_new_rate: Callable[[], None]) -> None:
         vars(self).update(by_name=dict(by_name), _on_new_rate=on_new_rate)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name != "learning_rate":
             raise TfrlError(
                 "agent.optimizer stands for all of the agent's optimizers, and takes only a "
@@ -58,11 +59,11 @@ class OptimizerGroup:
         return OptimizerGroup(inner, self._on_new_rate)
 
     @property
-    def iterations(self) -> Any:
+    def iterations(self) -> keras.Variable:
         return self.optimizers[0].iterations
 
     @property
-    def variables(self) -> list[Any]:
+    def variables(self) -> list[keras.Variable]:
         return [variable for optimizer in self.optimizers for variable in optimizer.variables]
 
     @property
@@ -73,7 +74,7 @@ class OptimizerGroup:
         ]
 
     @property
-    def learning_rate(self) -> Any:
+    def learning_rate(self) -> keras.Variable | tf.Tensor:
         """The first optimizer's rate. Setting it, or its `assign`, sets the rate of all."""
         rate = self._innermost[0].learning_rate
         return _RateOfAll(rate, self) if isinstance(rate, keras.Variable) else rate
@@ -99,12 +100,12 @@ class _RateOfAll(keras.Variable):
     def __init__(self, rate: keras.Variable, group: OptimizerGroup) -> None:
         self.__dict__.update(vars(rate), _group=group)
 
-    def assign(self, value: Any) -> Any:
+    def assign(self, value: object) -> tf.Tensor:
         self._group.learning_rate = tf.convert_to_tensor(value, self.dtype)
         return self.value
 
 
-def get_optimizer(identifier: Any, name: str, variables: Variables, *, copy: bool) -> Optimizer:
+def _get(identifier: Optimizer | str, name: str, variables: Variables, *, copy: bool) -> Optimizer:
     """An unbuilt optimizer called `name` for `variables`, from a Keras optimizer or its name."""
     try:
         optimizer = keras.optimizers.get(identifier)
@@ -120,12 +121,12 @@ def get_optimizer(identifier: Any, name: str, variables: Variables, *, copy: boo
     return optimizer
 
 
-def serialize(optimizer: Optimizer, variables: Variables) -> dict[str, Any]:
-    config: dict[str, Any] = keras.saving.serialize_keras_object(optimizer)
+def serialize(optimizer: Optimizer, variables: Variables) -> Config:
+    config: Config = keras.saving.serialize_keras_object(optimizer)
     return config | {"undecayed": _excluded_from_decay(optimizer, variables)}
 
 
-def deserialize(config: Mapping[str, Any], variables: Variables) -> Optimizer:
+def deserialize(config: Config, variables: Variables) -> Optimizer:
     config = dict(config)
     # A file that does not list them is from a release that decayed only kernels.
     undecayed = config.pop("undecayed", [_other_than_kernels(variables)])
@@ -209,7 +210,7 @@ def fuse(optimizer: Optimizer) -> None:
     if type(optimizer) is not keras.optimizers.Adam or optimizer.amsgrad:
         return
 
-    def update_step(gradient: tf.Tensor, variable: Any, learning_rate: Any) -> None:
+    def update_step(gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
         (mean, square), step = internals.adam_moments(optimizer, variable), optimizer.iterations + 1
         rate, step, beta_1, beta_2, epsilon = (
             tf.cast(number, variable.dtype)
@@ -235,3 +236,20 @@ def fuse(optimizer: Optimizer) -> None:
         )
 
     optimizer.update_step = update_step
+
+
+def from_arguments(
+    groups: Mapping[str, Variables],
+    shared: Optimizer | str | None,
+    own: Mapping[str, Optimizer | str | None],
+) -> dict[str, Optimizer]:
+    """Unbuilt optimizers for `compile`: a group's `own`, or else a copy of the `shared` one."""
+    given = {name: one for name, one in own.items() if one is not None}
+    is_repeated = len({id(one) for one in given.values()}) < len(given)
+    new = {}
+    for name, variables in groups.items():
+        if name in given:
+            new[name] = _get(given[name], name, variables, copy=is_repeated)
+        elif shared is not None:
+            new[name] = _get(shared, name, variables, copy=True)
+    return new

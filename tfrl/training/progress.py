@@ -4,18 +4,19 @@ import collections
 import contextlib
 import math
 import sys
-from typing import Any
+from typing import Never
 
 import keras
 from tqdm import tqdm
 
 from tfrl.errors import TfrlError
+from tfrl.training.logs import Logs
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {rate_noinv_fmt}, {remaining} left{postfix}"
 _RECENT_ROUNDS = 10
 
 
-def progress_callbacks(verbose: Any) -> list[keras.callbacks.Callback]:
+def progress_callbacks(verbose: int | str) -> list[keras.callbacks.Callback]:
     """As in Keras: 0 is silent, 1 has a bar, 2 has a line an epoch; "auto" suits the output."""
     if verbose not in ("auto", 0, 1, 2):
         raise TfrlError(f'verbose must be "auto", 0, 1 or 2; got {verbose!r}.')
@@ -32,14 +33,16 @@ class Progress(keras.callbacks.Callback):
         self._show_bar = show_bar
         self._recent: collections.deque[dict[str, float]] = collections.deque(maxlen=_RECENT_ROUNDS)
 
-    def on_train_begin(self, logs: Any = None) -> None:
-        self._bar: Any = None
+    def on_train_begin(self, logs: object = None) -> None:
+        self._has_bar = False
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        if self._bar is None:
-            self._first_step = self.model.env_steps
-            self._bar = tqdm(
-                total=self.params["total_steps"],
+    def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
+        if not self._has_bar:  # Only now is it known how many steps a resumed run has left.
+            self._has_bar, self._clock = True, self.params["clock"]
+            self._total: int = self.params["total_steps"]
+            self._first_step = getattr(self.model, self._clock)
+            self._bar: tqdm[Never] = tqdm(
+                total=self._total,
                 unit=" steps",
                 bar_format=_BAR,
                 file=sys.stdout,
@@ -52,7 +55,7 @@ class Progress(keras.callbacks.Callback):
         self._epoch = f"Epoch {epoch + 1}/{self.params['epochs']}"
         self._bar.set_description_str(self._epoch, refresh=False)
 
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         if "episode_return" in logs:
             self._recent.append(logs)
             keys = [key for key in ("episode_return", "success_rate") if key in self._recent[0]]
@@ -60,16 +63,17 @@ class Progress(keras.callbacks.Callback):
                 k: sum(one[k] for one in self._recent) / len(self._recent) for k in keys
             }
             self._bar.set_postfix_str(f"training {_scores(means, '')}", refresh=False)
-        self._bar.update(min(logs["env_steps"] - self._first_step, self._bar.total) - self._bar.n)
+        self._bar.update(min(logs[self._clock] - self._first_step, self._total) - self._bar.n)
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         bar = self._bar
-        left = bar.format_dict["elapsed"] * (bar.total - bar.n) / max(bar.n, 1)
+        left = bar.format_dict["elapsed"] * (self._total - bar.n) / max(bar.n, 1)
         parts = [
-            f"{self._epoch}: {logs['env_steps']:,.0f} steps",
+            f"{self._epoch}: {logs[self._clock]:,.0f} steps",
             f"{logs['steps_per_second']:,.0f} steps/s, {tqdm.format_interval(left)} left",
-            f"training {_scores(logs, '')}",
         ]
+        if "episode_return" in logs:
+            parts.append(f"training {_scores(logs, '')}")
         if "val_episode_return" in logs:
             parts.append(f"validation {_scores(logs, 'val_')}")
         if self._show_bar:
@@ -77,8 +81,8 @@ class Progress(keras.callbacks.Callback):
         with contextlib.suppress(BrokenPipeError):  # No run is worth ending for lack of a reader.
             print(" | ".join(parts), flush=True)
 
-    def on_train_end(self, logs: Any = None) -> None:
-        if self._bar is not None:
+    def on_train_end(self, logs: object = None) -> None:
+        if self._has_bar:
             self._bar.close()
 
 

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 from collections.abc import Sequence
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -12,6 +11,7 @@ from tfrl.envs import modules
 from tfrl.envs.credentials import without_secrets
 from tfrl.envs.groups import Env
 from tfrl.envs.making import EnvRecipe
+from tfrl.settings import Config
 
 
 @dataclasses.dataclass
@@ -39,14 +39,19 @@ class Provenance:
         if np.isfinite(list(score.values())).all():  # JSON has no NaN.
             self.scores[fingerprint(weights)] = score
 
-    def to_config(self, weights: Sequence[np.ndarray]) -> dict[str, Any]:
+    def to_config(self, weights: Sequence[np.ndarray]) -> Config:
         key = fingerprint(weights)
         kept = {key: self.scores[key]} if key in self.scores else {}
         env = self.env and EnvRecipe(self.env.id, without_secrets(self.env.args))
         return dataclasses.asdict(dataclasses.replace(self, env=env, scores=kept))
 
+    def for_export(self, weights: Sequence[np.ndarray]) -> Config:
+        config = self.to_config(weights)
+        score = next(iter(config.pop("scores").values()), None)
+        return config | {"score": score, "fingerprint": fingerprint(weights)}
+
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Provenance":
+    def from_config(cls, config: Config) -> "Provenance":
         return dataclasses.replace(cls(**config), env=config["env"] and EnvRecipe(**config["env"]))
 
 

@@ -1,8 +1,7 @@
-"""Settings that change with the number of environment steps."""
+"""Hyperparameters that change with the number of environment steps."""
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import keras
 import numpy as np
@@ -10,8 +9,9 @@ import tensorflow as tf
 
 from tfrl.ops.calling import read, write
 from tfrl.ops.internals import given_rate
-from tfrl.settings import Linear, Settings, value_at
+from tfrl.settings import Linear, value_at
 from tfrl.training.optimizers import Optimizer
+from tfrl.training.settings import TrainingSettings
 
 
 class Schedules:
@@ -19,18 +19,21 @@ class Schedules:
 
     stateful = ("_variables", "followers", "_last_rates")
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings: Any = settings
+    def __init__(self, settings: TrainingSettings) -> None:
+        self._learning_rate = settings.learning_rate
         self._lines = {name: value for name, value in settings if isinstance(value, Linear)}
-        self._lines.pop("importance_exponent", None)  # Only the memory needs it, in NumPy.
+        self._lines.pop("importance_exponent", None)  # Only the replay buffer needs it, in NumPy.
         self._variables = {
             name: tf.Variable(line.start, trainable=False) for name, line in self._lines.items()
         }
+        self.weights: list[tuple[keras.Variable, float | Linear]] = []  # Each follows its setting.
         self.followers: set[str] = set()  # The optimizers whose rate `learning_rate` still sets.
         self._last_rates: dict[str, float] = {}
 
-    def __getitem__(self, name: str) -> tf.Tensor:
-        return tf.convert_to_tensor(self._variables.get(name, getattr(self._settings, name)))
+    def current(self, setting: float | Linear) -> tf.Tensor:
+        """Within a train step, the present value of a setting that may be scheduled."""
+        variables = {line: self._variables[name] for name, line in self._lines.items()}
+        return tf.convert_to_tensor(variables[setting] if isinstance(setting, Linear) else setting)
 
     def follow(self, names: Iterable[str], optimizers: Mapping[str, Optimizer]) -> None:
         """Has `learning_rate` set these optimizers' rates, until something else changes one."""
@@ -52,9 +55,11 @@ class Schedules:
     def advance(self, step: int, optimizers: Mapping[str, Optimizer]) -> None:
         for name, line in self._lines.items():
             write(self._variables[name], value_at(line, step))
-        if "learning_rate" not in self._variables:
+        for weight, setting in self.weights:
+            write(weight.value, value_at(setting, step))
+        if not isinstance(self._learning_rate, Linear):
             return
-        due = float(np.float32(value_at(self._settings.learning_rate, step)))
+        due = float(np.float32(value_at(self._learning_rate, step)))
         for name in self.following(optimizers):
             write(optimizers[name].learning_rate.value, due)
             self._last_rates[name] = due

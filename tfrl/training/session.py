@@ -8,93 +8,87 @@ import sys
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import gymnasium as gym
 
-from tfrl.distribute import replicas
-from tfrl.envs.collector import Collector
+from tfrl.distribute.replicas import Replicas
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.opening import EnvLike, as_recipe, check_distinct, is_live, open_envs
-from tfrl.envs.threads import EnvThread, PinnedGroup
+from tfrl.envs.threads import PinnedGroup
 from tfrl.errors import TfrlError, is_from_environment, warn
-from tfrl.memory.ring import Ring
-from tfrl.settings import whole_number
+from tfrl.training.actor_learner import ActorLearner
 from tfrl.training.asynchronous import AsynchronousRounds
-from tfrl.training.replay_learner import ReplayLearner
 from tfrl.training.rounds import Rounds
-from tfrl.training.streams import TRAINING_ENVS
+from tfrl.training.settings import TrainingSettings
 
 # The environments of dropped agents, by the thread that must close them.
 _unclosed: dict[threading.Thread, list[contextlib.ExitStack]] = collections.defaultdict(list)
 
 
+class Source(NamedTuple):
+    """What a session's environments were made from."""
+
+    env: EnvLike
+    num_envs: int
+
+
+@contextlib.contextmanager
+def open_groups(
+    env: EnvLike, num_envs: int | None, settings: TrainingSettings, replicas: Replicas
+) -> Iterator[list[EnvGroup]]:
+    """One group of environments, or one for each asynchronous thread."""
+    threads = settings.async_threads
+    if threads > 1 and is_live(env):
+        warn(
+            "One environment instance cannot be shared between threads, so there is one worker "
+            f"instead of async_workers={threads}. Pass an id, or a function that makes one."
+        )
+        threads = 1
+    make = functools.partial(open_envs, env, num_envs or settings.num_envs, settings.vectorization)
+    with contextlib.ExitStack() as stack:
+        groups: list[EnvGroup] = []
+        for _ in range(threads or 1):
+            groups.append(PinnedGroup(make) if threads > 1 else make())
+            stack.callback(groups[-1].close)
+            if num_envs not in (None, groups[-1].size):
+                raise TfrlError(
+                    f"num_envs={num_envs}, but `env` is {groups[-1].size} ready-made. Leave "
+                    "num_envs out, or pass an id or a function that makes one environment."
+                )
+        if len(set(replicas.gather(groups[0].size))) > 1:
+            raise TfrlError("Every worker needs the same number of environments.")
+        if threads > 1:
+            check_distinct([x for group in groups if (x := group.example()) is not None])
+        yield groups
+
+
 class Session:
-    @classmethod
-    def open(
-        cls, agent: Any, env: EnvLike, num_envs: int | None, old: "Session | None"
-    ) -> "Session":
-        """`old` if it can be continued; else a new session, which closes it."""
-        count = agent.hyperparameters.num_envs
-        count = count if num_envs is None else whole_number("num_envs", num_envs, 1)
-        # The caller may step its own instance between two calls, so that one is always reset.
-        source = None if is_live(env) else (as_recipe(env) or env, count)
-        if old and source and old.source == source and old.is_current():
-            return old
-        _close_dropped()
-        if old and (old.source is None or old.holds_one_env):  # It may be a rig that opens once.
-            old.end()
-        workers = getattr(agent.hyperparameters, "async_workers", 0)
-        if workers > 1 and is_live(env):
-            warn(
-                "One environment instance cannot be shared out, so there is one worker instead "
-                f"of async_workers={workers}. Pass an id, or a function that makes one."
-            )
-            workers = 1
-        with contextlib.ExitStack() as stack:
-            collectors, threads, group = [], [], replicas.current()
-            opener = functools.partial(open_envs, env, count, agent.hyperparameters.vectorization)
-            for worker in range(workers or 1):
-                envs: EnvGroup = PinnedGroup(opener) if workers > 1 else opener()
-                threads += [envs.thread] if isinstance(envs, PinnedGroup) else []
-                stack.callback(envs.close)
-                if num_envs is not None and envs.size != num_envs:
-                    raise TfrlError(
-                        f"num_envs={num_envs}, but `env` is {envs.size} ready-made. Leave "
-                        "num_envs out, or pass an id or a function that makes one environment."
-                    )
-                root = (agent.seed, TRAINING_ENVS, agent.env_steps, *([worker] if worker else []))
-                layouts = agent.policy.observations, agent.policy.actions
-                collectors.append(Collector(envs, *layouts, root, (group.rank, group.size)))
-            if len(set(group.gather(envs.size))) > 1:
-                raise TfrlError("Every worker needs the same number of environments.")
-            if workers > 1:
-                check_distinct([x for one in collectors if (x := one.group.example()) is not None])
-            if old:
-                old.end()
-            agent.advance_schedules()
-            rounds = [Rounds(agent.learner_for(c.group, i), c) for i, c in enumerate(collectors)]
-            return cls(source, rounds, threads, stack.pop_all())
+    """`stack` closes the environments, at the latest when the session is garbage-collected."""
 
     def __init__(
         self,
-        source: Any,
-        workers: list[Rounds],
-        threads: list[EnvThread],
+        source: Source | None,
+        actor_learners: list[ActorLearner],
+        replicas: Replicas,
         stack: contextlib.ExitStack,
     ) -> None:
-        self.source = source  # What the environments were made from; None if they cannot go on.
-        self.workers = workers
-        self.groups = [worker.collector.group for worker in workers]
-        self.rounds = AsynchronousRounds(workers, threads) if threads else workers[0]
+        self.source = self._first_source = source  # None while they cannot be continued.
+        self.actor_learners, self._replicas = actor_learners, replicas
+        self.groups = [one.collector.group for one in actor_learners]
+        threads = [group.thread for group in self.groups if isinstance(group, PinnedGroup)]
+        self.rounds: Rounds = (
+            AsynchronousRounds(actor_learners, threads) if threads else actor_learners[0]
+        )
         self.is_training = False
-        self._made_from = source and source[0]
         self._thread, self._stack = threading.current_thread(), stack
         self._definitions = _definitions(self.groups[0])
         self._finalizer = weakref.finalize(self, _close_on, self._thread, stack)
 
-    def is_current(self) -> bool:
-        """Whether making the environments now, on this thread, would give the same kind."""
+    def can_continue(self, source: Source | None) -> bool:
+        """Whether making environments from `source` now, on this thread, would give the same."""
+        if source is None or source != self.source:
+            return False
         pairs = zip(self._definitions, _definitions(self.groups[0]), strict=True)
         return self._thread is threading.current_thread() and all(a is b for a, b in pairs)
 
@@ -124,45 +118,42 @@ class Session:
             self.is_training = False
 
     def can_lend(self, env: EnvLike) -> bool:
-        """Handing a round over involves every worker, while rank 0 may validate alone."""
-        return replicas.current().size == 1 and self._made_from == (as_recipe(env) or env)
+        """Ending a round early involves every worker, while rank 0 may validate alone."""
+        source = self._first_source
+        is_same = source is not None and source.env == (as_recipe(env) or env)
+        return is_same and self._replicas.size == 1
 
     @contextlib.contextmanager
     def lent(self) -> Iterator[None]:
-        """Within, the environments are another's to play. Training goes on from new episodes."""
-        for worker in self.workers:
-            worker.hand_over()
+        """Within, validation may step the environments. Training goes on from new episodes."""
+        self._send_pending()
         yield
-        self._start_afresh()
-
-    @property
-    def ring(self) -> Ring | None:
-        """The replay's rows, if there is a replay."""
-        learner = self.workers[0].learner
-        return learner.memory.ring if isinstance(learner, ReplayLearner) else None
+        self._reset_envs()
 
     def rejoin_episodes(self) -> bool:
-        """After restoring: whether all episodes go on. If not, all are begun anew."""
-        if not replicas.current().any(not all(x.collector.has_rejoined for x in self.workers)):
-            return True
-        self._start_afresh()
-        return False
+        """After restoring a checkpoint: whether all episodes go on. If not, all are reset."""
+        if self._replicas.any(not all(x.collector.has_rejoined for x in self.actor_learners)):
+            self._reset_envs()
+            return False
+        return True
 
-    def _start_afresh(self) -> None:
-        for worker in self.workers:
-            worker.hand_over()
-            worker.collector.start_afresh()
-            worker.learner.attach(worker.collector.group.size)
+    def _send_pending(self) -> None:
+        for one in self.actor_learners:
+            one.send_pending()
+
+    def _reset_envs(self) -> None:
+        for one in self.actor_learners:
+            one.reset_envs()
 
     def end(self) -> None:
-        for worker in self.workers:
-            worker.hand_over()
+        """Closes the environments, once the learners have all that was collected."""
+        self._send_pending()
         self.close_envs()
 
     def discard(self) -> None:
-        """Lets go of the learners too, as a callback or a traceback may still refer to this."""
+        """Releases the learners too, as a callback or a traceback may still refer to this."""
         self.close_envs()
-        self.workers, self.groups = [], []
+        self.actor_learners, self.groups = [], []
         del self.rounds
 
     def close_envs(self) -> None:
@@ -172,9 +163,9 @@ class Session:
 
 
 def _definitions(envs: EnvGroup) -> list[object]:
-    """What the environment's id and the names of its classes stand for at present.
+    """What the environment's id and the names of its classes refer to at present.
 
-    Running a notebook's cell again, or reloading a module, gives them new meanings.
+    Running a notebook's cell again, or reloading a module, rebinds them.
     """
     found: list[object] = [gym.registry.get(envs.spec.id) if envs.spec else None]
     for kind in map(type, envs.layers()):
@@ -191,6 +182,6 @@ def _close_on(thread: threading.Thread, stack: contextlib.ExitStack) -> None:
 
 
 @atexit.register
-def _close_dropped() -> None:
+def close_dropped_envs() -> None:
     for stack in _unclosed.pop(threading.current_thread(), []):
         stack.close()

@@ -2,16 +2,17 @@
 
 from typing import Protocol
 
-from tfrl.distribute import replicas
 from tfrl.envs.collector import Episode
 from tfrl.errors import is_from_environment
 from tfrl.policies.base import Policy
 from tfrl.serving.interface import Acts
 from tfrl.training import evaluation, health, interrupts
+from tfrl.training.logs import Logs
 from tfrl.training.provenance import Provenance, fingerprint
 from tfrl.training.scoring_envs import ScoringEnvs
+from tfrl.training.settings import TrainingSettings
 from tfrl.training.streams import SCORING_ENVS, VALIDATION_ENVS
-from tfrl.training.updates import Logs
+from tfrl.training.updater import Updater
 
 
 class Scored(Protocol):
@@ -19,10 +20,11 @@ class Scored(Protocol):
 
     policy: Policy
     provenance: Provenance
+    updater: Updater
     seed: int
 
     @property
-    def env_steps(self) -> int: ...
+    def hyperparameters(self) -> TrainingSettings: ...
 
 
 class Validation:
@@ -32,67 +34,66 @@ class Validation:
     has returned, each call opens environments and closes them again.
     """
 
-    def __init__(
-        self, agent: Scored, acting: Acts, envs: ScoringEnvs, episodes: int, epsilon: float
-    ) -> None:
-        self._agent, self._acting, self._envs = agent, acting, envs
-        self.episodes, self._epsilon = episodes, epsilon
+    def __init__(self, model: Scored, acting: Acts, envs: ScoringEnvs, episodes: int) -> None:
+        self._model, self._acting, self._envs = model, acting, envs
+        self.episodes, self._epsilon = episodes, model.hyperparameters.scoring_epsilon
+        self._replicas = model.updater.replicas
         self.limit = evaluation.EpisodeLimit()
         self._latest: tuple[str, Logs, int] | None = None  # Weights, scores, and episodes played.
 
     def score(self, policy: Acts | None = None) -> Logs:
         """What `evaluate` returns, on the validation episodes. By default, of the agent."""
-        return evaluation.summarize(*self._play(policy, VALIDATION_ENVS))
+        return evaluation.summarize(*self._run(policy, VALIDATION_ENVS))
 
     def score_afresh(self, policy: Acts | None = None) -> Logs:
         """The same on as many other episodes, by which nothing may be chosen, and `episodes`.
 
         The agent's result becomes the `score` of exports of its present weights.
         """
-        played, has_success = self._play(policy, SCORING_ENVS)
+        played, has_success = self._run(policy, SCORING_ENVS)
         scores = evaluation.summarize(played, has_success)
         if policy is None or policy is self._acting:
             self._record(scores, len(played))
         return scores | {"episodes": len(played)}
 
-    def _play(
+    def _run(
         self, policy: Acts | None, stream: int, share: tuple[int, int] | None = None
     ) -> tuple[list[Episode], bool]:
-        policy, seed = self._acting if policy is None else policy, (self._agent.seed, stream)
+        policy, seed = self._acting if policy is None else policy, (self._model.seed, stream)
         with self._envs.use() as envs:
-            return evaluation.play(
+            return evaluation.run_episodes(
                 policy, envs, self.episodes, seed, self._epsilon, share, self.limit
             )
 
     def _record(self, scores: Logs, episodes: int) -> None:
-        agent = self._agent
-        method = {"validation_episodes": episodes, "env_steps": agent.env_steps}
-        agent.provenance.note_score(agent.policy.get_weights(), scores | method)
+        model = self._model
+        method = {"validation_episodes": episodes, "env_steps": model.updater.counters.env_steps}
+        model.provenance.note_score(model.policy.get_weights(), scores | method)
 
     def after_epoch(self) -> Logs | None:
         """All workers call this, and share the episodes out. None if a signal cut them short."""
-        result = self._play_together(VALIDATION_ENVS)
-        self._latest = result and (fingerprint(self._agent.policy.get_weights()), *result)
+        result = self._run_shared(VALIDATION_ENVS)
+        self._latest = result and (fingerprint(self._model.policy.get_weights()), *result)
         return result[0] if result else None
 
     def after_fit(self, was_selected: bool) -> None:
         """Scores the final weights: afresh, if validation may have had a say in which they are."""
-        weights, latest = fingerprint(self._agent.policy.get_weights()), self._latest
+        weights, latest = fingerprint(self._model.policy.get_weights()), self._latest
         result = latest[1:] if latest and latest[0] == weights and not was_selected else None
-        if replicas.current().any(result is None):
-            result = self._play_together(SCORING_ENVS)
+        if self._replicas.any(result is None):
+            result = self._run_shared(SCORING_ENVS)
         if result:
             self._record(*result)
 
-    def _play_together(self, stream: int) -> tuple[Logs, int] | None:
-        group, failure = replicas.current(), None
+    def _run_shared(self, stream: int) -> tuple[Logs, int] | None:
+        group, failure = self._replicas, None
         try:
-            own, has_success = self._play(None, stream, (group.rank, group.size))
+            own, has_success = self._run(None, stream, (group.rank, group.size))
         except Exception as error:
             if not is_from_environment(error):
                 raise
             own, has_success, failure = [], False, error
-        everyone = group.gather([[vars(one) for one in own], has_success, bool(failure)])
+        everyone = group.gather(([vars(one) for one in own], has_success, bool(failure)))
         episodes, successes, failed = zip(*everyone, strict=True)
         health.raise_together(failure, failed)
         if group.any(bool(interrupts.pending())):

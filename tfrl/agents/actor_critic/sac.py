@@ -1,0 +1,108 @@
+"""SAC: Haarnoja et al. (2018), "Soft actor-critic algorithms and applications"."""
+
+import math
+from typing import ClassVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfrl.agents.actor_critic.base import ActorCritic, ActorCriticSettings, saturation
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.layout import ObservationLayout
+from tfrl.memory.replay import Batch
+from tfrl.policies.continuous import GaussianPolicy
+from tfrl.policies.encoding import Tensors
+from tfrl.settings import NonNegative, Positive, Real, setting
+from tfrl.training.updater import VariableGroups
+
+_VALUE_SAMPLES = 32
+
+
+class SACSettings(ActorCriticSettings):
+    temperature: NonNegative | None = setting(
+        None, "Entropy coefficient alpha, in the reward's units. None: it is learned."
+    )
+    initial_temperature: Positive = setting(1.0, "Initial value of a learned temperature.")
+    target_entropy: Real | None = setting(
+        None, "Target of a learned temperature. None: minus the action's dimension."
+    )
+
+
+@keras.saving.register_keras_serializable("tfrl")
+class SAC(ActorCritic):
+    """Soft actor-critic: a stochastic actor that maximises return plus entropy."""
+
+    Hyperparameters: ClassVar[type[SACSettings]] = SACSettings
+    hyperparameters: SACSettings
+    log_keys = (*ActorCritic.log_keys, "entropy", "temperature")
+    policy_class = GaussianPolicy
+    policy: GaussianPolicy
+
+    def targets(self, batch: Batch[tf.Tensor], next_features: tf.Tensor) -> tf.Tensor:
+        action, log_prob = self.policy.distribution(next_features).sample(self.step_seed(0))
+        next_values = self.reduce_target_q(self.target_critics(next_features, action))
+        return self.bootstrap(batch, next_values, bonus=-self.alpha() * log_prob)
+
+    def actor_loss(self, features: tf.Tensor, taken: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+        alpha, distribution = self.alpha(), self.policy.distribution(features, training=True)
+        action, log_prob = distribution.sample(self.step_seed(1))
+        value = self.reduce_actor_q(self.critics(features, action))
+        loss = tf.reduce_mean(alpha * log_prob - value) + self.action_cost(action, taken)
+        return loss + self.cloning_cost(features, action, taken), {
+            "entropy": -tf.reduce_mean(log_prob),
+            "temperature": alpha * self.rewards.scale,
+            "action_saturation": saturation(action),
+        }
+
+    def update_actor(self, features: tf.Tensor, taken: tf.Tensor) -> Tensors:
+        logs, settings = super().update_actor(features, taken), self.hyperparameters
+        if settings.temperature is None:
+            target = settings.target_entropy
+            target = -self.policy.actions.size if target is None else target
+            with tf.GradientTape() as tape:
+                loss = self.log_temperature * (logs["entropy"] - target)
+            self.descend(tape, loss, "temperature")
+        return logs
+
+    def reduce_target_q(self, values: tf.Tensor) -> tf.Tensor:
+        """The estimates to bootstrap from: [B, N, Q] -> [B, M]."""
+        return tf.reduce_min(values, axis=1)
+
+    def reduce_actor_q(self, values: tf.Tensor) -> tf.Tensor:
+        """The estimate that the actor maximises: [B, N, Q] -> [B]."""
+        return tf.reduce_min(values, axis=(1, 2))
+
+    def alpha(self) -> tf.Tensor:
+        """The temperature, in the critic's units."""
+        fixed = self.hyperparameters.temperature
+        return tf.exp(self.log_temperature) if fixed is None else fixed / self.rewards.scale
+
+    def value(self, observation: Tensors) -> tf.Tensor:
+        """Averages over fixed draws, so that an observation always gets the same value."""
+        draws = np.random.default_rng(0).normal(
+            size=(_VALUE_SAMPLES // 2, self.policy.actions.size)
+        )
+        draws = np.concatenate([draws, -draws]) / np.sqrt(np.mean(draws**2, axis=0))
+        features = self.policy.encoder(observation)
+        distribution = self.policy.distribution(features)
+        gaussian = distribution.gaussian
+        before_tanh = gaussian.mean() + gaussian.stddev() * draws[:, None].astype(np.float32)
+        action = tf.reshape(tf.tanh(before_tanh), [-1, self.policy.actions.size])  # [S * B, A]
+        values = self.reduce_actor_q(self.critics(tf.tile(features, [_VALUE_SAMPLES, 1]), action))
+        bonus = -self.alpha() * distribution.log_prob(before_tanh)  # [S, B]
+        return self.rewards.to_return(
+            tf.reduce_mean(tf.reshape(values, tf.shape(bonus)) + bonus, 0)
+        )
+
+    def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
+        super().make_networks(observations, actions)
+        if self.hyperparameters.temperature is None:
+            start = keras.initializers.Constant(math.log(self.hyperparameters.initial_temperature))
+            self.log_temperature = self.add_weight((), start, name="log_temperature")
+
+    def trained_variables(self) -> VariableGroups:
+        variables = super().trained_variables()
+        if self.hyperparameters.temperature is None:
+            variables["temperature"] = [self.log_temperature]
+        return variables

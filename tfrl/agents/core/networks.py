@@ -1,0 +1,100 @@
+"""Making an agent's networks: the user's own, or tfrl's as the settings describe them."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfrl.agents.core.settings import AgentSettings
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.layout import ObservationLayout
+from tfrl.errors import TfrlError
+from tfrl.networks.fixed_state import building, settle
+from tfrl.networks.precision import float32_layers
+from tfrl.networks.torsos import fresh_copy, mlp, seeded_initializers
+from tfrl.ops.internals import numbering_names_anew
+from tfrl.policies.encoding import Encoder
+
+
+class NetworkFactory:
+    """`own` has the user's network, or None, for each keyword that can take one."""
+
+    def __init__(self, settings: AgentSettings, own: Mapping[str, object]) -> None:
+        self._settings = settings
+        self.own: dict[str, keras.layers.Layer | None] = dict(own)
+        given = {key: network for key, network in own.items() if network is not None}
+        for key, network in given.items():
+            if not isinstance(network, keras.layers.Layer):
+                raise TfrlError(f"{key} must be a Keras 3 layer or model; got {network!r}.")
+            settle(network)
+        if len({id(network) for network in given.values()}) < len(given):
+            raise TfrlError(f"{' and '.join(given)} must be separate networks. Make one for each.")
+
+    def encoder(
+        self, layout: ObservationLayout, *, bottleneck: bool = False, like: Encoder | None = None
+    ) -> Encoder:
+        """One made `like` another has networks of its own, and shares that one's statistics."""
+        network = self.own["encoder"]
+        return Encoder(
+            layout,
+            self._settings,
+            network=fresh_copy(network) if like and network else network,
+            normalize=self._settings.normalizes_observations,
+            bottleneck=bottleneck,
+            like=like,
+        )
+
+    def torso(
+        self, name: str, *, copy: bool = False, normalization: str | None = None
+    ) -> keras.layers.Layer:
+        """The hidden layers: the user's network `name`, a `copy` with new weights, or an MLP."""
+        if (own := self.own[name]) is None:
+            return mlp(self._settings.hidden_units, self._settings.activation, normalization)
+        return fresh_copy(own) if copy else own
+
+
+@contextlib.contextmanager
+def constructing(model: keras.Model, seed: int) -> Iterator[None]:
+    """Networks made in here depend on `seed` alone, and not on Keras's global state."""
+    with seeded_initializers(seed), float32_layers(), numbering_names_anew(), building(model):
+        yield
+
+
+@contextlib.contextmanager
+def explaining_shapes(actions: ActionLayout) -> Iterator[None]:
+    """Around the first call of the networks, which is where a user's own can fail to fit."""
+    try:
+        yield
+    except (ValueError, tf.errors.InvalidArgumentError) as error:
+        raise TfrlError(
+            "A network does not fit. `actor_network` and `critic_network` take the features "
+            "[B, F], but the critic of DDPG, TD3, SAC or TQC takes them joined with the "
+            f"action, [B, F + {actions.size}], or as two inputs; `encoder` takes images "
+            "[B, H, W, C], or the features if there are none. Leave out `keras.Input`, and "
+            f"the sizes are found for you. {error}"
+        ) from error
+
+
+def check_categories(
+    observations: ObservationLayout, actions: ActionLayout, limit: int | None
+) -> None:
+    """Each category takes a row or a column of weights, and a float in every row of a batch."""
+    for role, layout in (("observation", observations), ("action", actions)):
+        counts = [x.choices[1] - x.choices[0] + 1 for x in layout.leaves if x.choices is not None]
+        count = sum(np.sum(each, where=each > 2, dtype=float) for each in counts)
+        if limit is not None and count > limit:
+            raise TfrlError(
+                f"The {role} space {layout.space} has {count:,.0f} categories, and the limit is "
+                f"max_categories={limit:,}. Split it into its factors with MultiDiscrete, use a "
+                "Box where it is a quantity, or raise that limit if there is memory for it."
+            )
+
+
+def check_auxiliary(network: object) -> None:
+    if not (isinstance(network, keras.layers.Layer) and network.built):
+        raise TfrlError(
+            "make_auxiliary_network must return a Keras layer that is built, so that an optimizer "
+            f"can be made for its weights; got {network!r}. Begin a Sequential with keras.Input."
+        )

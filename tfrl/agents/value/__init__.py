@@ -1,0 +1,1 @@
+"""Q-learning agents, for discrete actions."""

@@ -1,0 +1,75 @@
+"""The behaviour policy: what chooses the actions while experience is collected."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tfrl.envs.collector import Collector, Transitions
+from tfrl.envs.spaces import replace_rows
+from tfrl.memory.replay import IS_RANDOM
+from tfrl.policies.acting import Behaviour
+from tfrl.policies.base import Policy
+from tfrl.policies.exploration import Exploration
+from tfrl.training.health import check_experience
+
+
+class Actor:
+    """Takes uniform random actions for `warmup_steps`, then the policy's, with exploration.
+
+    A `lagged` actor has its own copy of the weights, so it can collect while a learner updates.
+    With `marks_random`, each transition says whether its action was a random one.
+    """
+
+    stateful = ("_rng", "_exploration", "_policy_state", "_behaviour")
+
+    def __init__(
+        self,
+        policy: Policy,
+        make_exploration: Callable[[int, np.random.Generator], Exploration],
+        rng: np.random.Generator,
+        *,
+        warmup_steps: int = 0,
+        lagged: bool = False,
+        marks_random: bool = False,
+    ) -> None:
+        self._policy, self._make_exploration, self._rng = policy, make_exploration, rng
+        self._warmup_steps, self.lagged, self._marks_random = warmup_steps, lagged, marks_random
+        self._num_envs = 0
+
+    def start(self, num_envs: int, jit_compile: bool) -> None:
+        """Prepares for new episodes in every environment."""
+        self._exploration = self._make_exploration(num_envs, self._rng)
+        self._policy_state = self._initial_state = self._policy.initial_state(num_envs)
+        if num_envs != self._num_envs:
+            self._behaviour = Behaviour(
+                self._policy, num_envs, lagged=self.lagged, jit_compile=jit_compile
+            )
+            self._num_envs = num_envs
+        self.sync_weights()
+
+    def sync_weights(self) -> None:
+        """Has a lagged actor use the present weights from now on."""
+        self._behaviour.sync_weights()
+
+    def collect_step(self, collector: Collector, env_steps: int) -> Transitions:
+        """One step in each environment. `env_steps` is the agent's count so far."""
+        starts = collector.lengths == 0
+        if np.count_nonzero(starts):  # The others were checked as next observations.
+            check_experience(collector.observation, None, env_steps)
+        if env_steps < self._warmup_steps:
+            rows = collector.step(self._exploration.random(starts))
+        else:
+            rows = self._policy_step(collector, starts)
+        check_experience(rows.next_observation, rows.reward, env_steps + len(rows))
+        if self._marks_random:
+            rows.state[IS_RANDOM] = self._exploration.was_random[rows.env]
+        return rows
+
+    def _policy_step(self, collector: Collector, starts: np.ndarray) -> Transitions:
+        state = replace_rows(self._policy_state, self._initial_state, starts)
+        actions, self._policy_state = self._behaviour(collector.observation, state, self._rng)
+        rows = collector.step(self._exploration(actions, starts))
+        if state:
+            rows.state = {name: array[rows.env] for name, array in state.items()}
+            rows.next_state = {name: array[rows.env] for name, array in self._policy_state.items()}
+        return rows

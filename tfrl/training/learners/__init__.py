@@ -1,0 +1,1 @@
+"""Learners turn collected transitions into batches, and decide when to train on them."""

@@ -1,0 +1,139 @@
+"""Learning from a replay buffer, at a fixed update-to-data ratio."""
+
+import os
+from collections.abc import Callable
+
+import numpy as np
+import pydantic
+import tensorflow as tf
+
+from tfrl.envs.collector import Transitions
+from tfrl.envs.goals import GoalRules
+from tfrl.envs.groups import EnvGroup
+from tfrl.memory.hindsight import HindsightReplay
+from tfrl.memory.replay import Batch, MemorySettings, Replay
+from tfrl.memory.ring import Ring
+from tfrl.networks.statistics import RewardScale
+from tfrl.settings import Count, Fraction, Natural, Positive, setting, value_at
+from tfrl.training.learners.base import BYTES_PER_CALL, Learner
+from tfrl.training.logs import Logs
+from tfrl.training.settings import TrainingSettings
+from tfrl.training.updater import Updater
+
+
+class ReplaySettings(MemorySettings, TrainingSettings):
+    updates_per_step: Positive = setting(
+        1.0, "Update-to-data ratio: gradient updates for each environment step."
+    )
+    batch_size: Count = setting(256, "Transitions in each update.")
+    warmup_steps: Natural = setting(1000, "Steps with random actions, before the first update.")
+    overlap: bool = setting(
+        False, "Collect on one core while another updates. The actor then lags by one round."
+    )
+    demonstrations: str | None = setting(
+        None, "A Minari dataset of demonstrations, kept beside the replay buffer."
+    )
+    demonstration_fraction: Fraction = setting(
+        0.25, "Share of each batch that is sampled from the demonstrations."
+    )
+
+    @pydantic.field_validator("demonstrations", "buffer_directory", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: object) -> object:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    @property
+    def demonstrated_rows(self) -> int:
+        """How many rows at the end of each batch are demonstrations. One is always the agent's."""
+        rows = min(round(self.demonstration_fraction * self.batch_size), self.batch_size - 1)
+        return rows if self.demonstrations else 0
+
+
+class ReplayLearner(Learner):
+    """Before training on batches, it calls `observe_rewards` with their one-step rewards, and with
+    whether any of those steps terminated an episode."""
+
+    stateful = (
+        *("memory", "demonstrations", "_transitions", "_updates_due", "_importance_exponent"),
+        *("_episode_lengths", "_longest_episode"),
+    )
+
+    def __init__(
+        self,
+        settings: ReplaySettings,
+        updater: Updater,
+        memory: Replay,
+        demonstrations: Replay | None,
+        rewards: RewardScale,
+        observe_rewards: Callable[[np.ndarray, bool], None],
+    ) -> None:
+        super().__init__(settings.collect_steps)
+        self._settings, self._updater = settings, updater
+        self.memory, self.demonstrations = memory, demonstrations
+        self._rewards, self._observe_rewards = rewards, observe_rewards
+        self._transitions = self._longest_episode = 0
+        self._updates_due = 0.0
+        self._importance_exponent = 1.0
+
+    def start(self, num_envs: int) -> None:
+        super().start(num_envs)
+        self.memory.end_episodes()
+        self._episode_lengths: dict[int, int] = {}  # So far, by environment.
+        # Every call runs the same number of updates, so there is one graph to compile.
+        settings = self._settings
+        per_round = max(1, int(self.round_steps * settings.updates_per_step + 1e-6))
+        fit = max(1, BYTES_PER_CALL // (settings.batch_size * self.memory.drawn_row_bytes))
+        self._per_call = next(k for k in range(min(per_round, fit), 0, -1) if per_round % k == 0)
+
+    def move_to(self, envs: EnvGroup) -> None:
+        if isinstance(self.memory, HindsightReplay):
+            self.memory.rules = GoalRules.of(envs.example())
+            if isinstance(self.demonstrations, HindsightReplay):
+                self.demonstrations.rules = self.memory.rules
+
+    @property
+    def ring(self) -> Ring:
+        return self.memory.ring
+
+    def add(self, transitions: Transitions) -> None:
+        settings, updater = self._settings, self._updater
+        self.memory.add(transitions)
+        updater.observe(self.memory.inputs_seen(transitions))
+        if self._rewards.extends_horizon:
+            self._measure_episodes(transitions)
+            self._rewards.extend_horizon(max(updater.replicas.gather(self._longest_episode)))
+        steps = updater.counters.env_steps
+        self._importance_exponent = value_at(settings.importance_exponent, steps)
+        everyone = updater.replicas.gather([len(transitions), len(self.memory)])
+        added = sum(count for count, _ in everyone)
+        self._transitions += added
+        if self._transitions > settings.warmup_steps and all(held for _, held in everyone):
+            self._updates_due += added / len(everyone) * settings.updates_per_step
+
+    def _measure_episodes(self, rows: Transitions) -> None:
+        lengths, ends = self._episode_lengths, rows.terminated | rows.truncated
+        for env, has_ended in zip(rows.env.tolist(), ends.tolist(), strict=True):
+            length = lengths.get(env, 0) + 1
+            self._longest_episode = max(self._longest_episode, length)
+            lengths[env] = 0 if has_ended else length
+
+    def update(self) -> list[Logs]:
+        logs, own_rows = [], self._settings.batch_size - self._settings.demonstrated_rows
+        while self._updates_due + 1e-6 >= self._per_call:
+            self._updates_due -= self._per_call
+            mean_logs, errors = self._updater.train_on_batches(self._sample(own_rows))
+            self.memory.reprioritize(errors[:, :own_rows])
+            logs.append(mean_logs)
+        return logs
+
+    def _sample(self, own_rows: int) -> Batch[np.ndarray]:
+        self.memory.gamma = self._rewards.read_gamma()
+        batches = self.memory.draw(self._per_call, own_rows, self._importance_exponent)
+        rewards = self.memory.drawn_rewards
+        if self.demonstrations is not None:
+            self.demonstrations.gamma = self.memory.gamma
+            shown = self.demonstrations.draw(self._per_call, self._settings.demonstrated_rows)
+            batches = tf.nest.map_structure(lambda *parts: np.concatenate(parts, 1), batches, shown)
+            rewards = np.concatenate([rewards, self.demonstrations.drawn_rewards])
+        self._observe_rewards(rewards, not batches.discount.all())
+        return batches

@@ -1,0 +1,199 @@
+"""What lasts from one call of `fit` to the next, and the order in which a call sets up."""
+
+import contextlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from tfrl.distribute.replicas import Replicas
+from tfrl.envs.collector import Collector
+from tfrl.envs.credentials import without_secrets
+from tfrl.envs.groups import EnvGroup
+from tfrl.envs.opening import EnvLike, as_recipe, is_live
+from tfrl.envs.traps import warn_of_traps
+from tfrl.errors import TfrlError
+from tfrl.policies.base import Policy
+from tfrl.serving.interface import Acts
+from tfrl.settings import whole_number
+from tfrl.training.actor import Actor
+from tfrl.training.actor_learner import ActorLearner
+from tfrl.training.agreement import check_same_terms
+from tfrl.training.checkpoint import sole_checkpoint
+from tfrl.training.fit_hooks import FitHooks
+from tfrl.training.health import Diagnostics
+from tfrl.training.keras_callbacks import Callbacks
+from tfrl.training.learners.base import Learner
+from tfrl.training.loop import Loop
+from tfrl.training.plan import Epochs, ValidationPlan
+from tfrl.training.provenance import Provenance
+from tfrl.training.resuming import Resumable, Resumption
+from tfrl.training.scoring_envs import ScoringEnvs
+from tfrl.training.session import Session, Source, close_dropped_envs, open_groups
+from tfrl.training.streams import TRAINING_ENVS, VALIDATION_ENVS
+from tfrl.training.updater import Updater
+from tfrl.training.validation import Validation
+
+
+class Trainable(Resumable, Protocol):
+    """What a run needs of an agent."""
+
+    policy: Policy
+    provenance: Provenance
+    updater: Updater
+
+    def make_actor_learner(self, envs: EnvGroup, thread: int) -> tuple[Actor, Learner]: ...
+
+
+class Run:
+    """Owns the actors, the learners with their replay buffer, and the training environments."""
+
+    def __init__(self, model: Trainable, diagnostics: Diagnostics) -> None:
+        self._model, self._diagnostics = model, diagnostics
+        self.session: Session | None = None
+        self.actors: list[Actor] = []  # One, or one for each asynchronous thread.
+        self.learners: list[Learner] = []
+        self.hooks = FitHooks(model.policy, model.updater, self.actors)
+
+    def fit(
+        self,
+        env: EnvLike,
+        num_envs: int | None,
+        epochs: Epochs,
+        validation: ValidationPlan,
+        acting: Acts,
+        callbacks: Callbacks,
+        replicas: Replicas,
+    ) -> None:
+        """`acting` is what validation scores."""
+        model, updater = self._model, self._model.updater
+        num_envs = None if num_envs is None else whole_number("num_envs", num_envs, 1)
+        updater.replicas = replicas
+        terms = self._terms(env, num_envs, epochs, validation)
+        with replicas.naming_lost_workers(), contextlib.ExitStack() as stack:
+            self._join_workers(terms | {"steps": epochs.total_steps}, replicas)
+            resumption = None
+            if checkpoint := sole_checkpoint(callbacks.given):
+                resumption = Resumption(checkpoint.directory, model, terms, epochs, replicas)
+                if stack.enter_context(resumption.claimed(updater.counters)):
+                    self.discard()  # The stored learners take over.
+            session = self._open_session(env, num_envs, replicas)
+            stack.enter_context(session.training())
+            model.provenance.note_env(as_recipe(env), session.groups[0].example())
+            model.provenance.num_envs = session.num_envs
+            scoring = self._open_validation(validation, acting, session.groups, stack)
+            callbacks.prepare(epochs, session.rounds.clock, scoring, replicas)
+            # An exception can leave the environments in mid-step, not fit to be continued.
+            source, session.source = session.source, None
+            if resumption:
+                parts = {"agent": self._state_parts(), "threads": session.actor_learners}
+                recipe, ring = model.provenance.env, self.learners[0].ring
+                resumption.track(parts, ring, recipe, session.rejoin_episodes)
+            loop = Loop(session.rounds, updater, callbacks, scoring, resumption, self._diagnostics)
+            session.source = source if loop.run(epochs) else None
+
+    def discard(self) -> None:
+        """Closes the environments, and drops all experience."""
+        if self.session:
+            self.session.discard()
+        self.session = None
+        self.actors.clear()
+        self.learners.clear()
+
+    def scoring_envs(self, env: EnvLike, episodes: int, seed: Sequence[int]) -> ScoringEnvs:
+        settings = self._model.hyperparameters
+        num_envs = self._model.provenance.num_envs or settings.num_envs
+        return ScoringEnvs(
+            env, episodes, num_envs, settings.vectorization, seed, lambda: self.session
+        )
+
+    def _terms(
+        self, env: EnvLike, num_envs: int | None, epochs: Epochs, validation: ValidationPlan
+    ) -> dict[str, object]:
+        """What workers must agree on, and a resumed run must not change."""
+        recipe, settings, updater = as_recipe(env), self._model.hyperparameters, self._model.updater
+        terms = {
+            "agent": type(self._model).__name__,
+            "workers": updater.replicas.size,
+            "env": recipe and recipe.id,
+            "env_args": recipe and without_secrets(recipe.args),
+            **settings.model_dump(mode="json"),
+            "num_envs": getattr(env, "num_envs", num_envs or settings.num_envs),
+            "optimizers": [type(one).__name__ for one in updater.optimizer.optimizers],
+            "weight_shapes": [list(variable.shape) for variable in updater.networks.variables],
+            "validation_episodes": validation.episodes,
+            "steps_per_epoch": epochs.steps_per_epoch,
+            "initial_epoch": epochs.initial_epoch,
+        }
+        return dict(json.loads(json.dumps(terms, default=str)))
+
+    def _join_workers(self, terms: Mapping[str, object], replicas: Replicas) -> None:
+        """Gives all workers rank 0's seed and weights."""
+        if replicas.size == 1:
+            return
+        if self._model.hyperparameters.async_threads:
+            raise TfrlError(
+                f"{terms['agent']} with async_workers updates asynchronously, so it cannot average "
+                "gradients over several workers. Use A2C, or NStepDQN with async_workers=0."
+            )
+        check_same_terms(terms, replicas)
+        self._model.seed = replicas.gather(self._model.seed)[0]
+        self._model.updater.synchronize()
+
+    def _open_session(self, env: EnvLike, num_envs: int | None, replicas: Replicas) -> Session:
+        """The last call's session if it can be continued; else a new one, which replaces it."""
+        settings, old = self._model.hyperparameters, self.session
+        # The caller may step its own instance between two calls, so that one is always reset.
+        count = num_envs or settings.num_envs
+        source = None if is_live(env) else Source(as_recipe(env) or env, count)
+        if old and old.can_continue(source):
+            return old
+        close_dropped_envs()
+        if old and (old.source is None or old.holds_one_env):  # It may be a rig that opens once.
+            old.end()
+        with contextlib.ExitStack() as stack:
+            groups = stack.enter_context(open_groups(env, num_envs, settings, replicas))
+            collectors = [self._collector(envs, i, replicas) for i, envs in enumerate(groups)]
+            if old:
+                old.end()
+            self._model.updater.advance_schedules()
+            threads = [self._actor_learner(one, i) for i, one in enumerate(collectors)]
+            self.session = Session(source, threads, replicas, stack.pop_all())
+        return self.session
+
+    def _collector(self, envs: EnvGroup, thread: int, replicas: Replicas) -> Collector:
+        model, policy = self._model, self._model.policy
+        root = [model.seed, TRAINING_ENVS, model.updater.counters.env_steps]
+        seed, share = [*root, thread] if thread else root, (replicas.rank, replicas.size)
+        return Collector(envs, policy.observations, policy.actions, seed, share)
+
+    def _actor_learner(self, collector: Collector, thread: int) -> ActorLearner:
+        if thread < len(self.learners):
+            self.learners[thread].move_to(collector.group)
+        else:
+            actor, learner = self._model.make_actor_learner(collector.group, thread)
+            self.actors.append(actor)
+            self.learners.append(learner)
+        parts = self.actors[thread], self.learners[thread], collector
+        return ActorLearner(*parts, self._model.updater, self._diagnostics)
+
+    def _open_validation(
+        self,
+        plan: ValidationPlan,
+        acting: Acts,
+        training_groups: list[EnvGroup],
+        stack: contextlib.ExitStack,
+    ) -> Validation | None:
+        model = self._model
+        if plan.env is None:
+            warn_of_traps(*training_groups)
+            return None
+        envs = self.scoring_envs(plan.env, plan.episodes, (model.seed, VALIDATION_ENVS))
+        group = stack.enter_context(envs.held())
+        model.policy.observations.check(group.observation_space)
+        model.policy.actions.check(group.action_space)
+        warn_of_traps(*training_groups, group)
+        return Validation(model, acting, envs, plan.episodes)
+
+    def _state_parts(self) -> dict[str, object]:
+        own = {"provenance": self._model.provenance, "diagnostics": self._diagnostics}
+        return self._model.updater.state_parts() | self._model.state_parts() | own
