@@ -198,5 +198,8 @@ def test_a_subclass_may_branch_on_tensors_in_train_step():
             return logs | {"loss": loss}
 
     assert (
-        Capped(UNIT, UNIT, hidden_units=()).updater.train_on_batches(random_batches(2, 4))[0]["loss"] == 7
+        Capped(UNIT, UNIT, hidden_units=()).updater.train_on_batches(random_batches(2, 4))[0][
+            "loss"
+        ]
+        == 7
     )

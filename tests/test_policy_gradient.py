@@ -192,7 +192,9 @@ def options():
 
 def test_option_critic():
     agent, batch = options(), rollout(option=(0, 1))
-    assessed = agent.old_outputs(batch.observation, batch.action, batch.observation, batch.next_state)
+    assessed = agent.old_outputs(
+        batch.observation, batch.action, batch.observation, batch.next_state
+    )
     np.testing.assert_allclose(assessed["value"], [2, 6])
     np.testing.assert_allclose(assessed["next_value"], [0.25 * 2 + 0.75 * 6, 6])
     logs = step(agent, (0.5, 0.5), (0, -1), (0, 1))

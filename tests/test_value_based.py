@@ -140,7 +140,9 @@ def rollout(returns, option=0):
 
 def test_nstep_dqn():
     agent = constant(NStepDQN, [2, 0], [3, 5])
-    np.testing.assert_array_equal(agent.old_outputs(ZEROS, None, ZEROS, {})["next_value"], [[5], [5]])
+    np.testing.assert_array_equal(
+        agent.old_outputs(ZEROS, None, ZEROS, {})["next_value"], [[5], [5]]
+    )
     assert float(agent.train_step(rollout([[5.5], [1.0]]))["loss"]) == (3.5**2 + 1) / 4
 
 
