@@ -9,7 +9,8 @@ from probes import UNIT, Sampler
 from test_actor_critics import random_batches
 from test_resuming import assert_resumes
 
-from tfrl.agents import DDPG, PPO, SAC, TD3, TRPO, fast_path
+from tfrl.agents import DDPG, PPO, SAC, TD3, TRPO
+from tfrl.agents.core import fast_path
 from tfrl.ops import calling, internals
 from tfrl.training.optimizers import fuse
 
@@ -48,16 +49,12 @@ def test_adam_takes_one_kernel_a_variable():
 @pytest.mark.parametrize("xla", [False, True])
 def test_calls_see_variables_and_return_arrays_of_their_own(xla):
     weight = tf.Variable([1.0, 2.0])
-    call = calling.traced(
-        lambda x: {"sum": x["a"] + weight, "weight": tf.identity(weight)},
-        {"a": tf.TensorSpec([2])},
-        jit_compile=xla,
-    )
-    first = call({"a": np.array([10, 20])})
-    first["weight"][:] = 0
+    call = calling.flat_call(lambda x: [x + weight, tf.identity(weight)], [tf.TensorSpec([2])], xla)
+    first = call([np.array([10, 20])])
+    first[1][:] = 0
     weight.assign_add([1.0, 1.0])
-    assert first["sum"].tolist() == [11, 22]
-    assert call({"a": np.zeros(2)})["sum"].tolist() == [2, 3]
+    assert first[0].tolist() == [11, 22]
+    assert call([np.zeros(2)])[0].tolist() == [2, 3]
 
 
 def test_a_direct_call_keeps_the_graph_optimisers_and_soft_placement():
