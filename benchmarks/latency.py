@@ -14,7 +14,7 @@ import numpy as np
 
 from tfrl.runtime import load_tensorflow
 from tfrl.serving import runner
-from tfrl.serving.paths import plain_link
+from tfrl.serving.paths import glob_safe_link
 
 
 def measure(model: str, names: list[runner.Names], row: runner.Arrays) -> None:
@@ -50,5 +50,5 @@ def main(model: Path) -> None:
 
 
 if __name__ == "__main__":
-    with plain_link(Path(sys.argv[1])) as link:
+    with glob_safe_link(Path(sys.argv[1])) as link:
         main(link)

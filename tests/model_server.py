@@ -25,7 +25,7 @@ from tensorflow.core.protobuf import config_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 from tensorflow_serving.config import model_server_config_pb2
 
-from tfrl.serving.paths import plain_link
+from tfrl.serving.paths import glob_safe_link
 
 HOST = "127.0.0.1"
 Code = grpc.StatusCode
@@ -70,7 +70,7 @@ class Version:
     def __init__(self, number, path):
         self.number, self._calls = number, {}
         self._session = tf.compat.v1.Session(graph=tf.Graph())
-        with self._session.graph.as_default(), plain_link(path) as link:
+        with self._session.graph.as_default(), glob_safe_link(path) as link:
             graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(link))
         self.signatures = dict(graph.signature_def)
 

@@ -107,6 +107,32 @@ def test_list_describes_every_setting(agent_class, capsys):
     assert all(line.strip().endswith(".") for line in lines[1::2])
 
 
+@pytest.mark.parametrize(
+    ("agent", "env", "setting"),
+    [("crossq", "Pendulum-v1", "warmup_steps=500"), ("pqn", "CartPole-v1", "q_lambda=0.5")],
+)
+def test_agents_without_target_networks_train_and_export(agent, env, setting, tmp_path, capsys):
+    flags = ["--agent", agent, "--set", setting, "--set", "xla=false", *TINY]
+    assert tfrl("train", env, *flags, "--out", tmp_path) == 0
+    assert "This policy" in capsys.readouterr().out
+    assert keras.saving.load_model(tmp_path / "agent.keras").updates > 0
+    assert not {"tau", "target_period"} & set(
+        yaml.safe_load((tmp_path / "config.yaml").read_text())
+    )
+    scores = []
+    for path in (tmp_path, tmp_path / "best.keras"):
+        assert tfrl("evaluate", path, "--episodes", 1, "--json") == 0
+        scores.append(json.loads(capsys.readouterr().out))
+    assert scores[0] == pytest.approx(scores[1], rel=1e-3)
+
+
+def test_a_run_that_ends_in_its_warmup_says_so_once(tmp_path, capsys):
+    assert tfrl("train", "CartPole-v1", "--agent=dqn", *TINY, "--out", tmp_path) == 0
+    out, errors = capsys.readouterr()
+    assert errors.count("made no update") == 1
+    assert not any(text in out for text in ("warm-up", "This policy"))
+
+
 def test_several_seeds_are_ready_to_plot(tmp_path, capsys):
     command = ["train", "CartPole-v1", "--agent=reinforce", *TINY, "--out", tmp_path]
     assert tfrl(*command, "--seeds", 3, 4) == 0

@@ -25,7 +25,10 @@ from tfrl.cli import main
 from tfrl.serving.model_config import write_config
 from tfrl.serving.saved_policy import SavedPolicy
 
-KINDS = ["double", *(["real"] if shutil.which("tensorflow_model_server") else [])]
+NEEDS_SERVER = pytest.mark.skipif(
+    not shutil.which("tensorflow_model_server"), reason="tensorflow_model_server is not on PATH"
+)
+KINDS = ["double", pytest.param("real", marks=NEEDS_SERVER)]
 PUSH = ROOT / "savedmodels" / "FetchPush-v4"
 OBSERVATIONS = spaces.Dict(camera=image(5, 6, 3), mode=spaces.Discrete(3), pose=UNIT)
 ACTIONS = spaces.Dict(arm=Aim.action_space, gear=spaces.Discrete(3, start=-1))
@@ -356,7 +359,7 @@ def test_a_dead_server(double, protocol, capsys):
     "address", ["host:8501", "http://host:8501", "ftp://host/a", "http://h:x/a"]
 )
 def test_an_address_without_a_model_or_a_protocol(address):
-    with pytest.raises(TfrlError, match="is no model's address"):
+    with pytest.raises(TfrlError, match="is not a model's address"):
         tfrl.Client(address)
 
 

@@ -72,7 +72,7 @@ def test_one_worker(tmp_path, capsys):
         process.send_signal(number)
         output, _ = process.communicate(timeout=10)
         assert process.returncode == (143 if number == signal.SIGTERM else -number)
-    assert "To go on: tfrl train --resume" in output
+    assert "To resume: tfrl train --resume" in output
     resume = ["train", "--resume", "--out", str(folder)]
     assert main(resume) == 0
     assert_same_run(tmp_path / "unbroken", folder)

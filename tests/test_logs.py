@@ -149,10 +149,10 @@ BOMB = "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 30}]\n" for
     [
         ("config.yaml", BOMB, "", "more than 10,000 values"),
         ("config.yaml", "a: " + "[" * 2000, "", "deeper than 8 levels"),
-        ("progress.csv", "", "a,", "lines of under 100,000 characters"),
+        ("progress.csv", "", "a,", "a line reaches 100,000 characters"),
         ("progress.csv", "env_steps,seconds\n", "1\n1\n", "5,000,000 lines"),
         ("progress.csv", "", "word\n", "no column named"),
-        ("progress.csv", "env_steps,seconds\n", "a,b\n", "'a' is no number"),
+        ("progress.csv", "env_steps,seconds\n", "a,b\n", "'a' is not a number"),
     ],
     ids=lambda text: text[:12],
 )
@@ -191,5 +191,6 @@ def test_numbers_as_spreadsheets_write_them(plot, text, score):
 
 def test_a_spreadsheets_error_is_no_comment(plot):
     assert (
-        "line 3: '#DIV/0!' is no number" in plot({"monitor.csv": "r,l,t\n1,5,1\n#DIV/0!,5,2\n"})[1]
+        "line 3: '#DIV/0!' is not a number"
+        in plot({"monitor.csv": "r,l,t\n1,5,1\n#DIV/0!,5,2\n"})[1]
     )

@@ -10,7 +10,7 @@ from PIL import Image
 from tfrl import TfrlWarning
 from tfrl.cli import main
 from tfrl.reports.curves import find_runs
-from tfrl.reports.summaries import estimate, middle, summarize
+from tfrl.reports.summaries import aggregate, estimate, summarize
 
 MONITOR = '#{"t_start": 1700000000.5, "env_id": "Pendulum-v1"}\n'
 MONITOR += "r,l,t\n-1200.5,200,0.5\n-800.5,1000,1.25\n"
@@ -29,8 +29,8 @@ def write_run(folder, scores, agent="sac", step=100, extra=""):
 
 
 def test_the_statistics_by_hand():
-    assert middle(np.array([100.0, 0, 1, 3]), "iqm") == 2
-    assert middle(np.array([0.0, 6, 60]), "iqm") == 22  # Too few to trim, as in rliable.
+    assert aggregate(np.array([100.0, 0, 1, 3]), "iqm") == 2
+    assert aggregate(np.array([0.0, 6, 60]), "iqm") == 22  # Too few to trim, as in rliable.
     # A resample of three has the lowest as its median 7 times in 27.
     assert estimate(np.array([5.0, 1, 2]), "median") == [2, 1, 5]
     _, low, high = estimate(np.random.default_rng(0).normal(size=400), "iqm")
@@ -150,7 +150,7 @@ def test_unlike_settings_are_not_taken_for_seeds_in_silence(tmp_path):
         (b"r,l,t\n,2,3\n", "lacks r, l or t in 1 rows"),
         (b"", "progress.csv has no rows"),
         (bytes(range(256)), "progress.csv is damaged"),
-        (b"env_steps,episode_return\n1,2\n2,x\n", "progress.csv, line 3: 'x' is no number"),
+        (b"env_steps,episode_return\n1,2\n2,x\n", "progress.csv, line 3: 'x' is not a number"),
         (b"env_steps,episode_return\n1,2,5\n", "line 2, has 3 values for 2 columns"),
         (b"env_steps;episode_return\n1.000;2\n", "could be in ones or in thousands"),
     ],

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from tfrl import Hindsight, TfrlError
-from tfrl.agents import A2C, DDPG, DQN, PPO, SAC, TD3, TQC, TRPO
+from tfrl.agents import A2C, DDPG, DQN, PPO, PQN, SAC, TD3, TQC, TRPO, CrossQ
 from tfrl.cli import main
-from tfrl.cli.values import parse_pairs, read_config
-from tfrl.cli.zoo import refuse_zoo_file
 from tfrl.foreign_names import rules
+from tfrl.runs.values import parse_pairs, read_config
+from tfrl.runs.zoo import refuse_zoo_file
 from tfrl.settings import merge
 
 
@@ -94,6 +94,18 @@ def test_each_name_gets_advice_that_the_agent_takes(agent_class):
             {"collect_steps": 512, "batch_size": 64},
         ),
         (A2C, {"n_steps": 8, "ent_coef": 0.5}, {"collect_steps": 128, "entropy_bonus": 0.5}),
+        (
+            CrossQ,
+            {"net_arch": {"pi": [8], "qf": [9, 9]}},
+            {"hidden_units": (8,), "critic_units": (9, 9)},
+        ),
+        (CrossQ, {"net_arch": [8]}, {"hidden_units": (8,), "critic_units": (8,)}),
+        (CrossQ, {"polyak": 0.81, "n_batches": 2}, {"policy_delay": 3}),
+        (
+            PQN,
+            {"n_steps": 32, "n_envs": 4, "nminibatches": 8, "n_epochs": 3},
+            {"collect_steps": 128, "batch_size": 16, "update_epochs": 3},
+        ),
         (TRPO, {"target_kl": 0.02}, {"max_kl": 0.02}),
         (PPO, {"net_arch": {"pi": [8], "vf": [8]}}, {"hidden_units": (8,)}),
         (
@@ -137,6 +149,9 @@ def test_schedules_by_hand():
 def test_what_has_no_equivalent_says_so():
     assert "no state-dependent exploration" in advice(SAC.Hyperparameters, {"use_sde": True})
     assert "nothing like ent_coef" in advice(TD3.Hyperparameters, {"ent_coef": 0.1})
+    for agent in (CrossQ, PQN):  # Neither has a target network.
+        text = advice(agent.Hyperparameters, {"target_update_interval": 2})
+        assert "nothing like target_update_interval" in text
     assert "Leave out mine of policy_kwargs" in advice(
         PPO.Hyperparameters, {"policy_kwargs": {"mine": 1}}
     )
@@ -197,6 +212,7 @@ def test_a_zoo_file_gives_a_config_that_trains(tmp_path, capsys):
     [
         ("Ant-v5", "td3", "section default .*steps: 1000000\n"),
         ("ALE/Pong-v5", "dqn", "section atari .*collect_steps: 4\n.*target_period: 2500\n"),
+        ("Ant-v5", "crossq", "agent: crossq\n.*collect_steps: 1\n.*updates_per_step: 1.0\n"),
         ("Ant-v5", None, "Say with --agent"),
         (None, "sac", "Name the task"),
     ],

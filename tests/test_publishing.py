@@ -181,7 +181,7 @@ def test_the_callback_publishes_when_validation_improves(tmp_path):
     fit(small(Counter), Counter, epochs=4, validation_env=env, callbacks=[lengthen, callback])
     scores = [SavedPolicy(path).metadata["score"] for path in callback.versions]
     assert [(x["env_steps"], x["episode_return"]) for x in scores] == [(30, 3), (120, 5)]
-    with pytest.raises(TfrlError, match="goes by validation"):
+    with pytest.raises(TfrlError, match="needs validation"):
         fit(small(Counter), Counter(), callbacks=[callback])
 
 

@@ -19,7 +19,7 @@ from probes import ROOT, same_weights
 
 from tfrl import presets
 from tfrl.cli import main
-from tfrl.cli import recorder as recording
+from tfrl.runs import recorder as recording
 
 QUICK = (
     "--agent a2c --set hidden_units=[] --set xla=false --set num_envs=1 --set collect_steps=8 "
@@ -123,7 +123,7 @@ def test_resume_leaves_a_config_that_is_not_a_runs(capsys):
     Path("run/config.yaml").write_text("# Mine.\ngamma: 0.5\n")
     before = snapshot()
     assert train("--resume") == 2
-    assert "neither a whole config.yaml nor a checkpoint" in capsys.readouterr().err
+    assert "neither a complete config.yaml nor a checkpoint" in capsys.readouterr().err
     assert snapshot() == before
 
 
@@ -201,7 +201,7 @@ def test_an_environments_broken_pipe_is_shown_with_the_way_on(capsys):
     assert train() == 1
     output = capsys.readouterr()
     assert all(text in output.err for text in ("Traceback", "in hang_up", "step"))
-    assert "To go on: tfrl train --resume --out run" in output.out
+    assert "To resume: tfrl train --resume --out run" in output.out
     assert tfrl("train --resume --out run") == 0
 
 
@@ -229,11 +229,11 @@ def test_the_score_of_the_best_is_not_its_lucky_validation():
 
 
 def test_a_nan_is_never_the_best(monkeypatch):
-    merit = recording.merit
+    selection_key = recording.selection_key
 
     def spoilt(logs):
-        return (0.0, math.nan) if logs["env_steps"] in (32, 96) else merit(logs)
+        return (0.0, math.nan) if logs["env_steps"] in (32, 96) else selection_key(logs)
 
-    monkeypatch.setattr(recording, "merit", spoilt)
+    monkeypatch.setattr(recording, "selection_key", spoilt)
     assert train(steps=96) == 0
     assert load("run/best.keras").env_steps == 64

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tfrl import TfrlError
 from tfrl.agents import DQN, PPO, TQC
 from tfrl.cli import main
-from tfrl.cli.values import parse_number, parse_pairs, read_config
 from tfrl.configs import to_yaml
+from tfrl.runs.values import parse_number, parse_pairs, read_config
 
 CLEAN = DQN.Hyperparameters(
     learning_rate=0.001, buffer_size=5_000_000, double=True, hidden_units=(256, 256)
@@ -32,7 +32,7 @@ def read(tmp_path, text):
 
 
 @pytest.mark.parametrize("values", FORMS)
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_forms_of_one_setting(values, encoding, tmp_path):
     pairs = list(zip(KEYS, values, strict=True))
     text = "# été\r\n" + "".join(f"{key}: {value} \t\r\n" for key, value in pairs)
@@ -72,12 +72,13 @@ LAUGHS = "a0: &a0 [1, 1]\n" + "".join(
         (LAUGHS, "more than 10,000 values"),
         ("#" * 100_000, "65,536 bytes"),
         ("env_args: {place: Données}".encode("cp1252"), "not in UTF-8: it holds the byte 0xe9"),
+        ("gamma: 0.9".encode("utf-16"), "0xff. Save it as UTF-8"),
         ("env_args:\n  colour: #ff0000", "line 2: what follows the # could be a comment"),
         ("env_args.task: lift block #3", "or part of env_args.task"),
         ("env_args: {rig: 007}", "rig could be a number or text"),
-        ("env_args: {country: NO}", "country could be a truth value or a code"),
+        ("env_args: {country: NO}", "country could be a boolean or a code"),
         ("env_args: {day: !!timestamp 2024-01-01}", "day must be a number, text"),
-        ('{"env_args": {"half": "\\ud83e"}}', "no Unicode text"),
+        ('{"env_args": {"half": "\\ud83e"}}', "invalid Unicode"),
         ("epsilon:\n  start: 1\n\tend: 0", "line 3: indent with spaces or tabs, not both"),
     ],
     ids=lambda text: str(text[:20]),

@@ -57,13 +57,13 @@ def test_the_callback_films_each_moment_of_validation(tmp_path):
         fit(agent, Lamp, callbacks=[tfrl.callbacks.Video(tmp_path / "a.gif")])
 
 
-def test_a_robot_is_filmed_with_no_display_or_the_package_is_named(no_display, tmp_path):
+def test_a_robot_is_recorded_with_no_display(no_display, tmp_path):
     flags = ["--episodes=1", "--env-arg=max_episode_steps=6", "--video", tmp_path / "a.gif"]
     command = [sys.executable, "-m", "tfrl", "play", REACH, *flags]
     result = subprocess.run(command, capture_output=True, text=True)
     if not os.environ.get("CI") and "apt install libosmesa6" in result.stderr:
         assert result.returncode == 2
-        return
+        pytest.skip("MuJoCo cannot render without OSMesa: apt install libosmesa6")
     assert (result.returncode, result.stderr) == (0, "")
     first, *_, last = frames(tmp_path / "a.gif")
     assert first.std() > 20
@@ -103,15 +103,15 @@ class Snow(Counter):
 @pytest.mark.parametrize("count", [5, 400])  # ffmpeg fails after the last frame, or before it.
 def test_a_full_disk_keeps_the_earlier_film(kind, count, tmp_path):
     path = tmp_path / f"snow.{kind}"
-    video.film(Snow(), range(2), path)
+    video.record(Snow(), range(2), path)
     earlier = path.read_bytes()
     message = f"Cannot write to .*snow.{kind}: File too large. The earlier file is kept"
     with pytest.raises(tfrl.TfrlError, match=message), files_limited_to(4000):
-        video.film(Snow(), range(count), path)
+        video.record(Snow(), range(count), path)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], earlier)
 
 
 def test_frames_of_two_sizes_make_no_garbled_film(tmp_path):
     with pytest.raises(tfrl.TfrlError, match=r"a frame of \(32, 64, 3\) after \(64, 64, 3\)"):
-        video.film(Snow(iter([64, 32])), range(2), tmp_path / "snow.mp4")
+        video.record(Snow(iter([64, 32])), range(2), tmp_path / "snow.mp4")
     assert not list(tmp_path.iterdir())

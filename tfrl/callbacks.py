@@ -8,7 +8,7 @@ load_tensorflow()
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import keras
 
@@ -18,6 +18,7 @@ from tfrl.envs.playing import play
 from tfrl.envs.randomness import own_randomness
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike
+from tfrl.policies.base import Policy
 from tfrl.reports import rendering, video
 from tfrl.serving.publish import check_publishable
 from tfrl.serving.saved_policy import SavedPolicy
@@ -31,6 +32,15 @@ from tfrl.training.streams import VALIDATION_ENVS
 from tfrl.training.validation import Validation
 
 __all__ = ["Checkpoint", "Publish", "Video"]
+
+
+class _Publishable(Protocol):
+    """What `Publish` needs of `self.model`."""
+
+    policy: Policy
+
+    def publish(self, directory: PathLike) -> Path:
+        """Other workers get None, but this callback runs on rank 0 alone."""
 
 
 class _Served(NamedTuple):
@@ -51,6 +61,7 @@ class Publish(keras.callbacks.Callback):
         versions: The paths that it has published.
     """
 
+    model: _Publishable
     rank_zero_only = True
 
     def __init__(self, directory: PathLike) -> None:
@@ -63,7 +74,7 @@ class Publish(keras.callbacks.Callback):
     def on_train_begin(self, logs: object = None) -> None:
         if self.params["validation"] is None:
             raise TfrlError(
-                "Publish goes by validation, and this call of `fit` has none. Pass "
+                "Publish needs validation, and this call of `fit` has none. Pass "
                 "`validation_env`, or an id as `env`, and validation_episodes above 0."
             )
         self._validation: Validation = self.params["validation"]
@@ -74,7 +85,7 @@ class Publish(keras.callbacks.Callback):
         served, weights = self._look_up_served(), fingerprint(self.model.policy.get_weights())
         if served and served.fingerprint == weights:
             return
-        # Workers share validation out, and so play other episodes than rank 0 does alone.
+        # Workers split the validation between them, so `logs` are of other episodes than these.
         is_alone = self.params["replicas"].size == 1
         own = selection_key(logs) if is_alone else _key_of(self._validation.score())
         if served is None or own > served.key:
@@ -113,7 +124,7 @@ class Video(keras.callbacks.Callback):
         env: An id, or a function that makes an environment with render_mode="rgb_array". By
             default, the id that the agent trains on. It stays open throughout `fit`.
         episodes: How many episodes each video shows.
-        every: Record after every so many epochs.
+        every: The number of epochs between videos.
     """
 
     rank_zero_only = True
@@ -134,7 +145,7 @@ class Video(keras.callbacks.Callback):
         self._stack = contextlib.ExitStack()
 
     def on_train_begin(self, logs: object = None) -> None:
-        """Draws a frame, so that a machine which cannot says so before any training."""
+        """Renders one frame, so that a rendering error is raised before any training."""
         self._stack.close()  # A fit that raised has left its environment open.
         source = self._source or self.model.provenance.env
         source = EnvRecipe(source) if isinstance(source, str) else source
@@ -154,7 +165,9 @@ class Video(keras.callbacks.Callback):
             moments = play(
                 self.model, self._env, self._episodes, (self.model.seed, VALIDATION_ENVS)
             )
-            video.film(self._env, moments, Path(self._filepath.replace("{epoch}", str(epoch + 1))))
+            video.record(
+                self._env, moments, Path(self._filepath.replace("{epoch}", str(epoch + 1)))
+            )
 
     def on_train_end(self, logs: object = None) -> None:
         self._stack.close()

@@ -1,17 +1,16 @@
-"""YAML and JSON as people type them: read as they were meant, or refused, and within limits."""
+"""Parsing hand-written YAML and JSON, with size limits. An ambiguous value is refused."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from tfrl.errors import TfrlError
 from tfrl.files import open_text
 
-MOST_LEVELS = 8
-_MOST_CHARACTERS, _MOST_VALUES = 65_536, 10_000
+MAX_DEPTH = 8
+_MAX_CHARACTERS, _MAX_VALUES = 65_536, 10_000
 _TAG = "tag:yaml.org,2002:"
 _KINDS = {_TAG + kind for kind in ("str", "int", "float", "bool", "null", "seq", "map")}
 _AMBIGUOUS = {
@@ -22,21 +21,21 @@ _AMBIGUOUS = {
 # An environment's arguments have no declared types that would tell these from text.
 _AMBIGUOUS_ARGUMENTS = {
     r"0\d+": "a number or text. Leave out the leading zero, or put it in quotes",
-    "NO|ON": "a truth value or a code. Write true or false, or put it in quotes",
+    "NO|ON": "a boolean or a code. Write true or false, or put it in quotes",
 }
 _TEXT_OR_COMMENT = re.compile(r"[ \t]+#(\d+|[0-9a-fA-F]{6})\b")  # As in block #3, or #ff0000.
 
 
-def _refusal(problem: str, node: yaml.Node | None) -> yaml.YAMLError:
+def _error(problem: str, node: yaml.Node | None) -> yaml.YAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark if node else None)
 
 
 class _Loader(yaml.SafeLoader):
-    """Also reads `1e-3` and `None`, keeps dates as text, and refuses what it must guess at."""
+    """Also reads `1e-3` and `None`, keeps dates as text, and refuses ambiguous values."""
 
     def __init__(self, text: str, is_argument: bool) -> None:
         self._text, self._is_argument, self._level = text, is_argument, 0
-        # Tabs and no-break spaces part tokens as spaces do. A scalar keeps those inside it.
+        # Tabs and no-break spaces separate tokens as spaces do. A scalar keeps those inside it.
         self._seen_as = {"\t": " ", "\N{NO-BREAK SPACE}": " "}
         super().__init__(text)
 
@@ -44,7 +43,7 @@ class _Loader(yaml.SafeLoader):
         character: str = super().peek(index)
         return self._seen_as.get(character, character)
 
-    def scan_flow_scalar(self, style: str) -> Any:
+    def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
         """Between double quotes, only CR and LF break a line, as in JSON and YAML 1.2."""
         outside = self._seen_as
         self._seen_as = dict.fromkeys("\x85\u2028\u2029", "x") if style == '"' else {}
@@ -52,7 +51,7 @@ class _Loader(yaml.SafeLoader):
         self._seen_as = outside
         return token
 
-    def scan_block_scalar(self, style: str) -> Any:
+    def scan_block_scalar(self, style: str) -> yaml.ScalarToken:
         outside, self._seen_as = self._seen_as, {}
         token = super().scan_block_scalar(style)
         self._seen_as = outside
@@ -60,14 +59,14 @@ class _Loader(yaml.SafeLoader):
 
     def fetch_flow_collection_start(self, token_class: type) -> None:
         """The scanner runs ahead of `compose_node`, in time that grows with the depth squared."""
-        if self.flow_level >= MOST_LEVELS:
-            raise _refusal(f"it nests deeper than {MOST_LEVELS} levels", None)
+        if self.flow_level >= MAX_DEPTH:
+            raise _error(f"it nests deeper than {MAX_DEPTH} levels", None)
         super().fetch_flow_collection_start(token_class)
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self._level += 1
-        if self._level > MOST_LEVELS:
-            raise _refusal(f"it nests deeper than {MOST_LEVELS} levels", parent)
+        if self._level > MAX_DEPTH:
+            raise _error(f"it nests deeper than {MAX_DEPTH} levels", parent)
         node = super().compose_node(parent, index)
         self._level -= 1
         return node
@@ -81,21 +80,21 @@ class _Loader(yaml.SafeLoader):
                 .decode("utf-16")
             )
         except UnicodeError:
-            raise _refusal("it holds what is no Unicode text", node) from None
+            raise _error("it holds invalid Unicode", node) from None
 
-    def construct_document(self, node: yaml.Node) -> Any:
-        """Walks the document first, as aliases can make a short one huge, or endless."""
+    def construct_document(self, node: yaml.Node) -> object:
+        """Walks the document first, as aliases can make a short one huge, or cyclic."""
         waiting = [(node, 1, "the value", self._is_argument)]
-        for _ in range(_MOST_VALUES):
+        for _ in range(_MAX_VALUES):
             if not waiting:
                 return super().construct_document(node)
             item, level, name, is_argument = waiting.pop()
-            if level > MOST_LEVELS:
-                raise _refusal(f"it nests deeper than {MOST_LEVELS} levels", item)
+            if level > MAX_DEPTH:
+                raise _error(f"it nests deeper than {MAX_DEPTH} levels", item)
             if item.tag == _TAG + "merge":  # `<<` means something only as a key.
                 item.tag = _TAG + "str"
             if item.tag in self.yaml_constructors and item.tag not in _KINDS:
-                raise _refusal(f"{name} must be a number, text, a list or a mapping", item)
+                raise _error(f"{name} must be a number, text, a list or a mapping", item)
             if isinstance(item, yaml.MappingNode):
                 _check_keys([key for key, _ in item.value])
                 waiting += [
@@ -106,7 +105,7 @@ class _Loader(yaml.SafeLoader):
                 waiting += [(value, level + 1, name, is_argument) for value in item.value]
             elif isinstance(item, yaml.ScalarNode) and not item.style:
                 self._check_plain(item, name, is_argument)
-        raise _refusal(f"it holds more than {_MOST_VALUES:,} values", node)
+        raise _error(f"it holds more than {_MAX_VALUES:,} values", node)
 
     def _check_plain(self, node: yaml.ScalarNode, name: str, is_argument: bool) -> None:
         is_text = node.tag == _TAG + "str"
@@ -115,10 +114,10 @@ class _Loader(yaml.SafeLoader):
             (_AMBIGUOUS_ARGUMENTS if is_argument else {}) | _AMBIGUOUS
         ).items():
             if not is_text and re.fullmatch(pattern, node.value):
-                raise _refusal(f"{shown} could be {readings}", node)
+                raise _error(f"{shown} could be {readings}", node)
         may_be_cut = is_argument and node.end_mark and (is_text or not node.value)
         if may_be_cut and _TEXT_OR_COMMENT.match(self._text, node.end_mark.index):
-            raise _refusal(
+            raise _error(
                 f"what follows the # could be a comment, or part of {name}. Put the value in "
                 "quotes, or a space after the #",
                 node,
@@ -144,17 +143,17 @@ def _check_keys(keys: list[yaml.Node]) -> None:
     seen = set()
     for key in keys:
         if not isinstance(key, yaml.ScalarNode):
-            raise _refusal("a key must be a name", key)
+            raise _error("a key must be a name", key)
         if key.value in seen:
-            raise _refusal(f"{key.value!r} is given twice", key)
+            raise _error(f"{key.value!r} is given twice", key)
         if key.tag == _TAG + "bool" and key.value.lower() not in ("true", "false"):
             key.tag = _TAG + "str"  # Such as `on` or `no`.
         seen.add(key.value)
 
 
-def _load(text: str, source: str, *, is_flag: bool = False, is_argument: bool = False) -> Any:
-    if len(text) > _MOST_CHARACTERS:
-        raise TfrlError(f"{source[:200]} is too long: the limit is {_MOST_CHARACTERS:,} bytes.")
+def _load(text: str, source: str, *, is_flag: bool = False, is_argument: bool = False) -> object:
+    if len(text) > _MAX_CHARACTERS:
+        raise TfrlError(f"{source[:200]} is too long: the limit is {_MAX_CHARACTERS:,} bytes.")
     try:
         return _flag_value(text, is_argument) if is_flag else _Loader(text, False).get_single_data()
     except (yaml.YAMLError, ValueError, KeyError, IndexError) as error:
@@ -165,13 +164,13 @@ def _load(text: str, source: str, *, is_flag: bool = False, is_argument: bool = 
         raise TfrlError(f"Cannot read {source}{line}: {problem}.{remedy}") from None
 
 
-def _flag_value(text: str, is_argument: bool) -> Any:
+def _flag_value(text: str, is_argument: bool) -> object:
     bare = text.strip()
     if bare.startswith(("[", "{", '"', "'", "!!")):
         loader = _Loader(bare, is_argument)
         node = loader.get_single_node()
         if node is None or node.end_mark.index < len(bare):
-            raise _refusal("it goes on after its closing bracket or quote", node)
+            raise _error("there is more text after its closing bracket or quote", node)
         return loader.construct_document(node)
     loader = _Loader("", is_argument)
     tag = loader.resolve(yaml.ScalarNode, bare, (True, False))  # type: ignore[no-untyped-call]
@@ -180,17 +179,17 @@ def _flag_value(text: str, is_argument: bool) -> Any:
     return loader.construct_document(yaml.ScalarNode(_TAG + "str", text if is_argument else bare))
 
 
-def parse_value(text: str, source: str, *, is_argument: bool = False) -> Any:
-    """A flag's value: a number, a truth value, None, YAML in brackets or quotes, or else the text.
+def parse_value(text: str, source: str, *, is_argument: bool = False) -> object:
+    """A flag's value: a number, a boolean, None, YAML in brackets or quotes, or else the text.
 
     `is_argument` says that it is for an environment.
     """
     return _load(text, source, is_flag=True, is_argument=is_argument)
 
 
-def read_mapping(path: Path) -> dict[str, Any]:
+def read_mapping(path: Path) -> dict[str, object]:
     with open_text(path) as file:
-        text = file.read(_MOST_CHARACTERS + 1)
+        text = file.read(_MAX_CHARACTERS + 1)
     tabbed = re.search(r"^\t[ \t]*[^\s#]", text, re.MULTILINE)
     is_json = re.match(r"(\s*//.*\n)*\s*\{", text)
     if is_json:  # No JSON string spans lines, so these are comments, as editors allow them.
@@ -206,7 +205,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        """In quotes wherever `_Loader` might read it as anything else."""
+        """Quotes a string wherever `_Loader` might read it as anything else."""
         is_plain = data[:1].isalpha() and data != "None"
         style = '"' if not data.isprintable() else None if is_plain else "'"
         return self.represent_scalar(_TAG + "str", data, style)
@@ -215,8 +214,8 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def to_yaml(values: Mapping[str, Any]) -> str:
-    """Text from which `read_mapping` gets `values` back. What is past its limits is refused."""
+def to_yaml(values: Mapping[str, object]) -> str:
+    """YAML that `read_mapping` reads back as `values`. It refuses values beyond the limits."""
     text = yaml.dump(dict(values), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
     _load(text, "the config that these settings make")
     return text

@@ -1,15 +1,13 @@
-"""Writing files so that a reader, or a crash, never meets half of one; and format versions."""
+"""Atomic writes, directory locks, reading text, and format versions."""
 
 import contextlib
 import errno
-import io
-import json
 import os
 import tempfile
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from tfrl.errors import TfrlError
 
@@ -19,7 +17,7 @@ LOCK = ".lock"
 
 @contextlib.contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
-    """A hidden, temporary place of the same name, from which a rename can reach `path`."""
+    """A temporary path of the same name, on the same file system, to be renamed to `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".tfrl-", dir=path.parent) as folder:
         yield Path(folder) / path.name
@@ -27,7 +25,7 @@ def scratch_beside(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def naming_a_full_disk(
-    target: PathLike, remedy: str = "Make room, and try again."
+    target: PathLike, remedy: str = "Free some space, and try again."
 ) -> Iterator[None]:
     """Turns a full disk, a quota or a limit on file size into one `TfrlError`.
 
@@ -38,9 +36,9 @@ def naming_a_full_disk(
     except TfrlError:
         raise
     except Exception as error:
-        story = "".join(traceback.format_exception(error))
+        text = "".join(traceback.format_exception(error))
         for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            if os.strerror(code) in story:
+            if os.strerror(code) in text:
                 raise TfrlError(
                     f"Cannot write to {target}: {os.strerror(code)}. {remedy}"
                 ) from error
@@ -49,10 +47,10 @@ def naming_a_full_disk(
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A place to write a file, which replaces `path` only once it is whole and on disk."""
+    """An atomic write: yields a temporary path, which replaces `path` once it is synced to disk."""
     kept = "The earlier file is kept. " if path.exists() else ""
     with (
-        naming_a_full_disk(path, f"{kept}Make room, and try again."),
+        naming_a_full_disk(path, f"{kept}Free some space, and try again."),
         scratch_beside(path) as scratch,
     ):
         yield scratch
@@ -62,7 +60,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def sync_folder(folder: Path) -> None:
-    """Makes a rename in `folder` outlast a power cut, where the system can."""
+    """Calls fsync on `folder`, where supported, so that a rename in it survives a power cut."""
     with contextlib.suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -73,7 +71,7 @@ def sync_folder(folder: Path) -> None:
 
 @contextlib.contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Makes `folder`, and locks it. The system frees the lock however its holder ends."""
+    """Makes `folder`, and locks it. The system releases the lock even if the process is killed."""
     import filelock
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -81,7 +79,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
         held = filelock.FileLock(folder / LOCK).acquire(blocking=False)
     except filelock.Timeout:
         raise TfrlError(
-            f"Another run is writing to {folder}. Wait for it, end it, or use another directory."
+            f"Another run is writing to {folder}. Wait for it, stop it, or use another directory."
         ) from None
     with held:
         yield
@@ -89,19 +87,18 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    """A file in UTF-8, or in what its byte-order mark says. Its line ends are left as they are."""
-    with path.open("rb") as file:
-        try:
-            with io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), newline="") as text:
-                yield text
-        except UnicodeDecodeError as error:
-            raise TfrlError(
-                f"{path} is damaged, or is not in UTF-8: it holds the byte "
-                f"{error.object[error.start]:#04x}. Save it as UTF-8."
-            ) from None
+    """Opens a UTF-8 file, with or without a byte-order mark. Line endings are not translated."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise TfrlError(
+            f"{path} is damaged, or is not in UTF-8: it holds the byte "
+            f"{error.object[error.start]:#04x}. Save it as UTF-8."
+        ) from None
 
 
-def check_format(what: str, found: Any, supported: int) -> None:
+def check_format(what: str, found: object, supported: int) -> None:
     if not isinstance(found, int) or found < 1:
         raise TfrlError(f"{what} has no valid format version ({found!r}): it is damaged.")
     if found > supported:

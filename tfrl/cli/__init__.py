@@ -5,9 +5,8 @@ import importlib
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from tfrl import __version__
 from tfrl.cli.output import guarded_streams
@@ -17,15 +16,22 @@ from tfrl.envs.modules import make_importable
 from tfrl.errors import TfrlError, TfrlWarning, WorkerLost, is_from_environment
 
 _NOISY_PACKAGES = {"tensorflow", "keras", "tf_keras", "gymnasium", "gymnasium_robotics", "pygame"}
+_AddArgument = Callable[..., argparse.Action]
 
 
 class _Once(argparse.Action):
-    """Left to itself, argparse would keep the last of two values in silence."""
+    """Refuses a repeated flag, of which argparse would silently keep the last value."""
 
-    def __call__(self, parser: Any, namespace: Any, values: Any, flag: Any = None) -> None:
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
         given = vars(namespace).setdefault("given_flags", set())
         if self.dest in given:
-            parser.error(f"{flag} is given twice. Keep one.")
+            parser.error(f"{option_string} is given twice. Keep one.")
         given.add(self.dest)
         setattr(namespace, self.dest, values)
 
@@ -35,47 +41,60 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tfrl {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, module: str, text: str) -> Any:
+    def command(name: str, module: str, text: str) -> _AddArgument:
         subparser = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         subparser.set_defaults(module=module)
         subparser.register("action", None, _Once)
         return subparser.add_argument
 
-    pairs: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
+    pairs: dict[str, object] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
 
-    def add_env_arguments(add: Any) -> None:
-        add("--env-arg", **pairs, help="an argument for the environment")
+    def add_env_arguments(add: _AddArgument) -> None:
+        add("--env-arg", **pairs, help="a keyword argument for the environment")
         secret = pairs | {"metavar": "KEY=VARIABLE"}
-        add("--env-secret", **secret, help="one from an environment variable, never stored")
+        add(
+            "--env-secret",
+            **secret,
+            help="the same, read from an environment variable and never stored",
+        )
 
     add = command("train", "train", "Train an agent, and export its best policy.")
     add("env", nargs="?", metavar="ENV", help="a Gymnasium id, or module:Id")
-    add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: suits ENV)")
-    add("--steps", metavar="N", help="environment steps in all (default: the preset's)")
-    add("--seed", metavar="S", help="default: 0")
-    add("--seeds", nargs="+", metavar="S", help="a run for each, in DIR/seedS, over the cores")
+    add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: chosen for ENV)")
+    add("--steps", metavar="N", help="total environment steps (default: the preset's)")
+    add("--seed", metavar="S", help="the random seed (default: 0)")
+    add("--seeds", nargs="+", metavar="S", help="one run per seed, in parallel, in DIR/seedS")
     add("--out", type=Path, metavar="DIR", help="the run directory (default: a new one in runs/)")
     add("--config", type=Path, metavar="FILE", help="settings in YAML or JSON")
-    add("--set", **pairs, help="one setting; `tfrl list AGENT` shows them")
+    add("--set", **pairs, help="override a setting; `tfrl list AGENT` shows them")
     add_env_arguments(add)
-    add("--resume", action="store_true", help="go on from the checkpoint in --out, if there is one")
+    add("--resume", action="store_true", help="continue from the checkpoint in --out, if any")
     add("--workers", metavar="N", help="processes that average their gradients (default: 1)")
     add("--hosts", metavar="NAME:N,...", help="start the workers on these machines, through ssh")
-    add("--send", **pairs | {"metavar": "VARIABLE"}, help="one more for --hosts to pass on")
+    add(
+        "--send",
+        **pairs | {"metavar": "VARIABLE"},
+        help="an environment variable to pass to --hosts",
+    )
 
-    def policy_command(name: str, text: str, episodes: int) -> Any:
+    def policy_command(name: str, text: str, episodes: int) -> _AddArgument:
         add = command(name, name, text)
         add("path", metavar="PATH", help="a run, a .keras file, a SavedModel, or a server's URL")
-        add("--env", metavar="ID", help="default: the one it was trained on, with its arguments")
+        add("--env", metavar="ID", help="the environment (default: the one it was trained on)")
         add_env_arguments(add)
-        add("--episodes", default=episodes, metavar="N", help=f"default: {episodes}")
-        add("--seed", default=0, metavar="S", help="default: 0")
+        add(
+            "--episodes",
+            default=episodes,
+            metavar="N",
+            help=f"episodes to run (default: {episodes})",
+        )
+        add("--seed", default=0, metavar="S", help="the episodes' random seed (default: 0)")
         return add
 
-    add = policy_command("evaluate", "Score a policy on fresh episodes.", 100)
+    add = policy_command("evaluate", "Score a policy on held-out episodes.", 100)
     add("--json", action="store_true", help="print one JSON object")
 
-    add = policy_command("play", "Show a policy in a window, or film it.", 3)
+    add = policy_command("play", "Show a policy in a window, or record a video.", 3)
     add("--video", type=Path, metavar="FILE", help="write an .mp4 or a .gif, with no window")
 
     add = policy_command("record", "Save a policy's episodes as a Minari dataset.", 100)
@@ -85,29 +104,36 @@ def _parser() -> argparse.ArgumentParser:
     add("runs", nargs="+", metavar="[NAME=]RUN", help="a run, a folder of runs, or a CSV log")
     add("--out", type=Path, metavar="FILE", help="a .png, .svg or .pdf; without it, only the table")
     add("--metric", metavar="KEY", help="a log key (default: validation success, or else return)")
-    add("--x", choices=["steps", "time"], default="steps", help="default: steps")
-    add("--statistic", choices=["median", "iqm"], default="median", help="default: median")
+    add("--x", choices=["steps", "time"], default="steps", help="the x axis (default: steps)")
+    add(
+        "--statistic",
+        choices=["median", "iqm"],
+        default="median",
+        help="across seeds: the median (default), or the interquartile mean",
+    )
 
     add = command(
-        "export", "export", "Check a policy, and publish it as the next version to serve."
+        "export", "export", "Verify a policy, and publish it as the next version to serve."
     )
     add("path", type=Path, metavar="PATH", help="a run directory (its best policy) or .keras file")
     add("--to", type=Path, metavar="DIR", help="the folder of versions (default: savedmodel/)")
 
-    add = command("check", "check", "Try an environment, and say what would keep it from learning.")
+    add = command("check", "check", "Test an environment for faults that would prevent learning.")
     add("env", metavar="ENV", help="a Gymnasium id, or module:Id")
     add_env_arguments(add)
 
     add = command("install-horovod", "install_horovod", "Build Horovod, for several workers.")
-    add("--no-mpi", action="store_true", help="Gloo alone, even where MPI is installed")
-    add("--rebuild", action="store_true", help="ignore the wheel from an earlier build")
+    add("--no-mpi", action="store_true", help="build with Gloo only, even if MPI is installed")
+    add("--rebuild", action="store_true", help="ignore the cached wheel")
 
     add = command("list", "listing", "List the agents and presets, or one agent's settings.")
-    add("agent", nargs="?", metavar="AGENT")
+    add("agent", nargs="?", metavar="AGENT", help="show this agent's settings")
     return parser
 
 
-def _show_warning(message: Any, category: type, filename: str, *_: Any, **__: Any) -> None:
+def _show_warning(
+    message: Warning | str, category: type[Warning], filename: str, *_: object, **__: object
+) -> None:
     if issubclass(category, TfrlWarning) or not _NOISY_PACKAGES & set(Path(filename).parts):
         print(f"tfrl: warning: {message}", file=sys.stderr)
 
@@ -135,7 +161,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _report(error: Exception) -> int:
-    """Prints it here, where secrets are taken out, and gives the exit status."""
+    """Prints the error while secrets are still redacted, and returns the exit status."""
     if is_from_environment(error) or not isinstance(error, TfrlError | OSError):
         traceback.print_exception(error)
         return 1

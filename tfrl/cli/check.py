@@ -27,12 +27,12 @@ _STEPS = 200
 
 def run(arguments: argparse.Namespace) -> int:
     env = EnvRecipe(arguments.env, given_arguments(arguments))
-    open_envs(env, 1).close()  # What cannot even be made is bad input, not a finding.
+    open_envs(env, 1).close()  # An id that cannot be made is an error, not a finding.
     problems = sum(map(_show, examine(env)))
     if problems:
-        print(f"\n{problems} to mend before training.")
+        print(f"\n{problems} to fix before training.")
         return 1
-    for finding in _needs(env):
+    for finding in _requirements(env):
         _show(finding)
     flags = [part for pair in arguments.env_arg for part in ("--env-arg", redact(pair))]
     flags += [part for pair in arguments.env_secret for part in ("--env-secret", pair)]
@@ -42,12 +42,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _show(finding: Finding) -> bool:
     head, width = f"{finding.level:<9}{finding.topic:<20}", shutil.get_terminal_size((100, 0))[0]
-    indents = {"initial_indent": head, "subsequent_indent": " " * len(head)}
-    print(textwrap.TextWrapper(max(width, 60), **indents).fill(redact(finding.text)))  # type: ignore[arg-type]
+    wrapper = textwrap.TextWrapper(max(width, 60), head, " " * len(head))
+    print(wrapper.fill(redact(finding.text)))
     return finding.level == "problem"
 
 
-def _needs(env: EnvRecipe) -> Iterator[Finding]:
+def _requirements(env: EnvRecipe) -> Iterator[Finding]:
     with contextlib.closing(open_envs(env, 1)) as envs:
         observations = ObservationLayout(envs.observation_space)
         actions, preset = ActionLayout(envs.action_space), presets.find(envs)
@@ -57,8 +57,8 @@ def _needs(env: EnvRecipe) -> Iterator[Finding]:
         for _ in range(_STEPS):
             memory.add(collector.step(actions.random(1, rng)))
     agent = "DQN" if "Discrete" in actions.kinds() else "SAC"
-    size = preset.hyperparameters(agent).get("buffer_size")
-    size, step = size or MemorySettings().buffer_size, memory.nbytes / len(memory)
+    tuned = {key: x for key, x in preset.hyperparameters(agent).items() if key == "buffer_size"}
+    size, step = MemorySettings.of(tuned).buffer_size, memory.nbytes / len(memory)
     text = (
         f"A replay of {size:,} steps takes about {size * step / 1e9:.2f} GB, at {step:,.0f} bytes "
         f"each, and {free_memory() / 1e9:.1f} GB is free."

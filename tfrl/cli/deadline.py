@@ -1,4 +1,4 @@
-"""Ending soon after a signal, as a scheduler that sends one will not wait for long."""
+"""Exiting within a deadline after SIGINT or SIGTERM, before a scheduler sends SIGKILL."""
 
 import contextlib
 import os
@@ -7,27 +7,27 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from types import FrameType
 
-_SECONDS = 9
+_GRACE_SECONDS = 9
 
 
-def _exit(number: int, frame: Any) -> None:
+def _exit(number: int, frame: FrameType | None) -> None:
     raise SystemExit(128 + number)
 
 
 def _watch(signals: socket.socket) -> None:
-    """A thread, as Python's handlers cannot run while the main one is inside TensorFlow."""
+    """Runs in a thread, as Python's handlers cannot run while the main one is in TensorFlow."""
     with signals:
         while number := signals.recv(1):
             if number[0] in (signal.SIGINT, signal.SIGTERM):
-                time.sleep(_SECONDS)
-                os.write(2, b"tfrl: out of time. --resume goes on from the last checkpoint.\n")
+                time.sleep(_GRACE_SECONDS)
+                os.write(2, b"tfrl: out of time. --resume continues from the last checkpoint.\n")
                 os._exit(128 + number[0])
 
 
 @contextlib.contextmanager
-def prompt_exit() -> Iterator[None]:
+def exit_deadline() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return

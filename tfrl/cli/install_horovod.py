@@ -28,6 +28,6 @@ def run(arguments: argparse.Namespace) -> None:
         raise TfrlError("Two workers could not average a tensor. Try again with --rebuild.")
     print(
         f"Two workers averaged a tensor: Horovod is ready, with {kind}.\n"
-        "It exchanges through the CPU. A GPU build needs CUDA's compiler, NCCL, and XLA headers "
+        "Its allreduce runs on the CPU. A GPU build needs CUDA's compiler, NCCL, and XLA headers "
         "that TensorFlow no longer ships; none has been tried."
     )

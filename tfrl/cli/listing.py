@@ -1,13 +1,13 @@
 """`tfrl list`."""
 
 import argparse
-import importlib
 import json
 
 from tfrl import presets
-from tfrl.cli.values import agent_name
 from tfrl.memory.hindsight import Hindsight
 from tfrl.registry import AGENTS
+from tfrl.runs.agent_names import agent_class, agent_name
+from tfrl.settings import Settings
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -23,12 +23,13 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _list_settings(name: str) -> None:
-    settings = getattr(importlib.import_module("tfrl.agents"), name).Hyperparameters
+    settings = agent_class(name).Hyperparameters
     print(f"Settings of {name}, with the constructor's defaults. Presets change some of them.")
-    groups = {
-        "": settings,
-        "hindsight.": Hindsight if "hindsight" in settings.model_fields else None,
-    }
-    for prefix, group in groups.items():
-        for key, value in sorted(group().model_dump(mode="json").items()) if group else ():
-            print(f"  {prefix}{key} = {json.dumps(value)}\n      {group.describe(key)}")
+    _print_group(settings)
+    if "hindsight" in settings.model_fields:
+        _print_group(Hindsight, "hindsight.")
+
+
+def _print_group(group: type[Settings], prefix: str = "") -> None:
+    for key, value in sorted(group().model_dump(mode="json").items()):
+        print(f"  {prefix}{key} = {json.dumps(value)}\n      {group.describe(key)}")

@@ -1,34 +1,34 @@
-"""Standard output and error that outlast their reader, and errors that quote no secret."""
+"""Standard output and error that survive a broken pipe, with secrets redacted from errors."""
 
 import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, TextIO
+from typing import TextIO
 
 from tfrl.envs.credentials import redact
 
 
 class _Stream:
-    """Once its reader has gone, as `head` does, what is written is dropped and the work goes on."""
+    """After the pipe's reader exits, as `head` does, output is dropped and the work continues."""
 
     def __init__(self, stream: TextIO, edit: Callable[[str], str] = str) -> None:
         self._stream, self._edit = stream, edit
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
-        with self._outlasting_the_reader():
+        with self._ignoring_broken_pipe():
             self._stream.write(self._edit(text))
         return len(text)
 
     def flush(self) -> None:
-        with self._outlasting_the_reader():
+        with self._ignoring_broken_pipe():
             self._stream.flush()
 
     @contextlib.contextmanager
-    def _outlasting_the_reader(self) -> Iterator[None]:
+    def _ignoring_broken_pipe(self) -> Iterator[None]:
         try:
             yield
         except BrokenPipeError:
@@ -46,8 +46,3 @@ def guarded_streams() -> Iterator[None]:
         if sys.stderr is not None:
             stack.enter_context(contextlib.redirect_stderr(_Stream(sys.stderr, redact)))
         yield
-
-
-def note(message: str) -> None:
-    """Beside the results, so that it spoils no output that a program reads."""
-    print(f"tfrl: note: {message}", file=sys.stderr)

@@ -17,16 +17,16 @@ def run(arguments: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
         _, policy, recipe, episodes, seed = open_policy(arguments, stack)
         env = stack.enter_context(renderable(recipe, window=not arguments.video))
-        moments = _announced(play(policy, env, episodes, episode_seed(seed)))
+        moments = _printing_returns(play(policy, env, episodes, episode_seed(seed)))
         if arguments.video:
-            video.film(env, moments, arguments.video)
+            video.record(env, moments, arguments.video)
             print(f"Wrote {arguments.video}")
             return
         for _ in moments:
-            pass  # In this mode an environment draws itself at each step.
+            pass  # In "human" render mode, an environment renders at each step.
 
 
-def _announced(moments: Iterable[Moment]) -> Iterator[Moment]:
+def _printing_returns(moments: Iterable[Moment]) -> Iterator[Moment]:
     total = 0.0
     for moment in moments:
         total = 0.0 if moment.action is None else total + moment.reward

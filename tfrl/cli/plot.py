@@ -8,7 +8,7 @@ from pathlib import Path
 from tfrl.errors import TfrlError
 from tfrl.reports import plots
 from tfrl.reports.curves import Run, find_runs
-from tfrl.reports.grouping import parted, without_copies
+from tfrl.reports.grouping import label_groups, without_copies
 from tfrl.reports.summaries import summarize, table
 from tfrl.reports.tables import column_name
 
@@ -33,7 +33,7 @@ def _runs(texts: Sequence[str], metric: str | None) -> list[Run]:
             one.agent = name or one.agent
             place = one.path.resolve()  # One that is named twice is still one seed.
             runs[place], is_chosen[place] = one, bool(name) and len(found) == 1
-    labelled = parted([one for place, one in runs.items() if not is_chosen[place]])
+    labelled = label_groups([one for place, one in runs.items() if not is_chosen[place]])
     runs |= {one.path.resolve(): one for one in labelled}
     return without_copies(list(runs.values()))
 

@@ -15,4 +15,4 @@ def run(arguments: argparse.Namespace) -> None:
         returns = record(policy, env, arguments.out, episodes=episodes, seed=seed)
     print(f"Wrote {episodes} episodes, of mean return {statistics.mean(returns):.4g}.")
     setting = f"demonstrations={arguments.out}"
-    print(f"An agent with a replay takes them with: --set {shlex.quote(setting)}")
+    print(f"To give them to an agent with a replay buffer: --set {shlex.quote(setting)}")

@@ -1,19 +1,21 @@
-"""`tfrl train --seeds`: one run a seed, as many at once as there are cores."""
+"""`tfrl train --seeds`: one run per seed, as many at once as there are cores."""
 
 import argparse
 import concurrent.futures
+import dataclasses
 import queue
 import shlex
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from types import FrameType
 
-from tfrl.cli.planning import make_plan
-from tfrl.cli.values import parse_number
+from tfrl.cli.planning import make_request
 from tfrl.distribute.launching import confined, own_command, pass_on, signals_sent_to
 from tfrl.distribute.place import place
 from tfrl.errors import TfrlError
+from tfrl.runs.planning import make_plan
+from tfrl.runs.values import parse_number
 from tfrl.runtime import usable_cores
 
 
@@ -21,13 +23,15 @@ def run(arguments: argparse.Namespace) -> int:
     seeds = [parse_number("--seeds", text, 0) for text in arguments.seeds]
     if len(set(seeds)) < len(seeds) or arguments.seed is not None:
         raise TfrlError("Give each seed once, in --seeds, and leave --seed out.")
-    folders = {}
+    request, folders = make_request(arguments), {}
     for seed in seeds:  # All are checked before any starts.
-        own = {"seed": seed, "out": arguments.out and arguments.out / f"seed{seed}"}
-        plan = make_plan(argparse.Namespace(**vars(arguments) | own))
+        folder = request.folder and request.folder / f"seed{seed}"
+        plan = make_plan(dataclasses.replace(request, seed=seed, folder=folder))
         folders[seed] = Path(plan.folder)
         if plan.run["workers"] > 1 or place().size > 1:
-            raise TfrlError("--seeds runs one worker for each. Start such runs one by one.")
+            raise TfrlError(
+                "--seeds runs one worker for each seed. Start multi-worker runs one by one."
+            )
     statuses = _train_all(_shared_flags(arguments), folders)
     if failed := [str(seed) for seed, status in zip(seeds, statuses, strict=True) if status]:
         print(f"tfrl: error: these seeds did not finish: {', '.join(failed)}", file=sys.stderr)
@@ -73,7 +77,7 @@ def _train_all(flags: list[str], folders: dict[int, Path]) -> list[int]:
         shares.put(share)
         return process.returncode
 
-    def forward(number: int, frame: Any) -> None:
+    def forward(number: int, frame: FrameType | None) -> None:
         signals.append(number)
         for process in running:
             pass_on(number, process)

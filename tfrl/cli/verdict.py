@@ -1,13 +1,13 @@
-"""The lines with which `tfrl train` says how the run went."""
+"""The summary that `tfrl train` prints at its end: the score against baselines, and the trend."""
 
 import warnings
 
 import numpy as np
 
-from tfrl.cli.output import note
 from tfrl.errors import TfrlWarning, is_from_environment, warn
 from tfrl.policies.base import Policy
 from tfrl.reports.verdict import History, Score, Verdict
+from tfrl.runs.notes import note
 from tfrl.training.baselines import Baseline
 from tfrl.training.validation import Validation
 
@@ -21,10 +21,10 @@ _TRENDS = {
 def report(
     policy: Policy, score: Score, validation: Validation, history: History, resume: str
 ) -> None:
-    """`score` is the best policy's fresh one, and `resume` is the command that trains on."""
+    """`score` is the best policy's on held-out episodes. The command `resume` trains longer."""
     layouts = policy.observations, policy.actions
     try:
-        # What there is to say of the environment has been said of the policy's own episodes.
+        # The policy's own episodes have already raised any warning about the environment.
         with warnings.catch_warnings(action="ignore", category=TfrlWarning):
             random, idle = (
                 Score(validation.score_afresh(Baseline(*layouts, rng)))

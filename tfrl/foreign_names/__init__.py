@@ -1,8 +1,8 @@
-"""What settings from Stable-Baselines (2 and 3), its Zoo and OpenAI Baselines are in tfrl."""
+"""Translating settings from Stable-Baselines (2 and 3), its Zoo and OpenAI Baselines to tfrl's."""
 
 from collections.abc import Collection, Mapping
 
-from tfrl.foreign_names.rules import ARGUMENTS, convert
+from tfrl.foreign_names.rules import ARGUMENTS, apply_rules
 from tfrl.foreign_names.translation import Formula, Translation
 
 __all__ = ["Formula", "Translation", "translate", "translate_arguments"]
@@ -11,7 +11,7 @@ __all__ = ["Formula", "Translation", "translate", "translate_arguments"]
 def translate(values: Mapping[str, object], known: Collection[str]) -> Translation:
     """All of `values` at once, as some depend on others. `known` are the agent's own names."""
     translation = Translation(values, known)
-    convert(translation)
+    apply_rules(translation)
     return translation
 
 
@@ -21,5 +21,5 @@ def translate_arguments(values: Mapping[str, object], known: Collection[str]) ->
     for theirs, candidates in ARGUMENTS.items():
         ours = next((name for name in candidates if name in known), None)
         if ours and translation.has(theirs):
-            translation.give(theirs, ours, values[theirs])
+            translation.convert(theirs, ours, values[theirs])
     return translation

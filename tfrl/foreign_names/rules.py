@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from tfrl.foreign_names import pacing
-from tfrl.foreign_names.translation import Translation
+from tfrl.foreign_names.translation import Rule, Translation
 
 _RENAMED = {
     "steps": pacing.STEPS,
@@ -60,25 +59,28 @@ _LEFT_OUT = {
     ),
 }
 _ACTIVATIONS = ("relu", "tanh", "elu", "gelu", "silu", "leaky_relu")
+_Widths = Mapping[str, Sequence[int]]  # A `net_arch` by network: "pi", and "vf" or "qf".
 
 
-def _policy(t: Translation, name: str, value: Any) -> None:
+def _policy(t: Translation, name: str, value: object) -> None:
     if "lstm" in str(value).lower():
-        t.note(name, f"Leave out {name}. Unlike {value}, tfrl's policy has no memory.")
+        t.note(name, f"Leave out {name}. Unlike {value}, tfrl's policy is not recurrent.")
     else:
         t.note(name, f"Leave out {name}: the observations decide the network.")
 
 
-def _net_arch(t: Translation, name: str, value: Any) -> None:
+def _net_arch(t: Translation, name: str, value: _Widths | Sequence[int | _Widths]) -> None:
     """Stable-Baselines3 before 1.8 had shared layers first, and then the two networks' own."""
     shared = [] if isinstance(value, Mapping) else list(value)
     own = value if isinstance(value, Mapping) else {}
-    if shared and isinstance(shared[-1], Mapping):
-        own = shared.pop()
+    if shared and isinstance(last := shared[-1], Mapping):
+        shared, own = shared[:-1], last
     actor = [*shared, *own.get("pi", [])]
     critic = [*shared, *own.get("vf", own.get("qf", []))]
-    t.give(name, "hidden_units", actor)
-    if critic != actor:
+    t.convert(name, "hidden_units", actor)
+    if "critic_units" in t.known:
+        t.convert(name, "critic_units", critic)
+    elif critic != actor:
         activation = t.settings.get("activation", "relu" if "buffer_size" in t.known else "tanh")
         layers = f"[keras.layers.Dense(n, {activation!r}) for n in {critic}]"
         t.note(
@@ -88,27 +90,27 @@ def _net_arch(t: Translation, name: str, value: Any) -> None:
         )
 
 
-def _layers(t: Translation, name: str, value: Any) -> None:
+def _layers(t: Translation, name: str, value: object) -> None:
     layers = t.given.get("layers", 3)
     widths = layers if isinstance(layers, list) else [t.given.get("hidden", 256)] * min(layers, 100)
-    t.give(name, "hidden_units", widths)
+    t.convert(name, "hidden_units", widths)
 
 
-def _activation(t: Translation, name: str, value: Any) -> None:
+def _activation(t: Translation, name: str, value: object) -> None:
     kind = str(getattr(value, "__name__", value)).rpartition(".")[2].lower()
-    t.give(name, "activation", {x.replace("_", ""): x for x in _ACTIVATIONS}[kind])
+    t.convert(name, "activation", {x.replace("_", ""): x for x in _ACTIVATIONS}[kind])
 
 
-def _log_std(t: Translation, name: str, value: Any) -> None:
+def _log_std(t: Translation, name: str, value: float) -> None:
     if t.given.get("use_sde") or "initial_std" not in t.known:
         t.note(name, f"Leave out {name}, which is for gSDE.")
         return
-    t.give(name, "initial_std", math.exp(value))
+    t.convert(name, "initial_std", math.exp(value))
     t.note(name, "For actions that do not span -1 to 1, divide initial_std by half their range.")
 
 
-def _one_rate(t: Translation, name: str, value: Any) -> None:
-    t.give(name, "learning_rate", value)
+def _one_rate(t: Translation, name: str, value: object) -> None:
+    t.convert(name, "learning_rate", value)
     rates = [t.given[x] for x in _RATES if x in t.given]
     if len(rates) == 1 or any(rate != value for rate in rates):
         t.note(
@@ -118,41 +120,41 @@ def _one_rate(t: Translation, name: str, value: Any) -> None:
         )
 
 
-def _entropy(t: Translation, name: str, value: Any) -> None:
+def _entropy(t: Translation, name: str, value: float | str) -> None:
     if "temperature" not in t.known:
-        t.give(name, "entropy_bonus", float(value))
+        t.convert(name, "entropy_bonus", float(value))
     elif not str(value).startswith("auto"):
-        t.give(name, "temperature", float(value))
+        t.convert(name, "temperature", float(value))
     else:
-        t.give(name, "temperature", None)
-        if start := value.partition("_")[2]:
-            t.give(name, "initial_temperature", float(start))
+        t.convert(name, "temperature", None)
+        if start := str(value).partition("_")[2]:
+            t.convert(name, "initial_temperature", float(start))
 
 
-def _normalize(t: Translation, name: str, value: Any) -> None:
+def _normalize(t: Translation, name: str, value: object) -> None:
     """As `VecNormalize`, which does both unless told otherwise."""
     options = value if isinstance(value, Mapping) else {"norm_obs": value, "norm_reward": value}
     if not isinstance(options.get("norm_obs", True), bool):
         raise ValueError(value)
-    t.give(name, "normalize_observations", options.get("norm_obs", True))
+    t.convert(name, "normalize_observations", options.get("norm_obs", True))
     if "normalize_rewards" in t.known:
-        t.give(name, "normalize_rewards", options.get("norm_reward", True))
+        t.convert(name, "normalize_rewards", options.get("norm_reward", True))
     elif options.get("norm_reward", True):
         t.note(name, "This agent does not normalise rewards; scale_rewards is the nearest.")
 
 
 def _noise(t: Translation, name: str, kind: str, std: float, theta: float, dt: float) -> None:
     """Their Ornstein-Uhlenbeck process advances by `dt` a step, and tfrl's by 1."""
-    drifts = "ornstein" in kind.lower()
-    t.give(name, "noise", "ornstein_uhlenbeck" if drifts else "gaussian")
-    t.give(name, "noise_std", std * math.sqrt(dt) if drifts else std)
-    if drifts:
-        t.give(name, "noise_theta", theta * dt)
+    is_ou = "ornstein" in kind.lower()
+    t.convert(name, "noise", "ornstein_uhlenbeck" if is_ou else "gaussian")
+    t.convert(name, "noise_std", std * math.sqrt(dt) if is_ou else std)
+    if is_ou:
+        t.convert(name, "noise_theta", theta * dt)
 
 
-def _action_noise(t: Translation, name: str, value: Any) -> None:
+def _action_noise(t: Translation, name: str, value: object) -> None:
     if value is None or "noise_std" not in t.known:
-        t.give(name, "noise_std", 0.0)
+        t.convert(name, "noise_std", 0.0)
         return
     value = getattr(value, "base_noise", value)  # Of a VectorizedActionNoise.
     sigma = getattr(value, "_sigma", None)
@@ -168,45 +170,47 @@ def _action_noise(t: Translation, name: str, value: Any) -> None:
     )
 
 
-def _noise_type(t: Translation, name: str, value: Any) -> None:
+def _noise_type(t: Translation, name: str, value: str) -> None:
     _noise(t, name, value, t.given["noise_std"], 0.15, 0.01)
-    t.settled.add("noise_std")
+    t.handled.add("noise_std")
 
 
-def _strategy(t: Translation, name: str, value: Any) -> None:
+def _strategy(t: Translation, name: str, value: object) -> None:
     strategy = str(getattr(value, "name", value)).lower()  # Theirs may be an enum.
-    t.give(name, *(("hindsight", None) if strategy == "none" else ("hindsight.strategy", strategy)))
+    t.convert(
+        name, *(("hindsight", None) if strategy == "none" else ("hindsight.strategy", strategy))
+    )
 
 
-def _buffer_class(t: Translation, name: str, value: Any) -> None:
+def _buffer_class(t: Translation, name: str, value: object) -> None:
     if "HerReplayBuffer" not in str(value):
         raise ValueError(value)
     _strategy(t, name, t.given.get("goal_selection_strategy", "future"))
 
 
-def _relabel(t: Translation, name: str, value: Any) -> None:
+def _relabel(t: Translation, name: str, value: object) -> None:
     if isinstance(value, int | float):
-        t.give(name, "hindsight.relabel_fraction", value / (value + 1))
+        t.convert(name, "hindsight.relabel_fraction", value / (value + 1))
     else:
         t.note(name, "In tfrl that is hindsight.relabel_fraction.")
 
 
-def _polyak(t: Translation, name: str, value: Any) -> None:
-    """Baselines' HER moves its targets once in `n_batches` updates."""
-    t.give(name, "tau", 1 - value ** (1 / t.given.get("n_batches", 1)))
-    if "n_batches" in t.given:
-        t.give(name, "policy_delay", 1)
+def _polyak(t: Translation, name: str, value: float) -> None:
+    """Baselines' HER updates its target networks once in `n_batches` updates."""
+    t.convert(name, "tau", 1 - value ** (1 / t.given.get("n_batches", 1)))
+    if "n_batches" in t.given and "tau" in t.known:
+        t.convert(name, "policy_delay", 1)
 
 
 _RATES = ("pi_lr", "actor_lr", "Q_lr", "critic_lr")
-_RULES: dict[str, Callable[[Translation, str, Any], None]] = {
+_RULES: dict[str, Rule] = {
     "policy": _policy,
     "activation_fn": _activation,
     "net_arch": _net_arch,
     **dict.fromkeys(("hidden", "layers"), _layers),
     "log_std_init": _log_std,
     **dict.fromkeys(_RATES, _one_rate),
-    "use_rms_prop": lambda t, name, x: t.give(name, "optimizer", "rmsprop" if x else "adam"),
+    "use_rms_prop": lambda t, name, x: t.convert(name, "optimizer", "rmsprop" if x else "adam"),
     "ent_coef": _entropy,
     "normalize": _normalize,
     "action_noise": _action_noise,
@@ -220,10 +224,10 @@ _RULES: dict[str, Callable[[Translation, str, Any], None]] = {
 }
 
 
-def convert(t: Translation) -> None:
+def apply_rules(t: Translation) -> None:
     for ours, names in _RENAMED.items():
         for name in filter(t.has, names):
-            t.give(name, ours, t.given[name])
+            t.convert(name, ours, t.given[name])
     for name in filter(t.has, _RULES):
         try:
             _RULES[name](t, name, t.given[name])
@@ -234,16 +238,16 @@ def convert(t: Translation) -> None:
         for name in (given := list(filter(t.has, names))):
             t.note(name, text.format(", ".join(given)))
     for name, group in t.group_of.items():
-        if name not in t.settled:
+        if name not in t.handled:
             t.note(name, f"Leave out {name} of {group}, for which tfrl has no equivalent.")
 
 
 def _convert_values(t: Translation) -> None:
-    """Of settings that have the same name in tfrl."""
+    """Converts the values of settings that have the same name in tfrl."""
     if str(t.given.get("target_entropy")) == "auto":
-        t.give("target_entropy", "target_entropy", None)
+        t.convert("target_entropy", "target_entropy", None)
     for name in ("learning_rate", "clip_range"):
         if found := re.fullmatch(r"lin_(\d*\.?\d+([eE]-?\d+)?)", str(t.given.get(name))):
-            steps = pacing.share_of_steps(t, 1.0)
+            steps = pacing.fraction_of_steps(t, 1.0)
             for field, value in {"start": float(found[1]), "end": 0.0, "steps": steps}.items():
-                t.give(name, f"{name}.{field}", value)
+                t.convert(name, f"{name}.{field}", value)

@@ -1,12 +1,12 @@
-"""Another library's settings on their way to tfrl's, and the advice that results."""
+"""The state of one translation: the settings given, tfrl's equivalents, and the advice."""
 
 import ast
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 _GROUPS = ("policy_kwargs", "replay_buffer_kwargs", "normalize")
-_LONGEST_SOURCE = 2000
+_MAX_SOURCE_LENGTH = 2000
 
 
 class Formula(str):
@@ -18,26 +18,27 @@ class Translation:
         self.known = known
         self.settings: dict[str, object] = {}
         self.notes: list[str] = []
-        self.given: dict[str, Any] = dict(values)  # With the entries of groups beside the rest.
+        # With the entries of groups flattened in. A rule that meets a wrong type raises.
+        self.given: dict[str, Any] = dict(values)
         self.group_of: dict[str, str] = {}
-        self.settled: set[str] = set()
+        self.handled: set[str] = set()
         self._order = list(values)
         for group in _GROUPS:
             if group in values and isinstance(entries := _as_data(values[group]), Mapping):
                 self.given |= {group: entries} | {str(key): x for key, x in entries.items()}
                 self.group_of |= dict.fromkeys(map(str, entries), group)
-                self.settled.add(group)
+                self.handled.add(group)
 
     @property
     def names(self) -> list[str]:
         """Those of the given names that the advice replaces."""
-        return [name for name in self._order if name in self.settled]
+        return [name for name in self._order if name in self.handled]
 
     def has(self, theirs: str) -> bool:
-        """Whether it was given, and is no name of the agent's own."""
+        """Whether it was given, and is not one of the agent's own names."""
         return theirs in self.given and theirs not in self.known
 
-    def give(self, theirs: str, ours: str, value: object) -> None:
+    def convert(self, theirs: str, ours: str, value: object) -> None:
         if ours not in self.known and ours.removeprefix("hindsight.") in self.known:
             ours = ours.removeprefix("hindsight.")  # For `Hindsight` itself.
         if isinstance(value, float):
@@ -45,22 +46,26 @@ class Translation:
         if ours == "steps" and ours not in self.known:
             self.note(theirs, f"In tfrl, pass steps={_text(value)} to `fit`.")
         elif ours not in self.known:
-            self.lacks(theirs)
+            self.unsupported(theirs)
         else:
-            self.settled.add(theirs)
+            self.handled.add(theirs)
             self.settings.setdefault(ours, value)
 
-    def lacks(self, theirs: str) -> None:
+    def unsupported(self, theirs: str) -> None:
         self.note(theirs, f"This agent has nothing like {theirs}: leave it out.")
 
     def note(self, theirs: str, text: str) -> None:
-        self.settled.add(theirs)
+        self.handled.add(theirs)
         if text not in self.notes:
             self.notes.append(text)
 
     def advice(self) -> str:
         pairs = ", ".join(f"{name}={_text(value)}" for name, value in self.settings.items())
         return " ".join([f"In tfrl that is {pairs}."] * bool(pairs) + self.notes)
+
+
+# Converts one setting, from its name and its unvalidated value.
+Rule = Callable[[Translation, str, Any], None]
 
 
 def _text(value: object) -> str:
@@ -75,7 +80,7 @@ def _text(value: object) -> str:
 
 def _as_data(value: object) -> object:
     """The Zoo writes groups as Python, such as "dict(net_arch=[64])". None of it is run."""
-    if not isinstance(value, str) or len(value) > _LONGEST_SOURCE:
+    if not isinstance(value, str) or len(value) > _MAX_SOURCE_LENGTH:
         return value
     try:
         return _literal(ast.parse(value.strip(), mode="eval").body)
@@ -84,7 +89,7 @@ def _as_data(value: object) -> object:
 
 
 def _literal(node: ast.expr) -> object:
-    """What is no data, such as `nn.ReLU`, is left as its text."""
+    """What is not a literal, such as `nn.ReLU`, is left as its text."""
     if isinstance(node, ast.Call) and ast.unparse(node.func) == "dict":
         return {keyword.arg: _literal(keyword.value) for keyword in node.keywords}
     if isinstance(node, ast.Dict):

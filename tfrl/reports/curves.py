@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,12 +19,12 @@ METRICS = (
     "val_episode_return",
     "success_rate",
     "episode_return",
-)  # Best first.
-_THEIRS = sb3.PROGRESS_KEYS | sb3.MONITOR_KEYS | sb3.EVALUATION_KEYS
+)  # In order of preference.
+_SB3_KEYS = sb3.PROGRESS_KEYS | sb3.MONITOR_KEYS | sb3.EVALUATION_KEYS
 _KEYS = ("env_steps", "time/total_timesteps", "r")
-_WANTED = (*METRICS, "env_steps", "seconds", *_THEIRS, "t", sb3.LEARNING_RATE)
+_WANTED = (*METRICS, "env_steps", "seconds", *_SB3_KEYS, "t", sb3.LEARNING_RATE)
 _PROGRESS, _MONITOR, _EVALUATIONS = "progress.csv", "monitor.csv", "evaluations.npz"
-_OF_EVALUATION = re.compile(r"(?<![a-z])(eval|evaluations?|val|valid|validation|test)(?![a-z])")
+_EVALUATION_NAME = re.compile(r"(?<![a-z])(eval|evaluations?|val|valid|validation|test)(?![a-z])")
 # These change nothing that a run learns.
 _NOT_SETTINGS = (
     *("seed", "steps", "made_with", "format_version", "env"),
@@ -39,12 +38,12 @@ class Run:
     task: str | None
     agent: str
     columns: Columns  # By tfrl's log keys.
-    settings: dict[str, Any]
+    settings: dict[str, object]
     seed: object = None
 
     def curve(self, axis: str, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """The points at which both are known, in rising order."""
-        metric = metric if metric in self.columns else _THEIRS.get(metric, metric)
+        metric = metric if metric in self.columns else _SB3_KEYS.get(metric, metric)
         if axis not in self.columns or metric not in self.columns:
             return np.empty(0), np.empty(0)
         x, y = self.columns[axis], self.columns[metric]
@@ -89,7 +88,7 @@ def _groups(root: Path) -> Iterator[list[Path]]:
         if _is(_MONITOR, log) and _is_evaluation(log, logs):
             warn(f"{log} seems to hold evaluation episodes, and is left out. To draw it, name it.")
             continue
-        is_apart = folder not in trained or _OF_EVALUATION.search(folder.name.lower())
+        is_apart = folder not in trained or _EVALUATION_NAME.search(folder.name.lower())
         if _is(_EVALUATIONS, log) and is_apart and folder != root and folder.parent in trained:
             folder = folder.parent  # As with EvalCallback(log_path="logs/results").
         by_folder.setdefault(folder, []).append(log)
@@ -105,14 +104,14 @@ def _groups(root: Path) -> Iterator[list[Path]]:
 
 
 def _is_evaluation(monitor: Path, logs: Sequence[Path]) -> bool:
-    """Whether it is named so, beside or below a log that is not. Its lengths are no training."""
+    """Whether it is named like an evaluation log, beside or below a log that is not."""
 
     def is_named(log: Path) -> bool:
-        return bool(_OF_EVALUATION.search(f"{log.parent.name}/{log.name}".lower()))
+        return bool(_EVALUATION_NAME.search(f"{log.parent.name}/{log.name}".lower()))
 
-    if _OF_EVALUATION.search(monitor.name.lower()):
+    if _EVALUATION_NAME.search(monitor.name.lower()):
         own = [log for log in logs if log.parent == monitor.parent and not _is(_EVALUATIONS, log)]
-        return not all(_OF_EVALUATION.search(log.name.lower()) for log in own)
+        return not all(_EVALUATION_NAME.search(log.name.lower()) for log in own)
     near = (log for log in logs if monitor.parent.parent in log.parents[:2])
     return is_named(monitor) and any(not is_named(log) for log in near)
 
@@ -122,13 +121,13 @@ def _run(files: Sequence[Path], metric: str | None) -> Run | None:
     path, wanted = files[0], (*_WANTED, metric) if metric else _WANTED
     table = {} if path.suffix.lower() == ".npz" else read_columns(path, _KEYS, wanted)
     if "env_steps" in table:
-        return _own_run(path, table) if len(table["env_steps"]) else None
+        return _tfrl_run(path, table) if len(table["env_steps"]) else None
     monitors = [file for file in files if _is(_MONITOR, file) or (file == path and "r" in table)]
     beside = monitors or [x for x in sorted(path.parent.iterdir()) if _is(_MONITOR, x)]
     tasks = set(filter(None, map(sb3.task_of, beside)))
     task = tasks.pop() if len(tasks) == 1 else None
-    parts = [] if path in monitors else [{_THEIRS.get(key, key): x for key, x in table.items()}]
-    needed = _THEIRS.get(metric, metric) if metric else "episode_return"
+    parts = [] if path in monitors else [{_SB3_KEYS.get(key, key): x for key, x in table.items()}]
+    needed = _SB3_KEYS.get(metric, metric) if metric else "episode_return"
     if not any(len(part.get(needed, ())) for part in parts):
         tables = {x: table if x == path else read_columns(x, _KEYS, wanted) for x in monitors}
         parts.append(sb3.from_monitors({x: one for x, one in tables.items() if one}, task))
@@ -140,7 +139,7 @@ def _run(files: Sequence[Path], metric: str | None) -> Run | None:
 
 
 def _stacked(parts: Sequence[Columns]) -> Columns:
-    """One table below another. A score is blank outside the first table that has it."""
+    """Concatenates the tables' rows. A score is blank outside the first table that has it."""
     parts = [part for part in parts if len(part.get("env_steps", ()))]
     sizes = [len(part["env_steps"]) for part in parts]
     columns: Columns = {}
@@ -152,7 +151,7 @@ def _stacked(parts: Sequence[Columns]) -> Columns:
     return columns
 
 
-def _own_run(path: Path, table: Columns) -> Run:
+def _tfrl_run(path: Path, table: Columns) -> Run:
     found = [file for file in path.parent.iterdir() if _is("config.yaml", file) and file.is_file()]
     config = read_mapping(found[0]) if found else {}
     if isinstance(arguments := config.get("env_args"), dict):  # Settings can end up in labels.

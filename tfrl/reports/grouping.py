@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,23 +12,23 @@ from tfrl.errors import warn
 from tfrl.reports.curves import METRICS, Run
 from tfrl.settings import differences
 
-_LONGEST_DETAIL = 60  # Characters. Beyond that, a label names a folder instead of the settings.
+_MAX_DETAIL = 60  # Characters. Beyond that, a label names a folder instead of the settings.
 
 
-def parted(runs: Sequence[Run]) -> list[Run]:
+def label_groups(runs: Sequence[Run]) -> list[Run]:
     """Runs of one name and task, but with other settings, get labels that say how they differ."""
     tasks = {run.task for run in runs if run.task}
     only_task = tasks.pop() if len(tasks) == 1 else None
-    namesakes: dict[tuple[str | None, str], list[list[Run]]] = {}
+    by_name: dict[tuple[str | None, str], list[list[Run]]] = {}
     for run in runs:
-        groups = namesakes.setdefault((run.task or only_task, run.agent), [])
+        groups = by_name.setdefault((run.task or only_task, run.agent), [])
         fitting = (group for group in groups if all(_are_alike(run, one) for one in group))
         if group := next(fitting, None):
             group.append(run)
         else:
             groups.append([run])
     labelled = []
-    for (_, agent), groups in namesakes.items():
+    for (_, agent), groups in by_name.items():
         for group, detail in zip(groups, _details(groups), strict=True):
             label = f"{agent} ({detail})" if len(groups) > 1 else agent
             labelled += [dataclasses.replace(run, agent=label) for run in group]
@@ -40,7 +39,7 @@ def _are_alike(a: Run, b: Run) -> bool:
     return not differences(a.settings, b.settings)
 
 
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flat(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in settings.items():
         if isinstance(value, Mapping):
             yield from _flat(value, "" if name == "env_args" else f"{prefix}{name}.")
@@ -57,7 +56,7 @@ def _details(groups: Sequence[Sequence[Run]]) -> list[str]:
         if len({one.get(kind) for one in flat} - {None}) == len(flat):
             return [one[kind] for one in flat]
     details = [", ".join(f"{x}={one[x]}" for x in varied if x in one) or "default" for one in flat]
-    if len(set(details)) == len(details) and max(map(len, details)) <= _LONGEST_DETAIL:
+    if len(set(details)) == len(details) and max(map(len, details)) <= _MAX_DETAIL:
         return details
     folders = [group[0].path.resolve().parent for group in groups]
     root = os.path.commonpath(folders)
@@ -67,7 +66,7 @@ def _details(groups: Sequence[Sequence[Run]]) -> list[str]:
 
 
 def without_copies(runs: Sequence[Run]) -> list[Run]:
-    """Of a run and its copies, some perhaps from before its end, the longest."""
+    """Removes duplicates. Of a run and its copies, which may be partial, the longest is kept."""
     kept: list[Run] = []
     for run in sorted(runs, key=lambda one: -len(one.columns["env_steps"])):
         if original := next((one for one in kept if _is_copy(run, one)), None):

@@ -1,11 +1,13 @@
 """Drawing summaries: a panel for each task, a line and a band for each agent."""
 
+import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -22,7 +24,7 @@ _COLOURS = (
     "#56B4E9",
     "#000000",
 )  # Okabe-Ito
-_MOST_INSIDE, _WIDEST_INSIDE = 4, 24  # Lines and characters. A larger legend stands beside.
+_MAX_LEGEND_LINES, _MAX_LEGEND_WIDTH = 4, 24  # A larger legend goes outside the axes.
 _STYLE: Any = {
     "font.size": 9,
     "legend.fontsize": 8,
@@ -53,19 +55,21 @@ def draw(summaries: Sequence[Summary], axis: str, path: Path) -> None:
 
 
 def _is_large(legend: Sequence[Summary]) -> bool:
-    return len(legend) > _MOST_INSIDE or any(len(one.agent) > _WIDEST_INSIDE for one in legend)
+    return len(legend) > _MAX_LEGEND_LINES or any(
+        len(one.agent) > _MAX_LEGEND_WIDTH for one in legend
+    )
 
 
-def _panel(axes: Any, summaries: Sequence[Summary], axis: str, agents: list[str]) -> None:
+def _panel(axes: Axes, summaries: Sequence[Summary], axis: str, agents: list[str]) -> None:
     lines, unit = [], 60 if axis == "seconds" else 1
     for one in summaries:
-        lap, shade = divmod(agents.index(one.agent), len(_COLOURS))
+        cycle, colour = divmod(agents.index(one.agent), len(_COLOURS))
         x, (value, low, high), end = one.x / unit, one.estimates.T, one.last_shared
-        style = {"color": _COLOURS[shade], "linewidth": 1.4}
-        marker = "o" if end == 0 else ("", "s", "^", "x")[lap % 4]
-        lines += axes.plot(x[: end + 1], value[: end + 1], marker=marker, markersize=3, **style)
-        axes.plot(x[end:], value[end:], linestyle=":", **style)  # Only some runs got this far.
-        axes.fill_between(x, low, high, color=_COLOURS[shade], alpha=0.2, linewidth=0)
+        plot = functools.partial(axes.plot, color=_COLOURS[colour], linewidth=1.4)
+        marker = "o" if end == 0 else ("", "s", "^", "x")[cycle % 4]
+        lines += plot(x[: end + 1], value[: end + 1], marker=marker, markersize=3)
+        plot(x[end:], value[end:], linestyle=":")  # Only some runs got this far.
+        axes.fill_between(x, low, high, color=_COLOURS[colour], alpha=0.2, linewidth=0)
     metric = summaries[0].metric
     label = metric.replace("val_", "validation_").replace("_", " ").capitalize()
     axes.set(title=one_line(summaries[0].task), ylabel=one_line(label), xlim=(0, None))
@@ -75,6 +79,8 @@ def _panel(axes: Any, summaries: Sequence[Summary], axis: str, agents: list[str]
     if metric.endswith("success_rate"):
         axes.set_ylim(-0.03, 1.03)
     axes.grid(alpha=0.25, linewidth=0.5)
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if _is_large(summaries) else {}
     labels = [f"{one_line(one.agent)} (n={one.runs})" for one in summaries]
-    axes.legend(lines, labels, frameon=False, **beside)
+    if _is_large(summaries):
+        axes.legend(lines, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    else:
+        axes.legend(lines, labels, frameon=False)

@@ -1,4 +1,4 @@
-"""Finding a way to draw an environment that works on this machine."""
+"""Choosing a rendering backend that works on this machine."""
 
 import contextlib
 import functools
@@ -29,7 +29,7 @@ def has_display() -> bool:
 
 @functools.cache
 def _works(backend: str) -> bool:
-    """Tried in another process, as a broken OpenGL can take this one down."""
+    """Tested in a subprocess, as a broken OpenGL can crash this one."""
     env = {**os.environ, "MUJOCO_GL": backend}
     env.pop("PYOPENGL_PLATFORM", None)
     try:
@@ -42,7 +42,7 @@ def _works(backend: str) -> bool:
 
 
 def prepare(env: Env, window: bool = False) -> None:
-    """Before the first frame of a MuJoCo task, picks an OpenGL that works."""
+    """Before the first frame of a MuJoCo task, picks an OpenGL backend that works."""
     inner = env.unwrapped
     if not any(hasattr(one, "mujoco_renderer") for one in (inner, *vars(inner).values())):
         return

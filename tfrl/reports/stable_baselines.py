@@ -11,7 +11,7 @@ import numpy as np
 
 from tfrl.errors import TfrlError, warn
 from tfrl.files import open_text
-from tfrl.reports.tables import MOST_BYTES, Columns
+from tfrl.reports.tables import MAX_BYTES, Columns
 
 PROGRESS_KEYS = {
     "time/total_timesteps": "env_steps",
@@ -37,7 +37,7 @@ _ALGORITHM = re.compile(
 )
 
 
-def _note(path: Path, key: str) -> str | None:
+def _header_field(path: Path, key: str) -> str | None:
     """From the JSON above a monitor's header, which a spreadsheet splits up and quotes again."""
     with open_text(path) as file:
         found = re.search(rf'{key}"*: *"*([^",;|\t}}\r\n]+)', file.read(2000))
@@ -45,19 +45,19 @@ def _note(path: Path, key: str) -> str | None:
 
 
 def task_of(monitor: Path) -> str | None:
-    name = _note(monitor, "env_id")
+    name = _header_field(monitor, "env_id")
     if name in (None, "", "None", "null"):
         return None
     return re.sub(r"(\\u[0-9a-f]{4})+", lambda escapes: json.loads(f'"{escapes[0]}"'), str(name))
 
 
 def _start_of(monitor: Path) -> float:
-    text = _note(monitor, "t_start") or "0"
+    text = _header_field(monitor, "t_start") or "0"
     try:
         return float(text)
     except ValueError:
         raise TfrlError(
-            f"{monitor} is damaged: its t_start, {text[:40]!r}, is no number."
+            f"{monitor} is damaged: its t_start, {text[:40]!r}, is not a number."
         ) from None
 
 
@@ -72,7 +72,7 @@ def from_monitors(tables: Mapping[Path, Columns], task: str | None) -> Columns:
     first, last = min(times, key=lambda x: times[x].max()), max(starts, key=starts.__getitem__)
     if starts[last] > starts[first] + episodes[first]["t"].max():
         warn(
-            f"{last} begins after {first} has ended, and is drawn as going on from it. If they "
+            f"{last} begins after {first} has ended, and is drawn as its continuation. If they "
             "are two runs, name each file."
         )
     seconds = np.concatenate(list(times.values()))
@@ -82,7 +82,9 @@ def from_monitors(tables: Mapping[Path, Columns], task: str | None) -> Columns:
         for name in set.intersection(*map(set, episodes.values()))
     }
     joined["l"] = joined["l"] / _frames_per_step(first, task)
-    scores = {MONITOR_KEYS.get(name, name): _recent(values) for name, values in joined.items()}
+    scores = {
+        MONITOR_KEYS.get(name, name): _moving_average(values) for name, values in joined.items()
+    }
     return scores | {"env_steps": joined["l"].cumsum(), "seconds": seconds[order]}
 
 
@@ -110,7 +112,7 @@ def _frames_per_step(path: Path, task: str | None) -> int:
     return _FRAME_SKIP
 
 
-def _recent(values: np.ndarray) -> np.ndarray:
+def _moving_average(values: np.ndarray) -> np.ndarray:
     is_known = np.isfinite(values)
     sums, counts = (
         np.convolve(x, np.ones(_WINDOW))[: len(values)]
@@ -123,8 +125,8 @@ def from_evaluations(path: Path) -> Columns:
     """`EvalCallback`'s file, which has a row of episodes for each evaluation."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                raise ValueError(f"it unpacks to more than {MOST_BYTES:,} bytes")
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_BYTES:,} bytes")
         with np.load(path) as arrays:
             if not {"timesteps", "results"} <= set(arrays):
                 raise ValueError("it lacks timesteps or results")

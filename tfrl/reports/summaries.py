@@ -1,4 +1,4 @@
-"""The middle of several runs' curves, and how sure it is."""
+"""Aggregating learning curves across seeds, with bootstrap confidence intervals."""
 
 import dataclasses
 import re
@@ -11,12 +11,12 @@ from tfrl.errors import TfrlError, warn
 from tfrl.reports.curves import METRICS, Run
 from tfrl.settings import differences
 
-_RESAMPLES, _MOST_POINTS = 2000, 200
+_RESAMPLES, _MAX_POINTS = 2000, 200
 # What Markdown or HTML would take as markup. An underscore within a word is none.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def middle(scores: np.ndarray, statistic: str, axis: int = -1) -> np.ndarray:
+def aggregate(scores: np.ndarray, statistic: str, axis: int = -1) -> np.ndarray:
     """The median, or the interquartile mean as in rliable."""
     if statistic == "median":
         return np.asarray(np.median(scores, axis=axis))
@@ -24,13 +24,13 @@ def middle(scores: np.ndarray, statistic: str, axis: int = -1) -> np.ndarray:
 
 
 def estimate(scores: np.ndarray, statistic: str) -> list[float]:
-    """The middle of the runs' scores, and the ends of its 95% percentile-bootstrap interval."""
-    value = float(middle(scores, statistic))
+    """The aggregate of the runs' scores, and the ends of its 95% percentile-bootstrap interval."""
+    value = float(aggregate(scores, statistic))
     if len(scores) == 1:
         return [value] * 3
     interval = stats.bootstrap(
         (np.sort(scores),),
-        lambda resamples, axis: middle(resamples, statistic, axis),
+        lambda resamples, axis: aggregate(resamples, statistic, axis),
         n_resamples=_RESAMPLES,
         method="percentile",
         rng=0,
@@ -40,7 +40,7 @@ def estimate(scores: np.ndarray, statistic: str) -> list[float]:
 
 @dataclasses.dataclass
 class Summary:
-    """Of the runs of one agent on one task. No run is taken to go on past its last point."""
+    """The runs of one agent on one task. No run is extrapolated past its last point."""
 
     task: str
     agent: str
@@ -86,7 +86,7 @@ def _curves(runs: list[Run], axis: str, metric: str) -> list[tuple[np.ndarray, n
         elif unlike := differences(runs[0].settings, run.settings):
             warn(
                 f"{runs[0].path} and {run.path} are drawn as seeds of one setting, but differ in "
-                f"{unlike[0]}. To part them, give each a name of its own."
+                f"{unlike[0]}. To separate them, give each a name of its own."
             )
     return [curve for run in runs if len((curve := run.curve(axis, metric))[0])]
 
@@ -97,7 +97,7 @@ def _band(
     grid = np.unique(np.concatenate([x for x, _ in curves]))
     grid = grid[grid >= min(max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves))]
     ends = [x[-1] for x, _ in curves]
-    grid = np.union1d(grid[:: -(-len(grid) // _MOST_POINTS)], ends)
+    grid = np.union1d(grid[:: -(-len(grid) // _MAX_POINTS)], ends)
     scores = np.stack([np.interp(grid, x, y, np.nan, np.nan) for x, y in curves], axis=1)
     rows = [row[np.isfinite(row)] for row in scores]
     return grid, np.array([estimate(row, statistic) for row in rows]), np.array([*map(len, rows)])

@@ -18,11 +18,11 @@ from tfrl.files import open_text
 Columns = dict[str, np.ndarray]
 _Row = tuple[int, list[str]]  # A line's number, and its cells.
 
-MOST_BYTES, _MOST_LINES, _LONGEST_LINE = 500_000_000, 5_000_000, 100_000
+MAX_BYTES, _MAX_LINES, _MAX_LINE_LENGTH = 500_000_000, 5_000_000, 100_000
 _LINES_ABOVE_HEADER, _SAMPLED_ROWS = 20, 1000
 _BLANKS = {"", "na", "n/a", "#n/a", "none", "null", "-"}
 _WORDS = {"true": "1", "false": "0"}
-_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # A decimal mark, or one between thousands.
+_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # A decimal mark, or one between thousands.
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But for a spreadsheet's errors, as #DIV/0!
 _LABEL = re.compile(r"[^\W\d_]{2}")  # Two letters: no number starts so, but nan and inf.
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|average|avg|mean|median|max|min|std)\b", re.I)
@@ -58,30 +58,30 @@ def read_columns(path: Path, keys: Collection[str], wanted: Collection[str]) -> 
 
 def _check_length(path: Path) -> None:
     """Counting lines takes a hundredth of the time that reading them does."""
-    if path.stat().st_size > MOST_BYTES:
-        raise TfrlError(f"{path} is too long: the limit for a log is {MOST_BYTES:,} bytes.")
+    if path.stat().st_size > MAX_BYTES:
+        raise TfrlError(f"{path} is too long: the limit for a log is {MAX_BYTES:,} bytes.")
     with path.open("rb") as file:
         blocks = iter(functools.partial(file.read, 2**20), b"")
-        if sum(max(block.count(b"\n"), block.count(b"\r")) for block in blocks) > _MOST_LINES:
-            raise TfrlError(f"{path} is too long: the limit for a log is {_MOST_LINES:,} lines.")
+        if sum(max(block.count(b"\n"), block.count(b"\r")) for block in blocks) > _MAX_LINES:
+            raise TfrlError(f"{path} is too long: the limit for a log is {_MAX_LINES:,} lines.")
 
 
 class _Lines:
     """A file's lines, counted and limited."""
 
     def __init__(self, path: Path, file: TextIO) -> None:
-        self.path, self.number, self.last, self.are_over = path, 0, "", False
-        self._lines = iter(functools.partial(file.readline, _LONGEST_LINE), "")
+        self.path, self.number, self.last, self.at_eof = path, 0, "", False
+        self._lines = iter(functools.partial(file.readline, _MAX_LINE_LENGTH), "")
 
     def __iter__(self) -> Iterator[str]:
         for line in self._lines:
             self.number, self.last = self.number + 1, line
-            if len(line) == _LONGEST_LINE:
+            if len(line) == _MAX_LINE_LENGTH:
                 raise TfrlError(
-                    f"{self.path} is no log, which has lines of under {_LONGEST_LINE:,} characters."
+                    f"{self.path} is not a log: a line reaches {_MAX_LINE_LENGTH:,} characters."
                 )
             yield line
-        self.are_over = True
+        self.at_eof = True
 
 
 def _find_header(lines: _Lines, keys: Collection[str]) -> tuple[str, list[str]] | None:
@@ -94,10 +94,10 @@ def _find_header(lines: _Lines, keys: Collection[str]) -> tuple[str, list[str]] 
             names = [*map(column_name, cells)]
             if len(names) > 1 and set(names) & set(keys):
                 return delimiter, names
-    if is_empty and lines.are_over:
+    if is_empty and lines.at_eof:
         return None
     raise TfrlError(
-        f"{lines.path} is damaged, or is no log of tfrl or Stable-Baselines3: it has no column "
+        f"{lines.path} is damaged, or is not a log of tfrl or Stable-Baselines3: it has no column "
         f"named {' or '.join(keys)}."
     )
 
@@ -111,7 +111,7 @@ def _rows(
     try:
         for raw in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
             number, start = start, lines.number + 1
-            if lines.are_over and number < lines.number:  # The reader looked for more, in vain.
+            if lines.at_eof and number < lines.number:  # The reader looked for more, in vain.
                 raise TfrlError(f"{path}, line {number}, opens a quote that is never closed.")
             cells = [cell.strip() for cell in raw]
             if not any(cells) or _COMMENT.match(cells[0]):
@@ -126,13 +126,13 @@ def _rows(
                 continue  # It is still being written.
             if is_tfrls and not is_ended and len(cells) == width and width - 1 in places:
                 warn(
-                    f"{path}, line {number}, has no end, so its last value may be cut short and "
+                    f"{path}, line {number}, lacks a newline, so its last value may be partial and "
                     f"is left out. If {cells[-1][:40]!r} is whole, add a line break after it."
                 )
                 cells[-1] = ""
             yield number, cells + [""] * (width - len(cells))
     except csv.Error as error:
-        raise TfrlError(f"{path}, line {start}: {error}. Mend that row.") from None
+        raise TfrlError(f"{path}, line {start}: {error}. Fix that row.") from None
 
 
 def _points(
@@ -180,7 +180,11 @@ def _decimal_mark(cell: str) -> str | None:
     """None unless the cell has one, and can be read in only one way."""
     text = _bare(cell).rstrip("%")
     marks = re.findall("[.,]", text)
-    if not marks or _EITHER.fullmatch(text) or not re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", text):
+    if (
+        not marks
+        or _AMBIGUOUS.fullmatch(text)
+        or not re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", text)
+    ):
         return None
     return str(marks[-1] if marks.count(marks[-1]) == 1 else ".,"[marks[-1] == "."])
 
@@ -202,7 +206,7 @@ def _number(cell: str, mark: str | None, delimiter: str) -> float:
         return math.nan
     if text.endswith("%"):
         return _number(text.rstrip("%"), mark, delimiter) / 100
-    if mark is None and _EITHER.fullmatch(text):
+    if mark is None and _AMBIGUOUS.fullmatch(text):
         raise ValueError(
             f"{cell} could be in ones or in thousands. Save it with commas between the columns, "
             "decimal points, and no thousands marks."
@@ -214,4 +218,4 @@ def _number(cell: str, mark: str | None, delimiter: str) -> float:
     try:
         return float(_WORDS.get(text, text).replace(mark, "."))
     except ValueError:
-        raise ValueError(f"{cell[:40]!r} is no number. Mend or remove that row.") from None
+        raise ValueError(f"{cell[:40]!r} is not a number. Fix or remove that row.") from None

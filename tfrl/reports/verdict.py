@@ -1,4 +1,4 @@
-"""How a run went: whether it beat the baselines, whether it still improves, and if not, why."""
+"""Diagnosing a run: whether it beat the baselines, why not, and whether it is still improving."""
 
 import dataclasses
 import math
@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-_ERRORS = 2  # A difference counts from this many standard errors on.
-_LEAST_GAIN = 0.03  # Of the way from the better baseline to the latest scores.
+_STANDARD_ERRORS = 2  # A larger difference is significant.
+_MIN_GAIN = 0.03  # As a fraction of the latest scores' lead over the better baseline.
 History = Mapping[str, Sequence[float]]
 
 
@@ -25,7 +25,7 @@ class Score:
         return self.logs.get(key, 0.0)
 
     def variance(self, key: str) -> float:
-        """Of that mean."""
+        """The squared standard error of that mean."""
         if key == "success_rate":
             return self.mean(key) * (1 - self.mean(key)) / self.episodes
         return self.logs["episode_return_std"] ** 2 / self.episodes
@@ -33,7 +33,7 @@ class Score:
     def beats(self, other: "Score") -> bool:
         return any(
             self.mean(key) - other.mean(key)
-            > _ERRORS * math.sqrt(self.variance(key) + other.variance(key))
+            > _STANDARD_ERRORS * math.sqrt(self.variance(key) + other.variance(key))
             for key in ("episode_return", "success_rate")
         )
 
@@ -65,16 +65,16 @@ class Verdict:
             return None
         before, latest = scores[-2 * third : -third].mean(), scores[-third:].mean()
         learned = latest - max(self.random.mean(key), self.idle.mean(key))
-        return bool(latest - before > _LEAST_GAIN * abs(learned))
+        return bool(latest - before > _MIN_GAIN * abs(learned))
 
     def likely_cause(self) -> str:
-        """Of having learned nothing."""
+        """The most likely reason why the policy does not beat the baselines."""
         history = self.history
-        returns, spreads = (np.array(history[f"episode_return{end}"]) for end in ("", "_std"))
+        returns, stds = (np.array(history[f"episode_return{end}"]) for end in ("", "_std"))
         finished = ~np.isnan(returns)
         if not finished.any():
             return "No training episode ended. Give it more steps, or the task a time limit."
-        if not np.ptp(returns[finished]) and not spreads[finished].any():
+        if not np.ptp(returns[finished]) and not stds[finished].any():
             return (
                 f"Every training episode had the return {returns[finished][0]:g}, so there was "
                 "nothing to learn from. Check the reward. If it is sparse, reward progress too, "
@@ -84,13 +84,13 @@ class Verdict:
             return "Its validation score was rising, so it most likely needs more steps."
         if "success_rate" in history and not np.nan_to_num(history["success_rate"]).any():
             return (
-                "No training episode succeeded, so exploring has not found the goal. Start some "
+                "No training episode succeeded, so exploration has not found the goal. Start some "
                 "episodes near it, reward progress, or give demonstrations."
             )
         if self.policy.beats(self.random):
             return (
                 "It does no better than doing nothing, which may be what it has settled for. "
-                "Lower what actions cost, or raise what progress pays."
+                "Lower the action penalty, or raise the reward for progress."
             )
         if self.random.beats(self.policy) and returns[finished][-1] > self.policy.mean(
             "episode_return"

@@ -1,4 +1,4 @@
-"""Writing what a policy does as an MP4 or a GIF."""
+"""Recording episodes as an MP4 or a GIF."""
 
 import contextlib
 import importlib.util
@@ -17,8 +17,8 @@ from tfrl.envs.playing import Moment
 from tfrl.errors import TfrlError, warn
 from tfrl.files import replacing
 
-_FASTEST_GIF = 30  # Frames a second. Browsers slow down one that is much faster.
-_LONGEST_GIF = 1500  # Frames, all of which are held in memory.
+_MAX_GIF_FPS = 30  # Browsers slow down one that is much faster.
+_MAX_GIF_FRAMES = 1500  # All of them are held in memory.
 
 
 def check_format(path: Path) -> None:
@@ -30,13 +30,13 @@ def check_format(path: Path) -> None:
         )
 
 
-def film(env: Env, moments: Iterable[Moment], path: Path) -> None:
-    """Renders `env` at each of the moments, which must be played as they are taken."""
+def record(env: Env, moments: Iterable[Moment], path: Path) -> None:
+    """Renders `env` after each item of `moments`, a lazy iterable that steps it."""
     rate = env.metadata.get("render_fps") or 30
     with contextlib.suppress(AttributeError):  # Atari's screen runs at 60, and a step skips some.
         rate = 60 / env.get_wrapper_attr("frame_skip") if hasattr(env.unwrapped, "ale") else rate
     is_gif = path.suffix.lower() == ".gif"
-    stride = math.ceil(rate / _FASTEST_GIF) if is_gif else 1
+    stride = math.ceil(rate / _MAX_GIF_FPS) if is_gif else 1
     frames = (frame(env) for _ in itertools.islice(moments, 0, None, stride))
     with replacing(path) as scratch:
         (_write_gif if is_gif else _write_mp4)(frames, rate / stride, scratch)
@@ -53,9 +53,9 @@ def frame(env: Env) -> np.ndarray:
 
 
 def _write_gif(frames: Iterator[np.ndarray], rate: float, path: Path) -> None:
-    images = [Image.fromarray(x).quantize() for x in itertools.islice(frames, _LONGEST_GIF)]
+    images = [Image.fromarray(x).quantize() for x in itertools.islice(frames, _MAX_GIF_FRAMES)]
     if next(frames, None) is not None:
-        warn(f"The GIF ends after {_LONGEST_GIF:,} frames. An MP4 has no such limit.")
+        warn(f"The GIF ends after {_MAX_GIF_FRAMES:,} frames. An MP4 has no such limit.")
     images[0].save(path, save_all=True, append_images=images[1:], duration=1000 / rate, loop=0)
 
 
@@ -87,14 +87,14 @@ def _write_mp4(frames: Iterator[np.ndarray], rate: float, path: Path) -> None:
                 if not _send(image, ffmpeg):
                     break
         finally:
-            _, complaint = ffmpeg.communicate()
-    if ffmpeg.returncode or complaint:
-        reason = " ".join(complaint.decode(errors="replace").split())
+            _, stderr = ffmpeg.communicate()
+    if ffmpeg.returncode or stderr:
+        reason = " ".join(stderr.decode(errors="replace").split())
         raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}: {reason}")
 
 
 def _send(image: np.ndarray, ffmpeg: subprocess.Popen[bytes]) -> bool:
-    """False once ffmpeg has given up."""
+    """Returns False if ffmpeg has exited."""
     assert ffmpeg.stdin is not None
     try:
         ffmpeg.stdin.write(image.data)

@@ -1,9 +1,8 @@
 """Calling a policy that TF Serving serves."""
 
 import dataclasses
-import importlib
 import time
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,9 +14,9 @@ from tfrl.serving.rest import RestTransport
 from tfrl.serving.transport import Address, Reply, ServerDeadlineError, Transport, UnavailableError
 from tfrl.settings import whole_number
 
-_FIRST_PAUSE = 0.05  # Seconds before the second retry. The first is at once; later ones double.
+_FIRST_BACKOFF = 0.05  # Seconds before the second retry. The first is at once; later ones double.
 _ONLY_EXPORTS = "Only tfrl's exports can be called."
-_HINTS = {  # By a part of the server's own text.
+_HINTS = {  # By a substring of the server's error.
     f'"{DESCRIBE}"': _ONLY_EXPORTS,
     "Specific(": "It serves older versions only with a `model_version_policy` in its config.",
 }
@@ -26,15 +25,26 @@ _HINTS = {  # By a part of the server's own text.
 class Client(ExportedPolicy):
     """A served policy, with an agent's `act`, `predict`, `initial_state` and `step`.
 
-    It asks the model for its spaces, so it needs no environment. REST needs no TensorFlow.
-    Threads may share a client.
+    The constructor connects, and reads the spaces from the model, so it needs no environment.
+    The REST client does not import TensorFlow. A client is thread-safe, and a context manager.
 
     Args:
-        address: `http://HOST:8501/v1/models/NAME`, or `grpc://HOST:8500/NAME`. Either may end
-            in `/versions/N` or `/labels/NAME`.
-        version: The version to use. By default, whichever is the latest at each call.
-        timeout: Seconds that a call may take in all, retries included.
-        retries: Further tries after a lost connection or a busy server.
+        address: `http://HOST:8501/v1/models/NAME` for REST, or `grpc://HOST:8500/NAME` for gRPC.
+            `https` and `grpcs` add TLS. Either may end in `/versions/N` or `/labels/NAME`.
+        version: The model version to use. By default, whichever is the latest at each call.
+        timeout: Seconds that a call may take in total, retries included.
+        retries: How often to retry after a lost connection or a busy server: at once, then
+            after 50 ms, doubling.
+
+    Attributes:
+        observation_space: The observations that the policy takes.
+        action_space: The actions that it gives.
+        metadata: The export's `tfrl.json`, with the agent, the environment and the score.
+
+    Raises:
+        TfrlError: If an argument is invalid.
+        ServingError: From the constructor or any call, if the server cannot be reached, misses
+            the deadline, refuses the request, or replies with actions outside `action_space`.
     """
 
     def __init__(
@@ -52,8 +62,9 @@ class Client(ExportedPolicy):
         self._transport: Transport
         if self._address.scheme.startswith("grpc"):
             load_tensorflow()
-            grpc = importlib.import_module("tfrl.serving.grpc")
-            self._transport = grpc.GrpcTransport(self._address)
+            from tfrl.serving.grpc import GrpcTransport
+
+            self._transport = GrpcTransport(self._address)
         else:
             self._transport = RestTransport(self._address)
         self._name = f"{self._address.model!r} at {self._address.server}"
@@ -93,13 +104,13 @@ class Client(ExportedPolicy):
 
     def _check_outputs(self, outputs: Arrays, rows: int) -> None:
         """An export's actions are inside its own space, so these need no clipping or reshaping."""
-        forms = {
+        expected = {
             leaf.name: ((rows, *leaf.shape), leaf.is_float) for leaf in self._actions.leaves
         } | {
             name: (first.shape, first.dtype.kind == "f")
             for name, first in named_state(self.initial_state(rows)).items()
         }
-        for name, (shape, is_float) in forms.items():
+        for name, (shape, is_float) in expected.items():
             array = outputs[name]
             if array.shape != shape:
                 raise self._changed(f"gave {name!r} the shape {array.shape}, not {shape}")
@@ -114,9 +125,9 @@ class Client(ExportedPolicy):
             if (outside := (values < low) | (values > high)).any():
                 raise self._changed(f"gave {array[outside][0]:g}, outside {part.leaf.space}")
 
-    def _changed(self, symptom: str) -> ServingError:
+    def _changed(self, problem: str) -> ServingError:
         return ServingError(
-            f"The model {self._name} {symptom}: the version that answered has other spaces than "
+            f"The model {self._name} {problem}: the version that answered has other spaces than "
             "the one that this client connected to. Make a new client, or pin one with `version=`."
         )
 
@@ -138,7 +149,7 @@ class Client(ExportedPolicy):
             except ServerDeadlineError as error:
                 raise ServingError(
                     f"The model {model} missed its deadline: no answer within the timeout of the "
-                    f"server, or of a proxy before it. {error}"
+                    f"server, or of a proxy in front of it. {error}"
                 ) from None
             except UnavailableError as error:
                 if tries > self._retries or time.monotonic() + pause >= deadline:
@@ -150,13 +161,14 @@ class Client(ExportedPolicy):
                 hint = "".join(f" {text}" for sign, text in _HINTS.items() if sign in str(error))
                 raise ServingError(f"The server refused a call to {model}: {error}{hint}") from None
             time.sleep(pause)
-            pause = 2 * pause or _FIRST_PAUSE
+            pause = 2 * pause or _FIRST_BACKOFF
 
     def close(self) -> None:
+        """Closes the connections. `with client:` calls this at its end."""
         self._transport.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: Any) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()

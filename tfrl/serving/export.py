@@ -3,14 +3,13 @@
 import copy
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from tfrl.envs import spaces
@@ -20,7 +19,7 @@ from tfrl.policies.base import Policy
 from tfrl.policies.encoding import Tensors, input_specs
 from tfrl.runtime import versions
 from tfrl.serving.exported import (
-    BEST,
+    DEFAULT,
     DESCRIBE,
     FORMAT_VERSION,
     METADATA,
@@ -33,32 +32,34 @@ from tfrl.serving.exported import (
 from tfrl.serving.grpc import predict_request
 from tfrl.serving.input_checks import checked
 from tfrl.serving.overwriting import check_replaceable, move_into_place
-from tfrl.serving.paths import plain_link
+from tfrl.serving.paths import glob_safe_link
 
 _LARGEST_EXAMPLE = 1e4  # Some spaces write "no bound" as the largest float32.
+# From an observation and the policy's state, to an action and the next state.
+_Act = Callable[[Tensors, Tensors], tuple[tf.Tensor, Tensors]]
 
 
-def export_policy(policy: Policy, filepath: PathLike, notes: dict[str, Any]) -> None:
-    """Replaces an earlier export at `filepath`, and nothing else. The folder appears whole."""
+def export_policy(policy: Policy, filepath: PathLike, metadata: Mapping[str, object]) -> None:
+    """Writes atomically. It replaces an earlier export at `filepath`, and nothing else."""
     path = Path(filepath).resolve()
     check_replaceable(path)
     kept = "The earlier export is kept. " if (path / METADATA).exists() else ""
     with (
-        naming_a_full_disk(path, f"{kept}Make room, and try again."),
+        naming_a_full_disk(path, f"{kept}Free some space, and try again."),
         scratch_beside(path) as scratch,
     ):
-        write_policy(policy, scratch, notes)
+        write_policy(policy, scratch, metadata)
         move_into_place(scratch, path)
 
 
-def write_policy(policy: Policy, path: Path, notes: dict[str, Any]) -> None:
-    """`notes` go into the metadata."""
-    acts: dict[str, Callable[..., Any]] = {BEST: policy.exploit}
+def write_policy(policy: Policy, path: Path, metadata: Mapping[str, object]) -> None:
+    """Writes the SavedModel. The policy's spaces and signatures are added to `metadata`."""
+    acts: dict[str, _Act] = {DEFAULT: policy.exploit}
     if policy.is_stochastic:
         acts[SAMPLE] = lambda observation, state: policy.explore(observation, state, _fresh_seed())
     metadata = {
         "format_version": FORMAT_VERSION,
-        **notes,
+        **metadata,
         "observation_space": spaces.to_config(policy.observations.space),
         "action_space": spaces.to_config(policy.actions.space),
         "initial_state": {key: x[0].tolist() for key, x in policy.initial_state(1).items()},
@@ -69,7 +70,7 @@ def write_policy(policy: Policy, path: Path, notes: dict[str, Any]) -> None:
     archive = keras.export.ExportArchive()
     for name, act in acts.items():
         _add_signature(archive, name, policy, act)
-    # A server hands out no files, so a client gets the metadata by asking the model for it.
+    # TF Serving does not serve assets, so a client gets the metadata by asking the model for it.
     archive.add_endpoint(
         DESCRIBE,
         lambda rows: {"metadata": tf.fill(tf.shape(rows), text)},
@@ -77,14 +78,16 @@ def write_policy(policy: Policy, path: Path, notes: dict[str, Any]) -> None:
     )
     (path / METADATA).parent.mkdir(parents=True)
     (path / METADATA).write_text(text, encoding="utf-8")
-    with plain_link(path) as link:
+    with glob_safe_link(path) as link:
         archive.write_out(str(link), verbose=False)
         _write_warmup(link / WARMUP, acts, example_inputs(policy, 1))
     _check_operations(path)
     _sync(path)
 
 
-def _add_signature(archive: Any, name: str, policy: Policy, act: Callable[..., Any]) -> None:
+def _add_signature(
+    archive: keras.export.ExportArchive, name: str, policy: Policy, act: _Act
+) -> None:
     state_specs = policy.state_specs()
     names = input_names(policy.observations, state_specs)
     leaves = {names[leaf.name]: leaf for leaf in policy.observations.leaves}
@@ -139,7 +142,7 @@ def example_inputs(policy: Policy, count: int) -> spaces.Arrays:
     return {names[key]: array for key, array in arrays.items()} | named_state(state)
 
 
-def read_graph(path: Path) -> Any:
+def read_graph(path: Path) -> meta_graph_pb2.MetaGraphDef:
     model = saved_model_pb2.SavedModel.FromString((path / "saved_model.pb").read_bytes())
     return model.meta_graphs[0]
 

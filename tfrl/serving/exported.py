@@ -1,9 +1,9 @@
 """An exported policy as its callers see it: names, metadata, and calls through a signature."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,17 +15,20 @@ from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
 from tfrl.files import check_format
 from tfrl.serving.interface import Acts
+from tfrl.settings import Config
+
+_T = TypeVar("_T")
 
 FORMAT_VERSION = 1
 METADATA = Path("assets.extra", "tfrl.json")
 WARMUP = Path("assets.extra", "tf_serving_warmup_requests")
 REQUEST = "request.json"
-BEST, SAMPLE, DESCRIBE = "serving_default", "sample", "describe"  # The signatures.
-STATE = "state_"  # Starts the name of each input and output that carries the policy's state.
+DEFAULT, SAMPLE, DESCRIBE = "serving_default", "sample", "describe"  # The signatures.
+STATE = "state_"  # The prefix of each input and output that carries the policy's state.
 
 
 class ExportedPolicy(Acts):
-    """Subclasses give `_call`. This class needs no TensorFlow."""
+    """Subclasses implement `_call`. This class needs no TensorFlow."""
 
     def __init__(self, source: str, metadata: str | bytes) -> None:
         try:
@@ -33,27 +36,37 @@ class ExportedPolicy(Acts):
             check_format(source, known.get("format_version"), FORMAT_VERSION)
             self._observations = ObservationLayout(spaces.from_config(known["observation_space"]))
             self._actions = ActionLayout(spaces.from_config(known["action_space"]))
-            self._env = known["env"] and EnvRecipe(**known["env"])
+            self._env = EnvRecipe(**known["env"]) if known["env"] else None
             self._first_state = {key: _row(x) for key, x in known["initial_state"].items()}
         except TfrlError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise TfrlError(f"The metadata of {source} is damaged: {error!r}.") from error
-        self.metadata: dict[str, Any] = known
+        self.metadata: Config = known
         self._input_names = input_names(self._observations, self._first_state)
 
     @property
     def observation_space(self) -> Space:
+        """The observations that the policy takes."""
         return self._observations.space
 
     @property
     def action_space(self) -> Space:
+        """The actions that it gives."""
         return self._actions.space
 
     def _call(self, signature: str, inputs: Arrays, outputs: list[str]) -> Arrays:
         raise NotImplementedError
 
     def initial_state(self, n: int = 1) -> Arrays:
+        """The policy's state at the start of an episode, for `step`.
+
+        Args:
+            n: The batch size.
+
+        Returns:
+            A dict of arrays with `n` rows each. It is empty for a stateless policy.
+        """
         return {key: first.repeat(n, axis=0) for key, first in self._first_state.items()}
 
     def _layouts(self) -> tuple[ObservationLayout, ActionLayout]:
@@ -71,7 +84,7 @@ class ExportedPolicy(Acts):
         arrays = self._observations.for_network(observation)
         inputs = {self._input_names[key]: x for key, x in arrays.items()} | named_state(state)
         outputs = self._call(
-            BEST if deterministic else SAMPLE, inputs, [*names, *named_state(state)]
+            DEFAULT if deterministic else SAMPLE, inputs, [*names, *named_state(state)]
         )
         return {name: outputs[name] for name in names}, {k: outputs[STATE + k] for k in state}
 
@@ -97,7 +110,7 @@ def input_names(observations: ObservationLayout, state: Iterable[str]) -> dict[s
 
 
 def same_space(one: Space, other: Space) -> bool:
-    """Exactly, where Gymnasium's `==` lets bounds differ a little. A Dict's order is no matter."""
+    """Exact equality, but for the order of a Dict's keys. Gymnasium's `==` has a tolerance."""
     first, second = (
         [(leaf.path, spaces.to_config(leaf.space)) for leaf in spaces.leaves(space, "observation")]
         for space in (one, other)
@@ -105,5 +118,5 @@ def same_space(one: Space, other: Space) -> bool:
     return first == second
 
 
-def named_state(state: dict[str, Any]) -> dict[str, Any]:
+def named_state(state: Mapping[str, _T]) -> dict[str, _T]:
     return {STATE + key: value for key, value in state.items()}

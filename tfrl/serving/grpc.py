@@ -1,7 +1,6 @@
 """TF Serving's gRPC API. Its messages hold TensorFlow's tensors, so this module imports it."""
 
 import time
-from typing import Any
 
 import grpc
 import tensorflow as tf
@@ -20,7 +19,7 @@ _OPTIONS = (
 )
 
 
-def predict_request(signature: str, inputs: Arrays) -> Any:
+def predict_request(signature: str, inputs: Arrays) -> predict_pb2.PredictRequest:
     request = predict_pb2.PredictRequest()
     request.model_spec.signature_name = signature
     for name, array in inputs.items():

@@ -1,4 +1,4 @@
-"""The checks of a request that are part of an export's graph. TF Serving itself makes none."""
+"""Input validation inside an export's graph. TF Serving itself does none."""
 
 from collections.abc import Mapping
 

@@ -12,10 +12,17 @@ from tfrl.errors import TfrlError
 
 
 class Acts:
-    """Subclasses give `initial_state`, `_layouts` and `_respond`."""
+    """Subclasses implement `initial_state`, `_layouts` and `_respond`."""
 
     def initial_state(self, n: int = 1) -> Arrays:
-        """The policy's state at the start of `n` episodes: empty for a policy without one."""
+        """The policy's state at the start of an episode, for `step`.
+
+        Args:
+            n: The batch size.
+
+        Returns:
+            A dict of arrays with `n` rows each. It is empty for a stateless policy.
+        """
         raise NotImplementedError
 
     def _layouts(self) -> tuple[ObservationLayout, ActionLayout]:
@@ -27,30 +34,73 @@ class Acts:
         """Actions in the environment's units, and the next state."""
         raise NotImplementedError
 
-    def act(self, observation: Any, *, deterministic: bool = True) -> Any:
-        """The action for one raw observation, in the form that the environment takes."""
+    def act(self, observation: object, *, deterministic: bool = True) -> Any:
+        """Computes the action for one observation.
+
+        Every call starts from the policy's initial state. To carry the state through an episode,
+        as Option-Critic and QUOTA do with their option, use `step`.
+
+        Args:
+            observation: One observation as the environment returns it, without a batch axis.
+            deterministic: True for the greedy action. False to sample one: an agent adds its
+                exploration, and an export samples from its policy, which must be stochastic.
+
+        Returns:
+            An element of `action_space`, ready for `env.step`.
+
+        Raises:
+            TfrlError: If the observation does not fit `observation_space`, or is not finite.
+        """
         observations, actions = self._layouts()
         arrays = observations.stack([observation])
         return actions.split(self._checked_step(arrays, None, deterministic)[0])[0]
 
-    def predict(self, observations: Any, *, deterministic: bool = True) -> Any:
-        """The actions for a list of raw observations, or a batch as a VectorEnv gives it."""
+    def predict(self, observations: object, *, deterministic: bool = True) -> Any:
+        """Computes the actions for a batch of observations, from the policy's initial state.
+
+        Args:
+            observations: A list of observations, or a batch as a `VectorEnv` returns it: an
+                array, or a dict or tuple of arrays, with a leading batch axis.
+            deterministic: True for the greedy actions, False to sample them, as in `act`.
+
+        Returns:
+            The actions with a leading batch axis, ready for a `VectorEnv`'s `step`.
+
+        Raises:
+            TfrlError: If an observation does not fit `observation_space`, or is not finite.
+        """
         return self.step(observations, None, deterministic=deterministic)[0]
 
     def step(
-        self, observations: Any, state: Arrays | None, *, deterministic: bool = True
+        self, observations: object, state: Arrays | None, *, deterministic: bool = True
     ) -> tuple[Any, Arrays]:
-        """`predict` with explicit state: returns the actions and the next state."""
+        """Like `predict`, but takes the policy's state and returns the next one.
+
+        When an episode ends, reset its row of the state to that of `initial_state`.
+
+        Args:
+            observations: A list or a batch of observations, as in `predict`.
+            state: What `initial_state` or the previous `step` returned, with a row for each
+                observation. None stands for the initial state.
+            deterministic: True for the greedy actions, False to sample them, as in `act`.
+
+        Returns:
+            The actions as `predict` returns them, and the next state.
+
+        Raises:
+            TfrlError: If an observation does not fit `observation_space` or is not finite, or if
+                `state` has other keys or shapes than `initial_state` gives.
+        """
         layout, actions = self._layouts()
         if isinstance(observations, list) and not observations:
-            batch = _no_rows(layout.leaves)
+            batch = _empty_batch(layout.leaves)
         else:
             batch = layout.batch(observations)
         arrays, state = self._checked_step(batch, state, deterministic)
         return actions.batch(arrays), state
 
     def _checked_step(
-        self, observation: Arrays, state: Any, deterministic: bool
+        self, observation: Arrays, state: object, deterministic: bool
     ) -> tuple[Arrays, Arrays]:
         for name, array in observation.items():
             if array.dtype.kind == "f" and not np.isfinite(array).all():
@@ -67,11 +117,11 @@ class Acts:
                 f"`state` must be what `initial_state({count})` or the last `step` returned, "
                 f"with a row for each observation; got {shapes}."
             )
-        state = {key: np.asarray(state[key], array.dtype) for key, array in first.items()}
-        if not count:  # JSON cannot write the shape of no rows, and not every kernel takes them.
-            return _no_rows(self._layouts()[1].leaves), state
-        return self._respond(observation, state, deterministic)
+        arrays = {key: np.asarray(state[key], array.dtype) for key, array in first.items()}
+        if not count:  # JSON loses an empty batch's shape, and some kernels reject one.
+            return _empty_batch(self._layouts()[1].leaves), arrays
+        return self._respond(observation, arrays, deterministic)
 
 
-def _no_rows(leaves: Sequence[Leaf]) -> Arrays:
+def _empty_batch(leaves: Sequence[Leaf]) -> Arrays:
     return {leaf.name: np.empty((0, *leaf.shape), leaf.dtype) for leaf in leaves}

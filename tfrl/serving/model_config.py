@@ -9,7 +9,7 @@ from tensorflow_serving.config import model_server_config_pb2
 from tfrl.files import replacing
 
 CONFIG = "models.config"
-_TEXT = """model_config_list {{
+_TEMPLATE = """model_config_list {{
   config {{
     name: "{name}"
     base_path: "/models/{name}"
@@ -19,7 +19,8 @@ _TEXT = """model_config_list {{
   }}
 }}
 """
-_TEXT_OF_0_1 = """# Written by tfrl at each export. To keep your own changes, remove this line.
+# As tfrl 0.1 wrote it. Its first line allows tfrl to replace it.
+_TEMPLATE_0_1 = """# Written by tfrl at each export. To keep your own changes, remove this line.
 model_config_list {{
   config {{ name: "{name}" base_path: "/models/{name}" model_platform: "tensorflow" }}
 }}
@@ -29,9 +30,9 @@ model_config_list {{
 def write_config(folder: Path) -> None:
     """Writes one where there is none, or where tfrl 0.1's is unedited."""
     path, name = folder / CONFIG, _default_name(folder)
-    if not path.exists() or path.read_bytes() == _TEXT_OF_0_1.format(name=name).encode():
+    if not path.exists() or path.read_bytes() == _TEMPLATE_0_1.format(name=name).encode():
         with replacing(path) as scratch:
-            scratch.write_text(_TEXT.format(name=name), encoding="utf-8")
+            scratch.write_text(_TEMPLATE.format(name=name), encoding="utf-8")
 
 
 def served_as(folder: Path) -> tuple[str, str]:
@@ -52,7 +53,7 @@ def find_config(folder: Path) -> Path | None:
 
 
 def _models(path: Path) -> dict[str, str]:
-    """Base paths by model name. None are known of a file that is missing or is no config."""
+    """Base paths by model name. Empty if the file is missing or invalid."""
     config = model_server_config_pb2.ModelServerConfig()
     try:
         text_format.Parse(path.read_text(encoding="utf-8"), config, allow_unknown_field=True)

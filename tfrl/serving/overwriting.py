@@ -1,4 +1,4 @@
-"""Putting an export where something may already be."""
+"""When an export may replace what is at its path, and replacing it safely."""
 
 import warnings
 from pathlib import Path
@@ -18,7 +18,7 @@ _WRITTEN = {
 
 
 def check_replaceable(path: Path) -> None:
-    """Passes nothing, an empty folder, or an export of tfrl's alone that no config serves."""
+    """Allows a new path, an empty folder, or a tfrl export with no other files and not served."""
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return
     if not (path / METADATA).is_file():
@@ -46,7 +46,7 @@ def check_replaceable(path: Path) -> None:
 
 
 def move_into_place(new: Path, path: Path) -> None:
-    """What was at `path` ends up beside `new`, or stays if the move fails."""
+    """What was at `path` is moved next to `new`, or restored if the move fails."""
     old = new.with_name("old" if new.name != "old" else "older")
     try:
         if path.exists():

@@ -1,4 +1,4 @@
-"""Handing TensorFlow a folder of any name."""
+"""Passing TensorFlow a path that contains any characters."""
 
 import contextlib
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def plain_link(folder: Path) -> Iterator[Path]:
+def glob_safe_link(folder: Path) -> Iterator[Path]:
     """A temporary link to `folder`.
 
     TensorFlow reads a model's path as a glob pattern in UTF-8, so it cannot open `lr[0.1]`.

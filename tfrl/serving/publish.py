@@ -1,9 +1,9 @@
-"""Adding a checked export to a folder that TF Serving polls, with what is needed to serve it."""
+"""Adding a verified export to a folder that TF Serving polls, with what is needed to serve it."""
 
 import json
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from tfrl.errors import TfrlError
 from tfrl.files import naming_a_full_disk, replacing, scratch_beside
@@ -15,14 +15,14 @@ from tfrl.serving.verify import verify
 from tfrl.serving.versions import check_folder, claim_version, latest_version
 
 
-def publish(policy: Policy, folder: Path, notes: dict[str, Any]) -> tuple[Path, str]:
-    """Returns the new version's path, and where it was checked."""
+def publish(policy: Policy, folder: Path, metadata: Mapping[str, object]) -> tuple[Path, str]:
+    """Returns the new version's path, and the runtime in which it was verified."""
     check_publishable(policy, folder)
     with (
-        naming_a_full_disk(folder, "Nothing was published. Make room, and try again."),
-        scratch_beside(folder / "model") as scratch,  # The server ignores a name that is no number.
+        naming_a_full_disk(folder, "Nothing was published. Free some space, and try again."),
+        scratch_beside(folder / "model") as scratch,  # The server ignores non-numeric names.
     ):
-        write_policy(policy, scratch, notes)
+        write_policy(policy, scratch, metadata)
         runtime = verify(policy, scratch)
         _write_request(policy, folder, scratch)
         write_config(folder)
@@ -55,7 +55,7 @@ def check_publishable(policy: Policy, folder: Path) -> None:
 
 
 def _write_request(policy: Policy, folder: Path, model: Path) -> None:
-    """Into the folder or, if that has another file of this name, into the model."""
+    """Writes a sample request into the folder or, if that has a different one, into the model."""
     inputs = {key: array.tolist() for key, array in example_inputs(policy, 1).items()}
     text, path = (json.dumps({"inputs": inputs}) + "\n").encode(), folder / REQUEST
     if path.exists():

@@ -1,4 +1,4 @@
-"""TF Serving's REST API, in its columnar format, over a pool of kept connections."""
+"""TF Serving's REST API, in its columnar format, over urllib3's connection pool."""
 
 import json
 import time
@@ -11,14 +11,14 @@ from tfrl.envs.spaces import Arrays
 from tfrl.errors import ServingError
 from tfrl.serving.transport import Address, Reply, ServerDeadlineError, UnavailableError
 
-_KEPT_CONNECTIONS = 64  # More threads than this each open one for a call.
+_POOL_SIZE = 64  # Keep-alive connections. Further threads open one for each call.
 _ERRORS = dict.fromkeys((429, 502, 503), UnavailableError) | {504: ServerDeadlineError}
 
 
 class RestTransport:
     def __init__(self, address: Address) -> None:
         url = f"{address.scheme}://{address.server}"
-        self._pool = urllib3.connection_from_url(url, maxsize=_KEPT_CONNECTIONS)
+        self._pool = urllib3.connection_from_url(url, maxsize=_POOL_SIZE)
         model = urllib.parse.quote(address.model, safe="")
         if address.version is not None:
             model += f"/versions/{address.version}"
@@ -46,7 +46,7 @@ class RestTransport:
                 return Reply({name: _array(values) for name, values in named.items()}, None)
             text = answer["error"]
         except (ValueError, KeyError, TypeError):
-            text = f"an answer that is not TF Serving's: {body[:200]!r}"
+            text = f"a response that is not TF Serving's: {body[:200]!r}"
         raise _ERRORS.get(status, ServingError)(f"HTTP {status}: {text}")
 
     def _post(self, request: bytes, seconds: float) -> tuple[int, bytes]:
@@ -61,17 +61,17 @@ class RestTransport:
             timeout=urllib3.Timeout(total=seconds),
             preload_content=False,
         ) as response:
-            # urllib3's timeout starts anew with each piece of an answer that trickles in.
-            pieces = []
+            # urllib3's timeout restarts with each chunk of a slow response.
+            chunks = []
             while (connection := response.connection) is not None:
                 if (remaining := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
                 if socket := getattr(connection, "sock", None):
                     socket.settimeout(remaining)
-                if not (piece := response.read1(2**20)):
+                if not (chunk := response.read1(2**20)):
                     break
-                pieces.append(piece)
-            return response.status, b"".join(pieces)
+                chunks.append(chunk)
+            return response.status, b"".join(chunks)
 
     def close(self) -> None:
         self._pool.close()

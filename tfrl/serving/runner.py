@@ -28,7 +28,7 @@ _LIBRARIES = ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2")
 _DISABLE_XLA = "_ZN10tensorflow21DisableXlaCompilationEv"
 _TYPES = {1: "float32", 4: "uint8", 9: "int64"}
 _P = c_void_p
-_FUNCTIONS: dict[str, tuple[Any, list[Any]]] = {
+_FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "TF_NewStatus": (_P, []),
     "TF_GetCode": (c_int, [_P]),
     "TF_Message": (c_char_p, [_P]),
@@ -50,9 +50,11 @@ class _Port(ctypes.Structure):
     _fields_ = (("operation", c_void_p), ("index", c_int))
 
 
-def load_runtime() -> Any:
+def load_runtime() -> ctypes.CDLL:
     """TensorFlow's C API. Raises OSError or AttributeError where the wheel does not offer it."""
-    spec: Any = importlib.util.find_spec("tensorflow")
+    spec = importlib.util.find_spec("tensorflow")
+    if spec is None or spec.origin is None:
+        raise OSError("TensorFlow is not installed.")
     folder = Path(spec.origin).parent
     _, api = (ctypes.CDLL(str(folder / name), ctypes.RTLD_GLOBAL) for name in _LIBRARIES)
     getattr(api, _DISABLE_XLA)()
@@ -62,7 +64,7 @@ def load_runtime() -> Any:
 
 
 class CppSession:
-    def __init__(self, api: Any, model: str) -> None:
+    def __init__(self, api: ctypes.CDLL, model: str) -> None:
         self._api, self._status, self._graph = api, api.TF_NewStatus(), api.TF_NewGraph()
         options, tags = api.TF_NewSessionOptions(), (c_char_p * 1)(b"serve")
         self._session = api.TF_LoadSessionFromSavedModel(
@@ -74,21 +76,21 @@ class CppSession:
         if self._api.TF_GetCode(self._status):
             raise RuntimeError(self._api.TF_Message(self._status).decode(errors="replace"))
 
-    def _ports(self, names: Names) -> Any:
+    def _ports(self, names: Names) -> ctypes.Array[_Port]:
         pairs = [name.rpartition(":")[::2] for name in names.values()]
         find = self._api.TF_GraphOperationByName
         return (_Port * len(names))(
             *(_Port(find(self._graph, op.encode()), int(i)) for op, i in pairs)
         )
 
-    def _tensor(self, array: np.ndarray) -> Any:
+    def _tensor(self, array: np.ndarray) -> int:
         shape = (c_int64 * array.ndim)(*array.shape)
         code = next(code for code, name in _TYPES.items() if name == array.dtype.name)
-        tensor = self._api.TF_AllocateTensor(code, shape, array.ndim, array.nbytes)
+        tensor: int = self._api.TF_AllocateTensor(code, shape, array.ndim, array.nbytes)
         ctypes.memmove(self._api.TF_TensorData(tensor), array.tobytes(), array.nbytes)
         return tensor
 
-    def _array(self, tensor: Any) -> np.ndarray:
+    def _array(self, tensor: int | None) -> np.ndarray:
         api = self._api
         shape = [api.TF_Dim(tensor, axis) for axis in range(api.TF_NumDims(tensor))]
         array = np.empty(shape, _TYPES[api.TF_TensorType(tensor)])

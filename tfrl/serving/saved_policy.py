@@ -8,18 +8,18 @@ import tensorflow as tf
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import TfrlError
 from tfrl.serving.exported import METADATA, ExportedPolicy
-from tfrl.serving.paths import plain_link
+from tfrl.serving.paths import glob_safe_link
 
 
 class SavedPolicy(ExportedPolicy):
     def __init__(self, path: Path) -> None:
         try:
             super().__init__(str(path), (path / METADATA).read_bytes())
-            with plain_link(path) as link:
+            with glob_safe_link(path) as link:
                 self._model = tf.saved_model.load(str(link))  # Owns the signatures' variables.
         except TfrlError:
             raise
-        except Exception as error:  # Each of its files fails in a way of its own.
+        except Exception as error:  # What TensorFlow raises depends on which file is damaged.
             raise TfrlError(
                 f"{path} is damaged, or was not exported by tfrl: {error!r}. Export it again."
             ) from error

@@ -1,4 +1,4 @@
-"""Where a served model is, and what the ways of reaching it share."""
+"""A served model's address, and what the REST and gRPC transports share."""
 
 import contextlib
 import dataclasses
@@ -17,11 +17,11 @@ _PATH = re.compile(
 
 
 class UnavailableError(ServingError):
-    """A failure that may be over by the next try."""
+    """A transient failure, which is worth a retry."""
 
 
 class ServerDeadlineError(ServingError):
-    """The server, or a proxy before it, gave up waiting for the model."""
+    """The server, or a proxy in front of it, timed out waiting for the model."""
 
 
 class Reply(NamedTuple):
@@ -51,7 +51,7 @@ class Address:
                 label = path["label"] and urllib.parse.unquote(path["label"])
                 return cls(*server, path["prefix"] or "", model, version, label)
         raise TfrlError(
-            f"{text!r} is no model's address. Write http://HOST:8501/v1/models/NAME for REST, "
+            f"{text!r} is not a model's address. Write http://HOST:8501/v1/models/NAME for REST, "
             "or grpc://HOST:8500/NAME for gRPC, and add /versions/N or /labels/NAME to choose one."
         )
 

@@ -16,16 +16,16 @@ from tfrl.errors import TfrlError, warn
 from tfrl.policies.base import Policy
 from tfrl.serving import runner
 from tfrl.serving.export import example_inputs, read_graph
-from tfrl.serving.exported import BEST, SAMPLE, input_names, named_state
-from tfrl.serving.paths import plain_link
+from tfrl.serving.exported import DEFAULT, SAMPLE, input_names, named_state
+from tfrl.serving.paths import glob_safe_link
 
 _ROWS = 32
-_TIES = 1  # Rows in which rounding may tip an argmax the other way.
+_TIES = 1  # Rows in which rounding may flip an argmax.
 CPP, PYTHON = "TensorFlow's C++ runtime, with XLA off", "a Python process without tfrl"
 
 
 def verify(policy: Policy, path: Path) -> str:
-    """Returns where the check ran."""
+    """Returns the runtime in which the export ran."""
     inputs = example_inputs(policy, _ROWS)
     outputs, runtime = run_export(path, inputs)
     first = policy.initial_state(_ROWS)
@@ -36,7 +36,7 @@ def verify(policy: Policy, path: Path) -> str:
         expected = policy.scale(action) | named_state(state)
     radii = {part.leaf.name: np.maximum(1, part.radius) for part in policy.actions.parts}
     for name, tensor in expected.items():
-        live, served = np.asarray(tensor), outputs[f"{BEST}/{name}"]
+        live, served = np.asarray(tensor), outputs[f"{DEFAULT}/{name}"]
         agrees = np.abs(served - live) <= 1e-5 * np.maximum(radii.get(name, 1), np.abs(live))
         wrong = np.flatnonzero(~agrees.reshape(_ROWS, -1).all(axis=1))
         if len(wrong) > (0 if live.dtype.kind == "f" else _TIES):
@@ -48,18 +48,18 @@ def verify(policy: Policy, path: Path) -> str:
     return runtime
 
 
-def tensor_names(path: Path) -> dict[str, Any]:
+def tensor_names(path: Path) -> dict[str, list[runner.Names]]:
     """For each signature that acts, the tensors of its inputs and of its outputs."""
     return {
         name: [{key: info.name for key, info in end.items()} for end in (one.inputs, one.outputs)]
         for name, one in read_graph(path).signature_def.items()
-        if name in (BEST, SAMPLE)
+        if name in (DEFAULT, SAMPLE)
     }
 
 
 def run_export(path: Path, inputs: Arrays) -> tuple[Arrays, str]:
     """Outputs by `signature/name`, and in which runtime the CPU computed them."""
-    with tempfile.TemporaryDirectory() as scratch, plain_link(path) as link:
+    with tempfile.TemporaryDirectory() as scratch, glob_safe_link(path) as link:
         folder, runtime = Path(scratch), CPP
         (folder / "signatures.json").write_text(json.dumps(tensor_names(path)), encoding="utf-8")
         named: Any = {f"in/{key}": array for key, array in inputs.items()}

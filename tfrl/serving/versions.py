@@ -33,7 +33,7 @@ def next_version(folder: Path) -> Path:
 def check_folder(folder: Path) -> None:
     """Refuses a folder in which a server would not pick up a new version."""
     if folder.is_file() or (folder / "saved_model.pb").exists():
-        raise TfrlError(f"{folder} is no folder of versions. Name the folder above 1/, 2/...")
+        raise TfrlError(f"{folder} is not a folder of versions. Name the folder above 1/, 2/...")
     for path in version_paths(folder).values():
         if not (path / "saved_model.pb").is_file():
             raise TfrlError(

@@ -1,21 +1,19 @@
-"""A config from the RL Zoo, which has a section for each task, as one for tfrl."""
+"""Converting a config from the RL Zoo, which has a section for each task, to tfrl's format."""
 
-import importlib
 import re
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from tfrl.cli.values import agent_name
 from tfrl.configs import to_yaml
 from tfrl.errors import TfrlError
 from tfrl.foreign_names import Formula, translate
 from tfrl.registry import AGENTS
+from tfrl.runs.agent_names import agent_class, agent_name
 
 # Stable-Baselines3's defaults that decide how much is collected and learned.
-_IMPLIED: dict[str, dict[str, int]] = {
-    **{name: {"gradient_steps": 1} for name in ("SAC", "TQC", "TD3", "DDPG")},
+_SB3_DEFAULTS: dict[str, dict[str, int]] = {
+    **{name: {"gradient_steps": 1} for name in ("SAC", "TQC", "TD3", "DDPG", "CrossQ")},
     **{name: {"gradient_steps": 1, "target_update_interval": 10_000} for name in ("DQN", "QRDQN")},
     "PPO": {"n_steps": 2048, "n_epochs": 10, "batch_size": 64},
     "TRPO": {"n_steps": 2048},
@@ -24,11 +22,11 @@ _IMPLIED: dict[str, dict[str, int]] = {
 
 
 def refuse_zoo_file(
-    path: Path, config: Mapping[str, Any], env: str | None, agent: str | None
+    path: Path, config: Mapping[str, object], env: str | None, agent: str | None
 ) -> None:
     """If `config` has the Zoo's layout, raises an error that holds the task's section, converted.
 
-    Some of its settings have no equivalent, so the user is to see the result before it is run.
+    Some of its settings have no equivalent, so the user must review the result before it is run.
     """
     sections = {key: value for key, value in config.items() if isinstance(value, dict)}
     if not any(re.fullmatch(r"default|atari|.+-v\d+", key) for key in sections):
@@ -52,15 +50,18 @@ def refuse_zoo_file(
     )
 
 
-def _converted(section: Mapping[str, Any], agent: str) -> tuple[dict[str, Any], list[str]]:
-    kind = getattr(importlib.import_module("tfrl.agents"), agent)
-    known = [*kind.Hyperparameters.names(), "steps", "seed", "env_args"]
-    values = {"n_envs": 1, **_IMPLIED.get(agent, {}), **{str(k): x for k, x in section.items()}}
+def _converted(section: Mapping[str, object], agent: str) -> tuple[dict[str, object], list[str]]:
+    known = [*agent_class(agent).Hyperparameters.names(), "steps", "seed", "env_args"]
+    values = {
+        "n_envs": 1,
+        **_SB3_DEFAULTS.get(agent, {}),
+        **{str(k): x for k, x in section.items()},
+    }
     translation = translate(values, known)
     rest = {name: value for name, value in values.items() if name not in translation.names}
     settings = {name: value for name, value in rest.items() if name in known}
-    if isinstance(settings.get("target_kl"), float):
-        settings["target_kl"] *= 1.5  # Their PPO stops at that multiple.
+    if isinstance(target_kl := settings.get("target_kl"), float):
+        settings["target_kl"] = 1.5 * target_kl  # Stable-Baselines3's PPO stops at that multiple.
     settings |= translation.settings
     formulas = {name: value for name, value in settings.items() if isinstance(value, Formula)}
     notes = [*translation.notes, *(f"Add {name}: {value}." for name, value in formulas.items())]

@@ -1,14 +1,11 @@
-"""The run directory, and finding a stored policy from a path."""
+"""The run directory: its file names, locking it, and finding the policies in it."""
 
 import contextlib
-import importlib
 import itertools
 import os
 import re
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from tfrl.checkpoints.folders import Anchor, remove_scratch
 from tfrl.checkpoints.store import Store, worker_store
@@ -23,7 +20,7 @@ _CONTENTS = (CONFIG, PROGRESS, TENSORBOARD, LATEST, BEST, SAVEDMODEL)
 
 
 def contents(folder: Path) -> list[str]:
-    """What `folder` has under the names that a run takes."""
+    """The names in `folder` that a run would write to."""
     found = [name for name in _CONTENTS if os.path.lexists(folder / name)]
     return found + [CHECKPOINTS] * has_checkpoint(folder)
 
@@ -34,7 +31,7 @@ def check_free(folder: Path) -> None:
     if found := contents(folder):
         raise TfrlError(
             f"{folder} already holds a run ({', '.join(found)}), and tfrl never overwrites one. "
-            "Pass --resume to go on with it, or choose another --out."
+            "Pass --resume to continue it, or choose another --out."
         )
 
 
@@ -49,7 +46,7 @@ def has_checkpoint(folder: Path) -> bool:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, resumes: bool, workers: int) -> Iterator[Anchor]:
+def locked(folder: Path, resumes: bool, workers: int) -> Iterator[Anchor]:
     """Locks `folder`. A run that fails before it saves anything leaves it as it was."""
     stores = [worker_store(folder / CHECKPOINTS, rank).folder for rank in range(workers)]
     made = [*(one / LOCK for one in stores), *stores, folder / CHECKPOINTS, folder / LOCK, folder]
@@ -65,11 +62,11 @@ def claimed(folder: Path, resumes: bool, workers: int) -> Iterator[Anchor]:
         except BaseException:
             if anchor.holds():
                 has_saved = (folder / LATEST).exists() or has_checkpoint(folder)
-                _remove([*(_first_files(folder) if own and not has_saved else ()), *made])
+                _remove([*(_startup_files(folder) if own and not has_saved else ()), *made])
             raise
 
 
-def _first_files(folder: Path) -> list[Path]:
+def _startup_files(folder: Path) -> list[Path]:
     """What a run writes before it has anything to save."""
     logs = [folder / TENSORBOARD / name for name in ("train", "validation")]
     events = [path for one in logs for path in one.glob("events.out.tfevents.*")]
@@ -77,19 +74,19 @@ def _first_files(folder: Path) -> list[Path]:
 
 
 def _remove(paths: list[Path]) -> None:
-    """One by one, so that a folder stays if there is anything else in it."""
+    """Not recursively, so that a folder that holds anything else is kept."""
     for path in paths:
         with contextlib.suppress(OSError):
             path.rmdir() if path.is_dir() else path.unlink()
 
 
 def _check_resumable(folder: Path) -> None:
-    """Without a checkpoint it starts afresh, which may cost no more than the first epoch."""
+    """Without a checkpoint the run restarts, which must lose no more than its first epoch."""
     progress = folder / PROGRESS
     rows = len(progress.read_bytes().splitlines()) - 1 if progress.exists() else 0
     if not has_checkpoint(folder) and (rows > 1 or versions(folder / SAVEDMODEL)):
         raise TfrlError(
-            f"{folder} holds results but no checkpoint, and starting afresh would overwrite them. "
+            f"{folder} holds results but no checkpoint, and restarting would overwrite them. "
             f"Put its {CHECKPOINTS} folder back, or choose another --out."
         )
 
@@ -108,33 +105,3 @@ def find_agent(path: Path) -> Path:
         if candidate.suffix == ".keras" and candidate.is_file():
             return candidate
     raise TfrlError(f"{path} is no .keras file, nor a run that has finished an epoch.")
-
-
-def _is_whole_zip(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
-    except PermissionError:
-        raise
-    except Exception:  # zipfile fails in many ways, by where the damage is.
-        return False
-
-
-def load_agent(path: Path) -> Any:
-    if not _is_whole_zip(path):
-        raise TfrlError(f"{path} is damaged: it is no whole .keras file. Use another copy.")
-    base = importlib.import_module("tfrl.agents.core.agent")
-    import keras
-
-    try:
-        agent = keras.saving.load_model(path)
-    except TfrlError:
-        raise
-    except Exception as error:  # Keras, h5py and zipfile each fail in ways of their own.
-        raise TfrlError(
-            f"{path} could not be loaded. It is damaged, or has custom layers, which must be "
-            f"loaded from Python. Keras said: {str(error).splitlines()[0][:300]}"
-        ) from error
-    if not isinstance(agent, base.Agent):
-        raise TfrlError(f"{path} holds a {type(agent).__name__}, which is no tfrl agent.")
-    return agent

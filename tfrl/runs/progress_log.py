@@ -4,7 +4,6 @@ import csv
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import keras
 
@@ -23,17 +22,17 @@ class ProgressLog(keras.callbacks.Callback):
         self._keys: list[str] = []
 
     def restore_rows(self, rows: Sequence[tuple[int, Logs]]) -> None:
-        """Makes the file agree with the checkpoint. Lines that already do are left as they are."""
+        """Rewrites the file to match the checkpoint. Lines that already match are kept."""
         lines = [line for epoch, logs in rows for line in self._lines(epoch, logs)]
         old = self._path.read_bytes().splitlines(keepends=True) if self._path.is_file() else []
-        for number, (found, due) in enumerate(zip(old, lines, strict=False)):
-            if _values(found) == _values(due):
+        for number, (found, expected) in enumerate(zip(old, lines, strict=False)):
+            if _values(found) == _values(expected):
                 lines[number] = found
         if lines != old:
             with replacing(self._path) as scratch:
                 scratch.write_bytes(b"".join(lines))
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         with self._path.open("ab" if self._keys else "wb") as file:
             file.write(b"".join(self._lines(epoch, logs)))
 
@@ -48,4 +47,5 @@ class ProgressLog(keras.callbacks.Callback):
 
 
 def _values(line: bytes) -> bytes:
+    """A line, with `32.0` as `32`: stored logs have their counts in either form."""
     return line.replace(b".0,", b",").replace(b".0\r", b"\r")

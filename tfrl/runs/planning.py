@@ -1,0 +1,156 @@
+"""Resolving a request, a config file and the presets into a run's settings, without TensorFlow."""
+
+import contextlib
+import dataclasses
+from pathlib import Path
+from typing import TypedDict
+
+from tfrl import presets
+from tfrl.checkpoints.terms import refuse_changes
+from tfrl.distribute.hosts import slots
+from tfrl.distribute.place import place
+from tfrl.envs.credentials import filled_in, note_secrets
+from tfrl.envs.making import EnvRecipe
+from tfrl.envs.modules import make_importable
+from tfrl.envs.opening import open_envs
+from tfrl.errors import TfrlError
+from tfrl.runs import config, directory
+from tfrl.runs.agent_names import agent_name
+from tfrl.runs.config import ConfigFile
+from tfrl.runs.notes import note
+from tfrl.runs.trust import check_env_id
+from tfrl.runs.values import parse_number
+from tfrl.runs.zoo import refuse_zoo_file
+from tfrl.settings import Config, merge
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Request:
+    """What the user asked for, not yet validated. Numbers may be text, such as "1e6".
+
+    The named settings override `settings`, which overrides `config`, which overrides the preset.
+    """
+
+    env: str | None = None
+    agent: str | None = None
+    steps: int | str | None = None
+    seed: int | str | None = None
+    workers: int | str | None = None
+    env_args: Config = dataclasses.field(default_factory=dict)
+    settings: Config = dataclasses.field(default_factory=dict)
+    config: Path | None = None
+    hosts: str | None = None  # As NAME:SLOTS,...
+    folder: Path | None = None  # By default, a new one under runs/.
+    resume: bool = False
+
+
+class RunSettings(TypedDict):
+    """The keys of a config that are not the agent's hyperparameters."""
+
+    env: str
+    env_args: Config
+    agent: str
+    seed: int
+    steps: int
+    steps_per_epoch: int
+    validation_episodes: int
+    workers: int
+
+
+RUN_KEYS = tuple(RunSettings.__annotations__)
+
+
+@dataclasses.dataclass
+class Plan:
+    """All that is needed to start a run. It is plain data, so that it can be sent to workers."""
+
+    folder: str
+    run: RunSettings
+    settings: Config  # Overrides of the agent's preset. The agent validates them.
+    stored: Config  # The config of the run that is resumed. Empty for a new run.
+    uses_preset: bool  # False if the settings come from a run, whose preset may have changed since.
+    stored_choices: dict[str, object]  # A resumed run's `made_with`, if its checkpoint has none.
+
+    @property
+    def env(self) -> EnvRecipe:
+        return EnvRecipe(self.run["env"], self.run["env_args"])
+
+
+def make_plan(request: Request) -> Plan:
+    """Validates the request against the run directory, and writes nothing."""
+    file = config.read(request.config) if request.config else ConfigFile()
+    given, folder = _given_settings(request, file.settings), request.folder
+    if folder and not (request.resume and folder.is_dir()):
+        directory.check_free(folder)
+    if folder is None:
+        run = _with_defaults(given)[0]
+        folder = directory.default_folder(run["env"], run["agent"], run["seed"], not request.resume)
+    old = config.read_for_resuming(folder) if request.resume else ConfigFile()
+    stored, merged = old.settings, merge(old.settings, given)
+    if stored and "env" not in given and isinstance(stored.get("env"), str):
+        check_env_id(stored["env"], f"The run in {folder}", "tfrl train")
+    if stored and "steps" not in merged:
+        raise TfrlError(
+            f"Only {folder / directory.CONFIG} recorded the run's length. Give --steps."
+        )
+    if isinstance(stored.get("env_args"), dict):
+        merged["env_args"] = filled_in(merged["env_args"], stored["env_args"])
+    run, settings = _with_defaults(merged)
+    refuse_changes(stored, run, folder)
+    if run["steps"] < parse_number("steps", stored.get("steps", 1), 1):
+        raise TfrlError(f"The run in {folder} has steps: {stored['steps']}. Give as many, or more.")
+    if place().size not in (1, run["workers"]):
+        raise TfrlError(f"{run['workers']} workers were asked for, and {place().size} started.")
+    repeats = file.is_from_run and str(file.settings.get("agent")).lower() == run["agent"]
+    if repeats and file.made_with is None and not stored:
+        note(f"{request.config} has a run's format_version, so no preset fills in what it lacks.")
+    return Plan(str(folder), run, settings, stored, not (stored or repeats), old.made_with or {})
+
+
+def _given_settings(request: Request, from_file: Config) -> Config:
+    """The config file's settings and the request's, merged in their order of precedence."""
+    if isinstance(request.settings.get("env"), str):
+        make_importable(request.settings["env"])
+    elif request.env is None and isinstance(from_file.get("env"), str):
+        check_env_id(from_file["env"], request.config, "tfrl train")
+    settings = merge(from_file, request.settings)
+    named = {key: getattr(request, key) for key in ("env", "agent", "steps", "seed", "workers")}
+    if request.config:
+        env, agent = request.env or settings.get("env"), request.agent or settings.get("agent")
+        refuse_zoo_file(request.config, settings, env, agent)
+    settings |= {key: value for key, value in named.items() if value is not None}
+    if request.hosts:
+        room = len(slots(request.hosts))
+        if parse_number("workers", settings.setdefault("workers", room), 1) > room:
+            raise TfrlError(f"--hosts has room for {room} workers, not {settings['workers']}.")
+    if place().size > 1:
+        settings.setdefault("workers", place().size)
+    env_args = settings.get("env_args") or {}
+    if not isinstance(env_args, dict):
+        raise TfrlError(f"env_args must hold arguments by name; got {env_args!r}.")
+    return settings | {"env_args": merge(env_args, request.env_args)}
+
+
+def _with_defaults(settings: Config) -> tuple[RunSettings, Config]:
+    """Splits `settings` into the run's, with the preset's where none is given, and the agent's."""
+    if not isinstance(settings.get("env"), str):
+        raise TfrlError("Name an environment, as in: tfrl train FetchReach-v4")
+    note_secrets(settings["env_args"])
+    env = EnvRecipe(settings["env"], settings["env_args"])
+    with contextlib.closing(open_envs(env, 1)) as envs:
+        values: Config = {"seed": 0, "workers": 1} | presets.find(envs).run | settings
+
+    def number(key: str, minimum: int) -> int:
+        return parse_number(key, values[key], minimum)
+
+    run = RunSettings(
+        env=values["env"],
+        env_args=values["env_args"],
+        agent=agent_name(values["agent"]).lower(),
+        seed=number("seed", 0),
+        steps=number("steps", 1),
+        steps_per_epoch=number("steps_per_epoch", 1),
+        validation_episodes=number("validation_episodes", 0),
+        workers=number("workers", 1),
+    )
+    return run, {key: value for key, value in values.items() if key not in RUN_KEYS}
