@@ -71,7 +71,7 @@ def test_a_runs_config_repeats_it_and_no_run_is_overwritten(tmp_path, capsys):
         ("train Pendulum-v1 --env-arg gravity=3", "Check their names"),
         ("train --config missing.yaml", "no config file"),
         ("evaluate nowhere", "does not exist"),
-        ("evaluate .", "no .keras file"),
+        ("evaluate .", "neither a .keras file"),
         ("export nowhere.keras", "does not exist"),
     ],
 )

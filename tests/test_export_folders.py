@@ -57,7 +57,7 @@ def refused(message, folder):
 
 def test_another_programs_model_is_left_alone(agent, tmp_path):
     tf.saved_model.save(tf.Module(), str(tmp_path / "1"))
-    with refused("no export of tfrl's", tmp_path):
+    with refused("not a tfrl export", tmp_path):
         agent.export(tmp_path / "1")
     with refused("tfrl did not export", tmp_path):
         agent.publish(tmp_path)

@@ -31,6 +31,10 @@ def test_a_lead_counts_from_two_standard_errors(unit):
     assert score(-unit, success_rate=0.5).beats(score(0, success_rate=0.04))
 
 
+def test_a_score_is_printed_without_exponents():
+    assert str(score(-27051, 1666)) == "return -27050 ± 330 (25 episodes)"
+
+
 @pytest.mark.parametrize(
     ("validations", "is_improving"),
     [
@@ -95,5 +99,5 @@ def test_the_command_gives_baselines_and_a_way_on(prize, tmp_path, capsys, monke
     assert random == pytest.approx(prize / 2, abs=1.7)
     assert ("Every training episode had the return 0" in errors) == (prize == 0)
     assert "It had stopped improving." in out
-    assert main(shlex.split(out.partition("To train on: tfrl")[2])) == 0
+    assert main(shlex.split(out.partition("To train longer: tfrl")[2])) == 0
     assert "768 steps" in capsys.readouterr().out

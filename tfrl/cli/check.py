@@ -60,12 +60,13 @@ def _requirements(env: EnvRecipe) -> Iterator[Finding]:
     tuned = {key: x for key, x in preset.hyperparameters(agent).items() if key == "buffer_size"}
     size, step = MemorySettings.of(tuned).buffer_size, memory.nbytes / len(memory)
     text = (
-        f"A replay of {size:,} steps takes about {size * step / 1e9:.2f} GB, at {step:,.0f} bytes "
-        f"each, and {free_memory() / 1e9:.1f} GB is free."
+        f"A replay buffer of {size:,} steps takes about {size * step / 1e9:.2f} GB, at "
+        f"{step:,.0f} bytes each, and {free_memory() / 1e9:.1f} GB is free."
     )
     if size * step > free_memory():
         yield Finding("note", "Memory", f"{text} Lower buffer_size, or set buffer_directory.")
     else:
         yield Finding("ok", "Memory", text)
     names = [name.lower() for name, entry in AGENTS.items() if entry.actions in actions.kinds()]
-    yield Finding("ok", "Agents", f"{preset.run['agent']} by default. Any of: {', '.join(names)}.")
+    text = f"{preset.run['agent']} by default. Compatible agents: {', '.join(names)}."
+    yield Finding("ok", "Agents", text)

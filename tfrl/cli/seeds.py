@@ -54,7 +54,7 @@ def _shared_flags(arguments: argparse.Namespace) -> list[str]:
 
 def _train_all(flags: list[str], folders: dict[int, Path]) -> list[int]:
     count = min(len(folders), usable_cores())
-    shares: queue.SimpleQueue[int] = queue.SimpleQueue()
+    free_slots: queue.SimpleQueue[int] = queue.SimpleQueue()  # Each is a share of the cores.
     running: list[subprocess.Popen[str]] = []
     signals: list[int] = []
 
@@ -62,19 +62,19 @@ def _train_all(flags: list[str], folders: dict[int, Path]) -> list[int]:
         if signals:
             return 128 + signals[0]
         command = [*own_command(), "train", *flags, f"--seed={seed}"]
-        share = shares.get()
+        slot = free_slots.get()
         with subprocess.Popen(
             [*command, f"--out={folders[seed]}"],
             text=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            **confined(share, count),
+            **confined(slot, count),
         ) as process:
             running.append(process)
             for line in process.stdout or ():
                 print(f"[seed {seed}] {line}", end="", flush=True)
             process.wait()  # Before its input is closed, which would end it.
-        shares.put(share)
+        free_slots.put(slot)
         return process.returncode
 
     def forward(number: int, frame: FrameType | None) -> None:
@@ -82,7 +82,7 @@ def _train_all(flags: list[str], folders: dict[int, Path]) -> list[int]:
         for process in running:
             pass_on(number, process)
 
-    for share in range(count):
-        shares.put(share)
+    for slot in range(count):
+        free_slots.put(slot)
     with signals_sent_to(forward), concurrent.futures.ThreadPoolExecutor(count) as pool:
         return list(pool.map(train, folders))

@@ -40,6 +40,6 @@ def report(
     print(f"  This policy      {score}")
     print(f"  Random actions   {random}")
     print(f"  Always action 0  {idle}")
-    print(f"{_TRENDS[verdict.is_improving()]} To train on: {resume}", flush=True)
+    print(f"{_TRENDS[verdict.is_improving()]} To train longer: {resume}", flush=True)
     if not verdict.has_learned:
         warn(f"The policy is not clearly better than both baselines. {verdict.likely_cause()}")

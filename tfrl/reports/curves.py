@@ -86,7 +86,7 @@ def _groups(root: Path) -> Iterator[list[Path]]:
     for log in logs:
         folder = log.parent
         if _is(_MONITOR, log) and _is_evaluation(log, logs):
-            warn(f"{log} seems to hold evaluation episodes, and is left out. To draw it, name it.")
+            warn(f"{log} seems to hold evaluation episodes, and is left out. To plot it, name it.")
             continue
         is_apart = folder not in trained or _EVALUATION_NAME.search(folder.name.lower())
         if _is(_EVALUATIONS, log) and is_apart and folder != root and folder.parent in trained:

@@ -72,7 +72,7 @@ def from_monitors(tables: Mapping[Path, Columns], task: str | None) -> Columns:
     first, last = min(times, key=lambda x: times[x].max()), max(starts, key=starts.__getitem__)
     if starts[last] > starts[first] + episodes[first]["t"].max():
         warn(
-            f"{last} begins after {first} has ended, and is drawn as its continuation. If they "
+            f"{last} begins after {first} has ended, and is plotted as its continuation. If they "
             "are two runs, name each file."
         )
     seconds = np.concatenate(list(times.values()))

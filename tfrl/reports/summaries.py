@@ -85,7 +85,7 @@ def _curves(runs: list[Run], axis: str, metric: str) -> list[tuple[np.ndarray, n
             warn(f"{run.path} has no values of {metric} against {axis}, and is left out.")
         elif unlike := differences(runs[0].settings, run.settings):
             warn(
-                f"{runs[0].path} and {run.path} are drawn as seeds of one setting, but differ in "
+                f"{runs[0].path} and {run.path} are plotted as seeds of one setting, but differ in "
                 f"{unlike[0]}. To separate them, give each a name of its own."
             )
     return [curve for run in runs if len((curve := run.curve(axis, metric))[0])]

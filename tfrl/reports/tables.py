@@ -127,7 +127,7 @@ def _rows(
             if is_tfrls and not is_ended and len(cells) == width and width - 1 in places:
                 warn(
                     f"{path}, line {number}, lacks a newline, so its last value may be partial and "
-                    f"is left out. If {cells[-1][:40]!r} is whole, add a line break after it."
+                    f"is left out. If {cells[-1][:40]!r} is complete, add a newline after it."
                 )
                 cells[-1] = ""
             yield number, cells + [""] * (width - len(cells))

@@ -11,6 +11,11 @@ _MIN_GAIN = 0.03  # As a fraction of the latest scores' lead over the better bas
 History = Mapping[str, Sequence[float]]
 
 
+def _rounded(value: float, digits: int) -> str:
+    """To that many significant digits: 330, where the format `.2g` gives 3.3e+02."""
+    return f"{float(f'{value:.{digits}g}'):g}"
+
+
 @dataclasses.dataclass(frozen=True)
 class Score:
     """What `evaluate` returns, with the number of `episodes`."""
@@ -39,8 +44,8 @@ class Score:
 
     def __str__(self) -> str:
         success = self.logs.get("success_rate")
-        text = f"return {self.mean('episode_return'):.4g}"
-        text += f" ± {math.sqrt(self.variance('episode_return')):.2g}"
+        text = f"return {_rounded(self.mean('episode_return'), 4)}"
+        text += f" ± {_rounded(math.sqrt(self.variance('episode_return')), 2)}"
         text += "" if success is None else f", success {success:.2f}"
         return f"{text} ({self.episodes} episodes)"
 

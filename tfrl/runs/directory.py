@@ -104,4 +104,4 @@ def find_agent(path: Path) -> Path:
     for candidate in (path, path / BEST, path / LATEST):
         if candidate.suffix == ".keras" and candidate.is_file():
             return candidate
-    raise TfrlError(f"{path} is no .keras file, nor a run that has finished an epoch.")
+    raise TfrlError(f"{path} is neither a .keras file nor a run that has finished an epoch.")

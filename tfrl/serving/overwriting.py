@@ -23,7 +23,7 @@ def check_replaceable(path: Path) -> None:
         return
     if not (path / METADATA).is_file():
         raise TfrlError(
-            f"{path} exists and is no export of tfrl's, so it is left alone. Export to a new "
+            f"{path} exists and is not a tfrl export, so it is left alone. Export to a new "
             "folder, or add a version to a folder of versions with `publish`."
         )
     publish = f"`publish({str(path.parent)!r})`, which adds the next version"
