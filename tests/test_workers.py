@@ -26,7 +26,8 @@ LAUNCHERS = {
     "horovodrun": [Path(sys.executable).with_name("horovodrun"), "--gloo", "-np", "2"],
     "mpirun": ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", "2"],
 }
-OUTSIDE_LAUNCHERS = ["horovodrun", *(["mpirun"] if building.has_mpi() else [])]
+NEEDS_MPI = pytest.mark.skipif(not building.has_mpi(), reason="needs mpirun and mpicxx")
+EXTERNAL_LAUNCHERS = ["horovodrun", pytest.param("mpirun", marks=NEEDS_MPI)]
 
 
 def start(folder, *scenarios, launcher="tfrl"):
@@ -38,7 +39,7 @@ def results(folder, scenario):
     return [json.loads((folder / f"{scenario}-{rank}.json").read_text()) for rank in (0, 1)]
 
 
-def assert_in_step(first, second):
+def assert_in_sync(first, second):
     assert first["digests"] == second["digests"]
     assert len(set(first["digests"])) > 1
     np.testing.assert_equal(first["history"], second["history"])
@@ -50,11 +51,11 @@ def test_ranks_stay_bit_identical_for_each_agent(tmp_path):
     assert done.returncode == 0, done.stderr
     first, second = results(tmp_path, "each_agent")
     for name in SYNCHRONOUS:
-        assert_in_step(first[name], second[name])
+        assert_in_sync(first[name], second[name])
         assert first[name]["history"]["env_steps"] == [60]
     first, second = results(tmp_path, "variants")
     for name in first:
-        assert_in_step(first[name], second[name])
+        assert_in_sync(first[name], second[name])
     assert 3 < first["kl stop"]["history"]["updates"][0] < 3 * 8
 
 
@@ -78,7 +79,7 @@ class TestOneJob:
         assert first == second
         assert not np.allclose(half, whole, atol=2e-2 * scale)
 
-    def test_ranks_play_apart_and_pool_what_they_saw(self, job):
+    def test_ranks_collect_different_episodes_and_share_statistics(self, job):
         first, second = results(job[0], "statistics")
         seen = np.array(first["log"] + second["log"])
         assert len(set(seen[:, 0])) == len(set(seen[:, 1])) == 60
@@ -93,15 +94,15 @@ class TestOneJob:
             expected = -(misses**2).sum(1).mean()
             assert first["history"][f"{key}episode_return"] == [pytest.approx(expected, 1e-5)]
 
-    def test_uneven_episodes_do_not_part_them(self, job):
+    def test_uneven_episodes_keep_the_ranks_in_sync(self, job):
         first, second = results(job[0], "uneven")
         for name in first:
-            assert_in_step(first[name], second[name])
+            assert_in_sync(first[name], second[name])
             assert 135 <= first[name]["history"]["env_steps"][-1] < 135 + 4
 
     def test_any_rank_can_stop_all_and_only_the_first_prints_and_writes(self, job):
         first, second = results(job[0], "callbacks")
-        assert_in_step(first, second)
+        assert_in_sync(first, second)
         assert first["history"]["env_steps"] == [60, 100]
         assert first["files"] == ["agent.keras", "board", "epoch.keras", "log.csv"]
         assert second["files"] == []
@@ -109,12 +110,12 @@ class TestOneJob:
             job[1].count("Epoch 1/5") == job[1].count("1: LearningRateScheduler setting actor") == 1
         )
 
-    def test_asynchronous_agents_and_unlike_settings_are_refused(self, job):
+    def test_asynchronous_agents_and_differing_settings_are_refused(self, job):
         for asynchronous, unlike in results(job[0], "refusals"):
             assert "Use A2C" in asynchronous
             assert "gamma: 0.5, then 0.75" in unlike
 
-    def test_they_resume_from_the_newest_checkpoint_that_all_have(self, job):
+    def test_ranks_resume_from_the_newest_checkpoint_that_all_have(self, job):
         for rank in results(job[0], "resumed"):
             for unbroken, resumed in rank.values():
                 assert resumed["digests"] == unbroken["digests"][3:]
@@ -126,10 +127,10 @@ class TestOneJob:
         assert first[0] == 64
 
 
-@pytest.mark.parametrize("launcher", OUTSIDE_LAUNCHERS)
+@pytest.mark.parametrize("launcher", EXTERNAL_LAUNCHERS)
 def test_one_script_runs_under_any_launcher_and_an_error_ends_the_job(launcher, tmp_path):
     done = start(tmp_path, "brief", "raising", launcher=launcher)
-    assert_in_step(*results(tmp_path, "brief"))
+    assert_in_sync(*results(tmp_path, "brief"))
     assert done.returncode != 0
     assert "ZeroDivisionError: the first cause" in done.stderr
     assert time.time() - (tmp_path / "pid-1").stat().st_mtime < 60

@@ -40,7 +40,7 @@ def digest(agent):
 
 
 def watched(agent, env, callbacks=(), **arguments):
-    """The digests are taken after every round, before the loop could mend any drift."""
+    """The digests are taken after every round, before the loop could resynchronise them."""
     digests = []
     watcher = keras.callbacks.LambdaCallback(
         on_train_batch_end=lambda batch, logs: digests.append(digest(agent))
@@ -72,6 +72,7 @@ def variants(folder):
 def updated_on(name, rows):
     """The weights after two train steps on some of 16 made-up rows."""
     agent = small(Aim if name != "DQN" else TwoWay, getattr(tfrl.agents, name))
+    agent.updater.replicas = replicas.join()  # As `fit` would.
     if name != "TRPO":  # Adam would hide a gradient that is twice too large.
         agent.compile(keras.optimizers.SGD(0.1), jit_compile=False)
     rng = np.random.default_rng(0)
