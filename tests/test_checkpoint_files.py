@@ -1,4 +1,4 @@
-"""What is written comes back, and memories stay true to a plain model of them across that."""
+"""Checkpoint files round-trip, and restored replay buffers match a simple reference model."""
 
 import tempfile
 from pathlib import Path
@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from probes import collect
-from test_hindsight import drawn, episode, line_memory
+from test_hindsight import episode, line_buffer, sampled
 from test_replay import replay, stacked
 
 from tfrl.checkpoints import archive
@@ -64,13 +64,13 @@ def test_no_flipped_bit_goes_unnoticed(tmp_path):
             whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :]
         )
         try:
-            np.testing.assert_equal(archive.read(file), value)  # Zip has some idle bytes.
+            np.testing.assert_equal(archive.read(file), value)  # Zip ignores some bytes.
         except archive.Damaged:
             continue
 
 
 def reopened(memory, store, make):
-    """A new memory and a new store, from a checkpoint of `memory`."""
+    """A new replay buffer and a new store, from a checkpoint of `memory`."""
     store.write(capture(memory), memory.ring)
     store.tidy()
     fresh, again = make(), Store(store.folder)
@@ -116,7 +116,7 @@ def test_a_replay_is_a_list_of_the_last_rows(steps, capacity, n, prioritized):
 @given(STEPS, st.integers(15, 40))
 def test_hindsight_is_a_list_of_the_last_episodes(steps, capacity):
     def make():
-        return line_memory(capacity=capacity, moved_fraction=0.5)
+        return line_buffer(capacity=capacity, moved_fraction=0.5)
 
     memory, twin, futures = make(), make(), []
     with tempfile.TemporaryDirectory() as folder:
@@ -129,8 +129,8 @@ def test_hindsight_is_a_list_of_the_last_episodes(steps, capacity):
                     memory, store = reopened(memory, store, make)
                 for one in (memory, twin):
                     one.add(episode(states)[part])
-            batch = drawn(memory, 30)
-            np.testing.assert_equal(batch, drawn(twin, 30))
+            batch = sampled(memory, 30)
+            np.testing.assert_equal(batch, sampled(twin, 30))
             for state, after, goal, reward, _ in zip(*batch, strict=True):
                 assert goal in dict(futures[-capacity:])[state]
                 assert (after, reward) == (state + 1, -(goal != after).astype(int))

@@ -59,7 +59,7 @@ def test_nested_spaces_and_images_come_back_exactly(tmp_path):
     assert episode.truncated.tolist() == [False] * 4 + [True]
 
 
-def test_they_stay_in_each_batch_are_relabelled_and_resume(tmp_path):
+def test_demonstrations_are_in_each_batch_are_relabelled_and_resume(tmp_path):
     tfrl.record(lambda _: np.array([0.1, 0.0]), Point, tmp_path / "shown", episodes=3, seed=0)
     settings = {"demonstrations": tmp_path / "shown", "buffer_size": 20, "prioritized": True}
     agent, _ = assert_resumes(

@@ -10,7 +10,7 @@ from tensorflow.python.framework import config
 
 import tfrl
 from tfrl import runtime
-from tfrl.agents import fast_path
+from tfrl.agents.core import fast_path
 from tfrl.distribute import gpus, hosts, launching
 from tfrl.distribute.place import place
 
@@ -52,10 +52,10 @@ def test_memory_grows_and_peers_spread_out(variables, visible, machine):
         assert options(machine) == (visible, True)
 
 
-def test_a_seed_learns_its_turn_from_its_share(machine, monkeypatch):
+def test_a_seed_gets_its_local_index_from_its_cpu_share(machine, monkeypatch):
     os.environ.update(launching.confined(1, 2)["env"])
     monkeypatch.setattr(os, "sched_setaffinity", lambda *_: None)
-    monkeypatch.setattr(launching, "_heed_launcher", lambda: None)
+    monkeypatch.setattr(launching, "_follow_launcher", lambda: None)
     assert launching.settle_in()
     gpus.take_own_gpu()
     assert options(machine) == ("1", True)

@@ -71,7 +71,7 @@ def test_a_download_is_refused_with_the_flag(command, flag, download, capsys):
     assert not Path("imported").exists()
 
 
-def test_a_checkpoint_is_no_better_a_witness(download, tmp_path):
+def test_a_downloaded_checkpoint_causes_no_import_either(download, tmp_path):
     shutil.copytree("run", tmp_path / "run", ignore=shutil.ignore_patterns("config.yaml"))
     assert tfrl(f"train --resume --out {tmp_path / 'run'}") == 2
     assert not Path("imported").exists()
@@ -91,7 +91,7 @@ def test_the_users_own_run_needs_no_flag(command, places, download, monkeypatch)
     assert Path("imported").exists()
 
 
-def test_video_films_the_environment_of_fit_and_not_of_the_file(download, tmp_path):
+def test_video_renders_the_environment_of_fit_and_not_of_the_file(download, tmp_path):
     agent = keras.saving.load_model("run/best.keras")
     fit(agent, "CartPole-v1", callbacks=[Video(tmp_path / "a.gif")])
     assert not Path("imported").exists()

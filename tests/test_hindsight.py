@@ -26,15 +26,15 @@ def sparse(achieved, desired, info):
     return -(np.abs(achieved - desired)[..., 0] > 0.5).astype(float)
 
 
-def memory_for(space, rules, action_size=1, capacity=10_000, n_step=1, **settings):
+def buffer_for(space, rules, action_size=1, capacity=10_000, n_step=1, **settings):
     hindsight = Hindsight(**{"relabel_fraction": 1, **settings})
     memory = MemorySettings(buffer_size=capacity, gamma=0.9, n_step=n_step)
     rng = np.random.default_rng(0)
     return HindsightReplay(ObservationLayout(space), action_size, memory, rng, hindsight, rules)
 
 
-def line_memory(reward=sparse, **settings):
-    return memory_for(LINE_GOALS, GoalRules(reward), **settings)
+def line_buffer(reward=sparse, **settings):
+    return buffer_for(LINE_GOALS, GoalRules(reward), **settings)
 
 
 def episode(states, goal=-9.0, env=0, reward=sparse, terminated=False):
@@ -53,8 +53,8 @@ def episode(states, goal=-9.0, env=0, reward=sparse, terminated=False):
     )
 
 
-def drawn(memory, size=2000):
-    """The state, the next state, the goal, the reward and the discount of drawn rows."""
+def sampled(memory, size=2000):
+    """The state, the next state, the goal, the reward and the discount of sampled rows."""
     batch = memory.draw(1, size)
     goals = batch.observation["desired_goal"][0]
     np.testing.assert_array_equal(goals, batch.next_observation["desired_goal"][0])
@@ -63,7 +63,7 @@ def drawn(memory, size=2000):
 
 
 def filled_from(env, steps=1500, **settings):
-    memory = memory_for(
+    memory = buffer_for(
         env.observation_space, GoalRules.of(env), env.action_space.shape[0], **settings
     )
     memory.add(collect(env, steps)[0])
@@ -79,18 +79,18 @@ def filled_from(env, steps=1500, **settings):
     ],
 )
 def test_strategies(strategy, pairs):
-    memory = line_memory(strategy=strategy)
+    memory = line_buffer(strategy=strategy)
     memory.add(episode([0, 1, 2, 3]))
-    state, after, goal, reward, _ = drawn(memory)
+    state, after, goal, reward, _ = sampled(memory)
     assert set(zip(state, goal, strict=True)) == pairs
     np.testing.assert_array_equal(reward, np.where(goal == after, 0, -1))
 
 
 def test_blended_goals_lie_evenly_on_the_way_to_the_real_one():
-    memory = line_memory(strategy="final", blend_goals=0.6)
+    memory = line_buffer(strategy="final", blend_goals=0.6)
     memory.add(episode([0, 1, 2, 3], goal=5.0))
-    for _ in range(2):  # The second draw shows that what is stored has not moved.
-        _, after, goal, reward, _ = drawn(memory, 4000)
+    for _ in range(2):  # The second sample shows that the stored goals have not changed.
+        _, after, goal, reward, _ = sampled(memory, 4000)
         assert np.mean(goal == 3) == pytest.approx(0.4, abs=0.03)
         quartiles = np.quantile(goal[goal != 3], [0, 0.25, 0.5, 0.75, 1])
         np.testing.assert_allclose(quartiles, [3, 3.5, 4, 4.5, 5], atol=0.06)
@@ -104,11 +104,11 @@ def test_goals_of_whole_numbers_are_not_blended():
         tfrl.agents.DQN(space, spaces.Discrete(3), hindsight=settings)
 
 
-def test_the_relabelled_fraction_and_that_drawing_changes_nothing_stored():
-    memory = line_memory(relabel_fraction=0.8)
+def test_the_relabelled_fraction_and_that_sampling_changes_nothing_stored():
+    memory = line_buffer(relabel_fraction=0.8)
     memory.add(episode([0, 1, 2, 3]))
     for _ in range(3):
-        assert np.mean(drawn(memory)[2] == -9) == pytest.approx(0.2, abs=0.03)
+        assert np.mean(sampled(memory)[2] == -9) == pytest.approx(0.2, abs=0.03)
 
 
 @given(
@@ -124,10 +124,10 @@ def test_goals_come_from_the_same_episode(lengths, capacity, round_size, strateg
     rows = Transitions.join(episodes)
     turn = np.where(rows.env == 0, np.cumsum(rows.env == 0), np.cumsum(rows.env == 1))
     rows = rows[np.argsort(turn, kind="stable")]
-    memory = line_memory(capacity=capacity, strategy=strategy, moved_fraction=focus)
+    memory = line_buffer(capacity=capacity, strategy=strategy, moved_fraction=focus)
     for start in range(0, len(rows), round_size):
         memory.add(rows[start : start + round_size])
-    state, after, goal, _, _ = drawn(memory, 300)
+    state, after, goal, _, _ = sampled(memory, 300)
     assert len(memory) == min(capacity, sum(lengths))
     np.testing.assert_array_equal(after, state + 1)
     np.testing.assert_array_equal(goal // 100, state // 100)
@@ -137,10 +137,10 @@ def test_goals_come_from_the_same_episode(lengths, capacity, round_size, strateg
 
 
 def test_n_step_rewards_are_all_for_the_new_goal_and_stay_in_the_episode():
-    memory = line_memory(strategy="final", n_step=3)
+    memory = line_buffer(strategy="final", n_step=3)
     for states in ([0, 1, 2, 3, 4], [10, 11]):
         memory.add(episode(states))
-    rows = {tuple(np.round(row, 3).tolist()) for row in np.float64(drawn(memory)).T}
+    rows = {tuple(np.round(row, 3).tolist()) for row in np.float64(sampled(memory)).T}
     assert rows == {
         (0, 3, 4, -2.71, 0.729),
         (1, 4, 4, -1.9, 0.729),
@@ -152,21 +152,21 @@ def test_n_step_rewards_are_all_for_the_new_goal_and_stay_in_the_episode():
 
 def test_an_n_step_return_stops_at_a_relabelled_success_that_ends_the_episode():
     rules = GoalRules(sparse, lambda a, d, info: sparse(a, d, info) == 0)
-    memory = memory_for(LINE_GOALS, rules, n_step=3)
+    memory = buffer_for(LINE_GOALS, rules, n_step=3)
     memory.add(episode([0, 1, 2, 3, 4]))
-    state, after, goal, reward, discount = drawn(memory)
+    state, after, goal, reward, discount = sampled(memory)
     np.testing.assert_array_equal(after, np.minimum(goal, state + 3))
     np.testing.assert_array_equal(discount == 0, after == goal)
     np.testing.assert_allclose(reward, np.array([0, 0, -1, -1.9, -2.71])[np.int64(goal - state)])
 
 
 def test_an_abandoned_episode_is_not_joined_to_the_next():
-    memory = line_memory(strategy="final")
+    memory = line_buffer(strategy="final")
     memory.add(episode([0, 1, 2, 3])[:2])
     assert len(memory) == 0
     memory.end_episodes()
     memory.add(episode([10, 11]))
-    state, _, goal, _, _ = drawn(memory)
+    state, _, goal, _, _ = sampled(memory)
     assert set(zip(state, goal, strict=True)) == {(0, 2), (1, 2), (10, 11)}
 
 
@@ -174,9 +174,9 @@ def test_the_arguments_of_compute_reward_are_not_swapped():
     def difference(achieved, desired, info):
         return (achieved - desired)[..., 0]
 
-    memory = line_memory(difference, strategy="final")
+    memory = line_buffer(difference, strategy="final")
     memory.add(episode([5, 3, 1], reward=difference))
-    _, after, goal, reward, _ = drawn(memory)
+    _, after, goal, reward, _ = sampled(memory)
     assert set(zip(after, goal, reward, strict=True)) == {(3, 1, 2), (1, 1, 0)}
 
 
@@ -194,7 +194,7 @@ def test_a_reward_written_for_one_goal_is_called_row_by_row_with_one_warning(one
     env.compute_reward = one_goal
     memory = filled_from(env, 200)
     with pytest.warns(TfrlWarning, match="row by row") as caught:
-        results = [drawn(memory, 300) for _ in range(2)]
+        results = [sampled(memory, 300) for _ in range(2)]
     assert len(caught) == 1
     _, after, goal, reward, _ = results[1]
     np.testing.assert_array_equal(reward, Point().compute_reward(after, goal, {}))
@@ -205,9 +205,9 @@ def test_a_reward_that_works_in_place_harms_nothing():
         achieved -= desired
         return sparse(achieved, 0, info)
 
-    memory = line_memory(in_place, strategy="final")
+    memory = line_buffer(in_place, strategy="final")
     memory.add(episode([0, 1, 2]))
-    assert set(drawn(memory)[1]) == {1, 2}
+    assert set(sampled(memory)[1]) == {1, 2}
 
 
 def test_a_reward_that_disagrees_with_step_is_an_error_that_shows_both():
@@ -227,7 +227,7 @@ def test_a_reward_that_reads_info(cost):
     env = Point()
     env.compute_reward = lambda a, d, info: Point().compute_reward(a, d, info) - cost(info)
     with warnings.catch_warnings(action="ignore", category=TfrlWarning):
-        assert sorted(set(drawn(filled_from(env, 200))[3])) == pytest.approx([-1.3, -0.3])
+        assert sorted(set(sampled(filled_from(env, 200))[3])) == pytest.approx([-1.3, -0.3])
 
 
 class WithRule(Point):
@@ -249,67 +249,67 @@ class WithStaleRule(Point):
 @pytest.mark.parametrize("rewards", [(-1, 0), (0, 1)])
 def test_where_success_ends_an_episode_a_relabelled_success_does_too(kind, rewards):
     memory = filled_from(kind(ends=True, rewards=rewards), strategy="episode", relabel_fraction=0.8)
-    *_, reward, discount = drawn(memory)
+    *_, reward, discount = sampled(memory)
     assert set(reward) == set(rewards)
     np.testing.assert_array_equal(discount == 0, reward == rewards[1])
 
 
 def test_with_dense_rewards_the_ending_distance_is_learned():
-    *_, reward, discount = drawn(filled_from(Point(ends=True, rewards="dense"), 4000))
+    *_, reward, discount = sampled(filled_from(Point(ends=True, rewards="dense"), 4000))
     assert np.all(discount[reward > -0.13] == 0)
     assert np.all(discount[reward < -0.15] > 0)
 
 
 def test_a_failure_stays_terminal_under_any_goal():
-    memory = line_memory(strategy="episode")
+    memory = line_buffer(strategy="episode")
     memory.add(episode([0, 1, 2, 3], terminated=True))
-    _, after, _, _, discount = drawn(memory)
+    _, after, _, _, discount = sampled(memory)
     np.testing.assert_array_equal(discount == 0, after == 3)
 
 
 def test_in_fetch_nothing_is_terminal_and_the_reward_is_found_behind_wrappers():
     env = gym.wrappers.RecordEpisodeStatistics(tfrl.make_env("FetchReach-v4"))
-    *_, reward, discount = drawn(filled_from(env, 100))
+    *_, reward, discount = sampled(filled_from(env, 100))
     assert set(reward) == {-1, 0}
     assert np.all(discount > 0)
 
 
 def test_episodes_that_moved_get_their_share():
-    memory = line_memory(moved_fraction=0.8)
+    memory = line_buffer(moved_fraction=0.8)
     for states in [[0, 0, 0]] * 9 + [[5, 6, 7]]:
         memory.add(episode(states))
-    assert np.mean(drawn(memory)[0] >= 5) == pytest.approx(0.8 + 0.2 / 10, abs=0.03)
+    assert np.mean(sampled(memory)[0] >= 5) == pytest.approx(0.8 + 0.2 / 10, abs=0.03)
 
 
 def test_episodes_that_moved_lose_their_share_once_overwritten():
-    memory = line_memory(capacity=4, moved_fraction=1)
+    memory = line_buffer(capacity=4, moved_fraction=1)
     for start in range(0, 90, 10):
         memory.add(episode([start, start + 1, start + 2]))
-    assert set(drawn(memory)[0]) == {70, 71, 80, 81}
+    assert set(sampled(memory)[0]) == {70, 71, 80, 81}
     memory.add(episode([5, 5, 5]))
-    assert set(drawn(memory)[0]) == {80, 81}
+    assert set(sampled(memory)[0]) == {80, 81}
     memory.add(episode([6, 6, 6]))
-    assert set(drawn(memory)[0]) == {5, 6}
+    assert set(sampled(memory)[0]) == {5, 6}
 
 
 def test_a_goal_that_was_already_met_is_swapped_for_a_real_one():
-    memory = line_memory(strategy="final", swap_met_goals=1)
+    memory = line_buffer(strategy="final", swap_met_goals=1)
     memory.add(episode([0, 1, 1, 1]))
-    state, _, goal, reward, _ = drawn(memory)
+    state, _, goal, reward, _ = sampled(memory)
     assert set(zip(state, goal, reward, strict=True)) == {(0, 1, 0), (1, -9, -1)}
 
 
-def test_what_strays_from_the_goal_region_is_left_out_of_the_focus_and_the_statistics():
-    memory = line_memory(moved_fraction=1, region_margin=0.2)
+def test_steps_outside_the_goal_region_are_left_out_of_oversampling_and_statistics():
+    memory = line_buffer(moved_fraction=1, region_margin=0.2)
     rows = episode([0, 5, 11, 13, 90], goal=10.0)  # The region is -2 to 12.
     memory.add(rows)
-    assert set(drawn(memory)[2]) == {5, 11}
+    assert set(sampled(memory)[2]) == {5, 11}
     assert memory.inputs_seen(rows)["achieved_goal"].max() == 11
 
 
 def test_a_full_buffer_costs_no_more_than_an_almost_empty_one():
     def cost(episodes):
-        memory = line_memory(capacity=200_000, moved_fraction=0.8)
+        memory = line_buffer(capacity=200_000, moved_fraction=0.8)
         rows = episode(np.arange(1001))
         for _ in range(episodes):
             memory.add(rows)

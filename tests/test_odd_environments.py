@@ -56,7 +56,7 @@ def test_arrays_that_all_environments_reuse_are_copied():
     assert [info["pair"][0][0] for info in rows.info] == [1, 1, 2, 2, 3, 3]
 
 
-def test_playing_copies_both_ways():
+def test_stepping_copies_observations_and_actions():
     class Scaling(Counter):
         def step(self, action):
             action *= 0
@@ -115,7 +115,7 @@ def test_a_seed_plays_the_same_episodes_in_a_vector_env(mode, size):
     assert evaluation.evaluate(Still(envs), envs, 7, [0]) == pytest.approx(score(make, 7))
 
 
-def test_native_vector_envs_tell_their_spec_and_ales_clipping_is_warned_of():
+def test_native_vector_envs_report_their_spec_and_ale_reward_clipping_warns():
     assert open_envs(gym.make_vec("CartPole-v1", 2), 2).spec.id == "CartPole-v1"
     pytest.importorskip("ale_py")
     make = functools.partial(gym.make_vec, "ALE/Pong-v5", max_num_frames_per_episode=60)
@@ -154,7 +154,7 @@ def test_nan_while_scoring_is_an_error(place):
     broken = altered(lambda *x: (*x[:place], x[place] * np.nan, *x[place + 1 :]))
     with pytest.raises(TfrlError, match="being scored, the environment gave nan"):
         fit(small(Counter, A2C), Counter, steps_per_epoch=5, validation_env=broken)
-    assert evaluation.merit({"val_episode_return": -1e9}) > evaluation.merit(
+    assert evaluation.selection_key({"val_episode_return": -1e9}) > evaluation.selection_key(
         {"val_episode_return": np.nan, "val_success_rate": 1.0}
     )
 
@@ -292,3 +292,9 @@ def test_check_copes_with_a_reset_that_replaces_the_action_space():
             return super().reset(seed=seed)
 
     assert not problems(Replacing)
+
+
+def test_a_factory_that_stops_returning_environments_is_named():
+    results = iter([Counter(3), None])
+    with pytest.raises(TfrlError, match=r"a gymnasium\.Env and then None"):
+        collect(lambda: next(results), 1, 2)

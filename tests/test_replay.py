@@ -1,4 +1,4 @@
-"""The replay memory: n-step returns, priorities, shared frames, and what it takes."""
+"""The replay buffer: n-step returns, priorities, shared frames, and memory use."""
 
 import gymnasium as gym
 import numpy as np
@@ -23,7 +23,7 @@ def replay(space=Counter.observation_space, **settings):
     return Replay(ObservationLayout(space), 1, settings, np.random.default_rng(0))
 
 
-def drawn(memory, size=500):
+def sampled(memory, size=500):
     batch = memory.draw(1, size)
     states = batch.observation["observation"], batch.next_observation["observation"]
     return [np.squeeze(column) for column in (*states, batch.reward, batch.discount)]
@@ -33,7 +33,7 @@ def drawn(memory, size=500):
 def test_the_real_last_state_and_its_discount(terminates, discount):
     memory = replay(buffer_size=7)
     memory.add(collect(Counter(3, terminates), 20)[0])
-    now, after, _, discounts = drawn(memory)
+    now, after, _, discounts = sampled(memory)
     assert (len(memory), after.max()) == (7, 3)
     np.testing.assert_array_equal(after, now + 1)
     np.testing.assert_allclose(discounts, np.where(after == 3, discount, 0.9))
@@ -43,7 +43,7 @@ def test_the_real_last_state_and_its_discount(terminates, discount):
 def test_three_steps_in_an_episode_of_two(terminates, target):
     memory = replay(n_step=3)
     memory.add(collect(Counter(2, terminates), 6)[0])
-    now, after, reward, discount = drawn(memory)
+    now, after, reward, discount = sampled(memory)
     assert set(after) == {2}
     np.testing.assert_allclose((reward + discount * 5)[now == 0], target, rtol=1e-6)
 
@@ -77,22 +77,22 @@ def test_an_abandoned_episode_is_not_joined_to_the_next():
     for _ in range(2):
         memory.add(collect(Counter(9), 2)[0])
         memory.end_episodes()
-    assert set(drawn(memory)[1]) == {2}
+    assert set(sampled(memory)[1]) == {2}
 
 
 def test_rewards_are_clipped_one_by_one():
     memory = replay(n_step=2, clip_rewards=True)
     memory.add(collect(Counter(2, reward=30), 2)[0])
-    assert sorted(set(drawn(memory)[2])) == pytest.approx([1, 1.9])
+    assert sorted(set(sampled(memory)[2])) == pytest.approx([1, 1.9])
 
 
 @given(st.integers(1, 3000), st.integers(0, 99))
-def test_priorities_are_drawn_in_proportion(capacity, seed):
+def test_priorities_are_sampled_in_proportion(capacity, seed):
     rng, priorities = np.random.default_rng(seed), Priorities(capacity, exponent=0.5)
     slots = rng.choice(capacity, min(capacity, 4), replace=False)
     priorities.add(slots)
     priorities.update(slots, -(np.arange(1.0, len(slots) + 1) ** 2))
-    counts = np.bincount(priorities.draw(4000, rng)[0], minlength=capacity)
+    counts = np.bincount(priorities.sample(4000, rng)[0], minlength=capacity)
     weights = np.arange(1, len(slots) + 1)
     assert counts[slots].sum() == 4000
     np.testing.assert_allclose(counts[slots] / 4000, weights / weights.sum(), atol=0.04)
@@ -101,7 +101,7 @@ def test_priorities_are_drawn_in_proportion(capacity, seed):
 def test_weights_undo_the_priorities_and_a_new_row_gets_the_highest():
     memory, rows = replay(prioritized=True, priority_exponent=1), collect(Counter(9), 3)[0]
     memory.add(rows[:2])
-    memory.reprioritize(np.where(drawn(memory)[0] == 0, 1.0, 4.0))
+    memory.reprioritize(np.where(sampled(memory)[0] == 0, 1.0, 4.0))
     memory.add(rows[2:])
     batch = memory.draw(1, 9000, importance_exponent=0.5)
     state = batch.observation["observation"].ravel().astype(int)

@@ -80,7 +80,7 @@ def test_a_worker_that_fails_gives_an_error(how, error, message):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("how", "error"), [("raises", KeyError), ("dies", TfrlError)])
-def test_so_does_one_of_gymnasiums(how, error):
+def test_an_async_vector_env_worker_that_fails_gives_an_error(how, error):
     factories = [lambda: Counter(9), failing(how)]
     with pytest.raises(error, match=r"motor stalled|died"):
         collect(lambda: AsyncVectorEnv(factories, context="spawn"), 5)

@@ -1,4 +1,4 @@
-"""The errors and the warning that tfrl raises on purpose."""
+"""tfrl's exception and warning classes."""
 
 import difflib
 import warnings
@@ -6,26 +6,48 @@ from collections.abc import Iterable
 
 
 class TfrlError(ValueError):
-    """Input that tfrl cannot use. The message names the cause and the remedy."""
+    """Raised for input that tfrl cannot use. The message names the cause and the remedy.
+
+    Examples are an unknown or invalid setting, a space that the agent does not support, an
+    observation of the wrong shape, and a damaged file. It is a subclass of `ValueError`.
+
+    An exception from an environment's own code is not converted to this. It keeps its type, and
+    gets a note that says which call raised it. From a subprocess (`vectorization="processes"`),
+    it arrives as a `RuntimeError` that holds the original traceback.
+    """
 
 
 class ServingError(TfrlError):
-    """A model server could not be reached in time, or refused a request."""
+    """Raised by `Client` when a call to a model server fails.
+
+    The server could not be reached, missed the deadline, rejected the request, or sent a reply
+    that does not fit the model's spaces. The message includes the server's own error text, if any.
+
+    It is a subclass of `TfrlError`. An invalid observation raises a plain `TfrlError` before
+    anything is sent, so catch `ServingError` to handle only the server's failures.
+    """
 
 
 class WorkerLost(TfrlError):
-    """Another worker has ended. The cause is in that worker's error."""
+    """Another worker has exited. The cause is in that worker's error."""
 
 
 class TfrlWarning(UserWarning):
-    """Something that lets a run go on, but slows it or keeps it from learning."""
+    """Warns of a problem that does not stop a run, but slows it or makes its results misleading.
+
+    Examples are a `compute_reward` that cannot take batches, a wrapper that distorts scores, and a
+    resumed run that will not match an uninterrupted one. With several workers, only rank 0 warns.
+
+    It is a subclass of `UserWarning`, so Python's filters apply:
+    `warnings.simplefilter("error", tfrl.TfrlWarning)` turns these warnings into exceptions.
+    """
 
 
 def warn(message: str) -> None:
     warnings.warn(message, TfrlWarning, stacklevel=2)
 
 
-def blame_environment(error: BaseException, where: str) -> None:
+def mark_as_environment_error(error: BaseException, where: str) -> None:
     """Marks `error` as raised by an environment's own code. Its type and traceback stay."""
     if not is_from_environment(error):
         vars(error)["_from_environment"] = True

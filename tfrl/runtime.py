@@ -1,4 +1,4 @@
-"""Loading TensorFlow without its start-up noise, and what this processor can do."""
+"""Loading TensorFlow quietly, and querying versions, devices, threads and CPU features."""
 
 import contextlib
 import functools
@@ -18,8 +18,8 @@ _PACKAGES = (
 
 
 @contextlib.contextmanager
-def _held_stderr() -> Iterator[None]:
-    """Holds back what C++ code writes to standard error, and shows it only after a failure."""
+def _captured_stderr() -> Iterator[None]:
+    """Captures file descriptor 2, which C++ code writes to, and prints it only after a failure."""
     try:
         original = os.dup(2)
     except OSError:  # The process has no standard error.
@@ -43,7 +43,7 @@ def load_tensorflow() -> None:
     """Imports TensorFlow and Keras; quietly, unless `TF_CPP_MIN_LOG_LEVEL` is 0."""
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0"
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-    with _held_stderr() if quiet else contextlib.nullcontext():
+    with _captured_stderr() if quiet else contextlib.nullcontext():
         import keras
         import tensorflow as tf
 
@@ -93,7 +93,7 @@ def _chosen_threads() -> int:
 
 
 def limit_threads_per_op(most: int) -> None:
-    """For the whole process. A choice already made is left alone."""
+    """Sets the process's intra-op threads, unless the user or an earlier call has set them."""
     import tensorflow as tf
 
     if not _chosen_threads():
@@ -113,8 +113,6 @@ def has_fast_bfloat16() -> bool:
 
 def has_onednn() -> bool:
     """Whether TensorFlow uses oneDNN's kernels, which it decides from the processor's features."""
-    try:
-        from tensorflow.python.util._pywrap_util_port import IsMklEnabled
-    except ImportError:
-        return False
+    from tensorflow.python.util._pywrap_util_port import IsMklEnabled
+
     return bool(IsMklEnabled())

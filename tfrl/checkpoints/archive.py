@@ -1,4 +1,4 @@
-"""Nested plain data in one file: a NumPy `.npz` of arrays, one of which is JSON for the rest.
+"""Serialising nested data to one NumPy `.npz`: its arrays, and a JSON entry for the structure.
 
 Zip keeps a checksum of each array. Nothing is pickled, and only `_RECORDS` are ever constructed.
 """
@@ -16,13 +16,13 @@ from tfrl.errors import TfrlError
 from tfrl.files import check_format, scratch_beside, sync_folder
 
 FORMAT_VERSION = 2
-_RECORDS: dict[str, Any] = {"Transitions": Transitions, "Episode": Episode}
-_SEQUENCES: dict[str, Any] = {"tuple": tuple, "set": set}
-_LARGEST_INLINE = 512  # Bytes. An entry of its own would cost a small array more than it holds.
+_RECORDS: dict[str, type] = {"Transitions": Transitions, "Episode": Episode}
+_SEQUENCES: dict[str, type[tuple[object, ...] | set[object]]] = {"tuple": tuple, "set": set}
+_MAX_INLINE_BYTES = 512  # Bytes. For a smaller array, a zip entry's overhead would exceed its data.
 
 
 class Damaged(TfrlError):
-    """A file is missing, or is not what was written."""
+    """A checkpoint file is missing or corrupt."""
 
 
 class _Encoder:
@@ -30,8 +30,8 @@ class _Encoder:
         self.arrays: dict[str, Any] = {}
         self.dropped: set[str] = set()
 
-    def __call__(self, value: Any) -> Any:
-        """Lists and JSON's scalars stand for themselves; all else is {kind: content}."""
+    def __call__(self, value: object) -> object:
+        """Lists and JSON scalars are stored as they are, and anything else as {kind: content}."""
         if isinstance(value, np.ndarray | np.generic):
             return self._array(value)
         if value is None or isinstance(value, bool | int | float | str):
@@ -51,13 +51,13 @@ class _Encoder:
         self.dropped.add(type(value).__name__)
         return None
 
-    def _array(self, value: Any) -> Any:
-        if value.dtype.hasobject:  # What was one object in many places is stored once.
+    def _array(self, value: np.ndarray | np.generic) -> dict[str, object]:
+        if value.dtype.hasobject:  # An object that occurs many times is stored once.
             ids = np.fromiter(map(id, value.flat), np.int64, value.size)
             _, firsts, places = np.unique(ids, return_index=True, return_inverse=True)
             distinct = [self(value.flat[first]) for first in firsts.tolist()]
             return {"objects": [distinct, self(places.reshape(value.shape))]}
-        if value.nbytes <= _LARGEST_INLINE:
+        if value.nbytes <= _MAX_INLINE_BYTES:
             shape = None if isinstance(value, np.generic) else value.shape
             return {"inline": [value.dtype.str, shape, value.tobytes().hex()]}
         name = str(len(self.arrays))
@@ -65,7 +65,7 @@ class _Encoder:
         return {"array": name}
 
 
-def _decode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _decode(value: object, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, list):
         return [_decode(item, arrays) for item in value]
     if not isinstance(value, dict):
@@ -86,8 +86,8 @@ def _decode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     return dict(content) if kind == "dict" else _SEQUENCES[kind](content)
 
 
-def write(path: Path, value: Any) -> set[str]:
-    """The file appears whole, on the disk itself. Returns the types that were stored as None."""
+def write(path: Path, value: object) -> set[str]:
+    """Writes atomically and syncs to disk. Returns the types that had to be stored as None."""
     encode = _Encoder()
     text = json.dumps({"format_version": FORMAT_VERSION, "content": encode(value)})
     with scratch_beside(path) as scratch:
@@ -111,5 +111,5 @@ def read(path: Path, from_format_1: Callable[[Any], object] = lambda content: co
         return from_format_1(content) if document["format_version"] == 1 else content
     except (TfrlError, MemoryError, PermissionError):
         raise
-    except Exception as error:  # zipfile, NumPy and JSON each fail in ways of their own.
+    except Exception as error:  # zipfile, NumPy and JSON each raise their own types.
         raise Damaged(f"{path} is damaged ({type(error).__name__}: {error}).") from error

@@ -1,4 +1,4 @@
-"""Looking after a directory that a run writes to, and that its user may also keep files in."""
+"""Detecting that a run's directory was moved, and removing temporary files left by a crash."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ class Moved(TfrlError):
 
 
 class Anchor:
-    """Tells the directory that a run has locked from any that takes its name later."""
+    """Identifies a locked directory by its inode, so that a new one of the same name is noticed."""
 
     def __init__(self, folder: Path, shown_as: Path) -> None:
         self._folder, self._shown_as, self._status = folder, shown_as, folder.stat()
@@ -31,12 +31,12 @@ class Anchor:
             return
         raise Moved(
             f"{self._shown_as} was moved, renamed or removed while the run was writing to it, so "
-            "the run stops. If it was moved, its checkpoints are whole: resume it where it is now."
+            "the run stops. If it was moved, its checkpoints are intact: resume it where it is now."
         )
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        """A write that a move overtakes may fail, or may succeed in a new, empty directory."""
+        """Checks before and after a write, which a move can fail or redirect to a new directory."""
         self.check()
         try:
             yield
@@ -47,7 +47,7 @@ class Anchor:
 
 
 def remove_scratch(folder: Path, names: str) -> None:
-    """Removes what `scratch_beside` left when killed, writing a file that matches `names`."""
+    """Removes temporary directories left by a process killed while writing one of `names`."""
     for path in folder.glob(".tfrl-*"):
         is_scratch = re.fullmatch(r"\.tfrl-[a-z0-9_]{8}", path.name) and path.is_dir()
         if is_scratch and all(re.fullmatch(names, child.name) for child in path.iterdir()):

@@ -1,38 +1,56 @@
-"""Taking the state out of live objects, and putting it back into new ones that were built alike.
+"""Capturing the state of objects, and restoring it into new ones that were built the same way.
 
 A class names the attributes that change in `stateful`, or has `get_state` and `set_state`. Those
 names, less a leading underscore, are part of the stored format: changing one needs a migration.
 """
 
-from typing import Any
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
 
-def _names(holder: Any) -> dict[str, str]:
+class _Variable(Protocol):
+    def numpy(self) -> np.ndarray: ...
+
+    def assign(self, value: np.ndarray) -> object: ...
+
+
+class _HasState(Protocol):
+    def get_state(self) -> object: ...
+
+    def set_state(self, state: object) -> None: ...
+
+
+def _names(holder: object) -> dict[str, str]:
     listed = [name for kind in type(holder).__mro__ for name in vars(kind).get("stateful", ())]
     return {name.lstrip("_"): name for name in listed}
 
 
-def _is_variable(value: Any) -> bool:
+def _has_state(value: object) -> TypeGuard[_HasState]:
+    return hasattr(value, "get_state")
+
+
+def _is_variable(value: object) -> TypeGuard[_Variable]:
     return hasattr(value, "assign") and hasattr(value, "numpy")
 
 
-def _is_live(value: Any) -> bool:
-    """Whether `value` is restored in place, as others may refer to it, instead of replaced."""
+def _is_restored_in_place(value: object) -> bool:
+    """Whether `value` is restored in place, since other objects may refer to it, or replaced."""
     if isinstance(value, dict | list):
-        return _is_live(next(iter(value.values() if isinstance(value, dict) else value), None))
+        return _is_restored_in_place(
+            next(iter(value.values() if isinstance(value, dict) else value), None)
+        )
     return (
         isinstance(value, np.random.Generator)
         or _is_variable(value)
-        or hasattr(value, "get_state")
+        or _has_state(value)
         or hasattr(type(value), "stateful")
     )
 
 
-def capture(value: Any) -> Any:
-    """Plain data. It may share arrays with `value`, so write it before that changes."""
-    if not _is_live(value):
+def capture(value: object) -> object:
+    """The state of `value` as plain data. It may share arrays with `value`, so write it at once."""
+    if not _is_restored_in_place(value):
         return value
     if isinstance(value, dict):
         return {key: capture(item) for key, item in value.items()}
@@ -42,14 +60,14 @@ def capture(value: Any) -> Any:
         return value.bit_generator.state
     if _is_variable(value):
         return np.asarray(value.numpy())
-    if hasattr(value, "get_state"):
+    if _has_state(value):
         return value.get_state()
     return {key: capture(getattr(value, name)) for key, name in _names(value).items()}
 
 
-def restore(value: Any, saved: Any) -> Any:
-    """Returns `value` as it was, or what takes its place."""
-    if not _is_live(value):
+def restore(value: object, saved: Any) -> object:
+    """Restores `value` in place and returns it, or returns `saved` if `value` is plain data."""
+    if not _is_restored_in_place(value):
         return saved
     if isinstance(value, dict):
         for key, item in value.items():
@@ -61,7 +79,7 @@ def restore(value: Any, saved: Any) -> Any:
         value.bit_generator.state = saved
     elif _is_variable(value):
         value.assign(saved)
-    elif hasattr(value, "get_state"):
+    elif _has_state(value):
         value.set_state(saved)
     else:
         for key, name in _names(value).items():

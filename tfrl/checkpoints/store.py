@@ -1,6 +1,6 @@
-"""One worker's folder of numbered checkpoints, which share the files that hold the replay.
+"""One worker's directory of numbered checkpoints, which share the replay buffer's files.
 
-state-000007.npz         all but the replay's rows, and which of the files below hold those
+state-000007.npz         everything but the buffer's rows, and a list of the files that hold them
 rows-5000-1a2b3c4d.npz   rows from number 5000 on; written once, and never changed
 """
 
@@ -17,10 +17,10 @@ from tfrl.memory.ring import Ring
 
 _BYTES_PER_FILE = 2**26
 _STATE = r"state-(\d{6}|[1-9]\d{6,})\.npz"
-_OWN_FILE = rf"{_STATE}|rows-\d+-[0-9a-f]{{8}}\.npz"  # Any other, such as a copy, is the user's.
+_OWN_FILE = rf"{_STATE}|rows-\d+-[0-9a-f]{{8}}\.npz"  # Other files are never deleted.
 
 
-class _Piece(NamedTuple):
+class _Shard(NamedTuple):
     name: str
     start: int
     stop: int
@@ -28,14 +28,14 @@ class _Piece(NamedTuple):
 
 class _StateFile(TypedDict):
     state: RunState
-    pieces: list[tuple[str, int, int]]
+    pieces: list[tuple[str, int, int]]  # The shards of the replay buffer.
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.number = 0  # Of the checkpoint that was last written or chosen.
-        self._pieces: list[_Piece] = []
+        self._shards: list[_Shard] = []
         self._kept: set[str] = set()  # The files of that checkpoint and of the one before.
 
     def _path(self, number: int) -> Path:
@@ -52,59 +52,59 @@ class Store:
         return content
 
     def newest_state(self) -> RunState | None:
-        """The last state that can be read, whatever has become of its rows."""
+        """The newest state that can be read, even if its replay buffer's files cannot."""
         for number in reversed(self.numbers()):
             with contextlib.suppress(archive.Damaged):
                 return self._read(number)["state"]
         return None
 
     def choose(self, number: int) -> RunState:
-        """The state in that checkpoint, once all its files have proved to be whole."""
+        """Verifies every file of a checkpoint, selects it for resuming, and returns its state."""
         content = self._read(number)
-        pieces = [_Piece(*piece) for piece in content["pieces"]]
-        for piece in pieces:
-            archive.read(self._piece_path(piece))
-        self.number, self._pieces = number, pieces
+        shards = [_Shard(*shard) for shard in content["pieces"]]
+        for shard in shards:
+            archive.read(self._shard_path(shard))
+        self.number, self._shards = number, shards
         return content["state"]
 
-    def _piece_path(self, piece: _Piece) -> Path:
-        return self.folder / Path(piece.name).name
+    def _shard_path(self, shard: _Shard) -> Path:
+        return self.folder / Path(shard.name).name
 
     def fill(self, ring: Ring) -> None:
-        """Puts the chosen checkpoint's rows into an empty ring."""
-        for piece in self._pieces:
-            rows = archive.read(self._piece_path(piece))
-            ring.load_rows(piece.start, rows, total=self._pieces[-1].stop)
+        """Loads the chosen checkpoint's replay buffer into an empty ring."""
+        for shard in self._shards:
+            rows = archive.read(self._shard_path(shard))
+            ring.load_rows(shard.start, rows, total=self._shards[-1].stop)
 
     def write(self, state: RunState, ring: Ring | None) -> set[str]:
         """Adds the next checkpoint. Returns the types of the values that could not be stored."""
-        pieces, dropped = [], set()
+        shards, dropped = [], set()
         self._kept = self._files()
         if ring is not None and len(ring):
-            pieces = [piece for piece in self._pieces if piece.stop > ring.oldest]
-            if not all(self._piece_path(piece).exists() for piece in pieces):
-                pieces = []  # Someone has deleted rows, which the ring still has.
+            shards = [shard for shard in self._shards if shard.stop > ring.oldest]
+            if not all(self._shard_path(shard).exists() for shard in shards):
+                shards = []  # A file was deleted, so write all the rows again.
             size = max(1, _BYTES_PER_FILE * len(ring) // ring.nbytes)
-            for start in range(pieces[-1].stop if pieces else ring.oldest, ring.added, size):
+            for start in range(shards[-1].stop if shards else ring.oldest, ring.added, size):
                 name = f"rows-{start}-{secrets.token_hex(4)}.npz"
-                pieces.append(_Piece(name, start, min(start + size, ring.added)))
-                dropped |= archive.write(self.folder / name, ring.dump_rows(*pieces[-1][1:]))
-        dropped |= archive.write(self._path(self.number + 1), {"state": state, "pieces": pieces})
-        self.number, self._pieces = self.number + 1, pieces
+                shards.append(_Shard(name, start, min(start + size, ring.added)))
+                dropped |= archive.write(self.folder / name, ring.dump_rows(*shards[-1][1:]))
+        dropped |= archive.write(self._path(self.number + 1), {"state": state, "pieces": shards})
+        self.number, self._shards = self.number + 1, shards
         self._kept |= self._files()
         return dropped
 
     def _files(self) -> set[str]:
-        return {self._path(self.number).name, *(piece.name for piece in self._pieces)}
+        return {self._path(self.number).name, *(shard.name for shard in self._shards)}
 
     def drop_newer(self) -> None:
-        """Removes checkpoints that lie ahead of the chosen one, as the run now parts from them."""
+        """Removes checkpoints newer than the chosen one, since the run now diverges from them."""
         for number in self.numbers():
             if number > self.number:
                 self._path(number).unlink()
 
     def tidy(self) -> None:
-        """After `write`: removes all but the last two checkpoints, and what crashes left."""
+        """After `write`: removes all but the last two checkpoints, and stale temporary files."""
         for path in self.folder.glob("*.npz"):
             if re.fullmatch(_OWN_FILE, path.name) and path.name not in self._kept:
                 path.unlink()

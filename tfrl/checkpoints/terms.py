@@ -1,27 +1,31 @@
-"""The terms of a run, which a checkpoint records so that the run goes on under the same ones."""
+"""Checking that a run resumes with the settings that its checkpoint recorded."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from tfrl import settings
 from tfrl.envs.credentials import filled_in, without_secrets
 from tfrl.errors import warn
 
 
-def refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any], where: object) -> None:
-    """As `settings.refuse_changes`, but a secret may be renewed, and is never quoted."""
+def refuse_changes(old: Mapping[str, object], new: Mapping[str, object], where: object) -> None:
+    """Like `settings.refuse_changes`, but a secret may change, and is never quoted."""
     if "env_args" in old and "env_args" in new:
-        first, second = (without_secrets(one["env_args"] or {}) for one in (old, new))
+        first, second = _env_args(old), _env_args(new)
         old = {**old, "env_args": filled_in(first, second)}
         new = {**new, "env_args": filled_in(second, first)}
     settings.refuse_changes(old, new, where)
 
 
-def warn_of_other_choices(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
-    """For what is chosen for speed, which follows the machine and changes the rounding."""
+def _env_args(terms: Mapping[str, object]) -> dict[str, object]:
+    arguments = terms["env_args"]
+    return without_secrets(arguments) if isinstance(arguments, Mapping) else {}
+
+
+def warn_of_other_choices(old: Mapping[str, object], new: Mapping[str, object]) -> None:
+    """Warns if the automatic speed options, which affect rounding, differ on this machine."""
     if changes := settings.differences(old, new):
         warn(
             "This machine, or its number of cores, leads to other choices for speed "
-            f"({'; '.join(changes)}). The run goes on, but count it as no longer bit-identical "
-            "to an unbroken one."
+            f"({'; '.join(changes)}). The run continues, but treat it as no longer bit-identical "
+            "to an uninterrupted one."
         )

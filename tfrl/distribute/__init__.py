@@ -1,1 +1,1 @@
-"""One process, or many under Horovod. No other package imports it."""
+"""Data-parallel training with Horovod. No other package imports Horovod."""

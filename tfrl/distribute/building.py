@@ -20,21 +20,21 @@ from tfrl.errors import TfrlError
 from tfrl.runtime import usable_cores
 
 _HOROVOD = "horovod==0.28.1"
-_LEAST_CMAKE = Version("3.13")
-_MOST_JOBS = 8  # A compiler that reads TensorFlow's headers takes over a gigabyte.
+_MIN_CMAKE = Version("3.13")
+_MAX_JOBS = 8  # A compiler that reads TensorFlow's headers takes over a gigabyte.
 # Horovod includes these, which TensorFlow has since moved, and uses them only in a GPU build.
 _EMPTY_HEADERS = (
     *("tf2xla/xla_op_kernel.h", "tf2xla/xla_op_registry.h", "xla/client/xla_builder.h"),
     *("xla/shape.h", "xla/xla_data.pb.h", "xla/service/hlo.pb.h"),
     "xla/service/custom_call_target_registry.h",
 )
-# From gcc 13 on, other headers no longer bring these in; from 15 on, unused templates are checked.
+# From gcc 13 on, other headers no longer include these; from 15 on, unused templates are checked.
 _FLAGS = "-w -Wno-template-body " + " ".join(
     f"-include {name}" for name in ("algorithm", "cstdint", "cstring", "limits", "stdexcept")
 )
-# Horovod's own setup has no switch for one target, no debugging symbols, or ignoring CUDA, whose
-# compiler refuses a newer gcc. The `sed` is a repair: a part of Horovod forgets which interface to
-# use, and takes the address of the machine's name, often a loopback one that no other can reach.
+# Horovod's setup has no option to build one target, omit debugging symbols, or ignore CUDA, whose
+# compiler rejects a newer gcc. The `sed` fixes a bug: a Gloo context loses the network interface,
+# and falls back to the hostname's address, often a loopback one that no other host can reach.
 _CMAKE_SCRIPT = """#!/bin/sh
 if [ "$1" = --build ]; then exec {cmake} --build . --target tensorflow; fi
 sed -i.orig 's/assert(global_context.IsEnabled());/& gloo_iface_ = global_context.gloo_iface_;/' \\
@@ -65,9 +65,9 @@ def find_tools() -> Tools:
             f"Building Horovod needs {missing}. On Debian or Ubuntu: apt install g++ make cmake"
         )
     version = re.search(r"\d+(\.\d+)+", _first_line(cmake))
-    if not version or Version(version[0]) < _LEAST_CMAKE:
+    if not version or Version(version[0]) < _MIN_CMAKE:
         raise TfrlError(
-            f"Building Horovod needs CMake {_LEAST_CMAKE} or later, and {cmake} is older. "
+            f"Building Horovod needs CMake {_MIN_CMAKE} or later, and {cmake} is older. "
             "Run: pip install cmake"
         )
     probe = [compiler, "-std=c++17", "-fsyntax-only", "-x", "c++", "-"]
@@ -89,7 +89,7 @@ def cache_folder(with_mpi: bool) -> Path:
 
 
 def build(folder: Path, tools: Tools, with_mpi: bool, report: Callable[[int], object]) -> Path:
-    """Puts a wheel into `folder`, whole or not at all. `report` takes the percentage done."""
+    """Builds a wheel and moves it into `folder` atomically. `report` takes the percentage done."""
     folder.mkdir(parents=True, exist_ok=True)
     _pip("install", "setuptools>=70.1")
     with tempfile.TemporaryDirectory(prefix=".build-", dir=folder) as name:
@@ -122,7 +122,7 @@ def build(folder: Path, tools: Tools, with_mpi: bool, report: Callable[[int], ob
 
 
 def _prepare(scratch: Path, tools: Tools, with_mpi: bool) -> dict[str, str]:
-    """Writes what the build needs into `scratch`, and returns its environment."""
+    """Writes what the build needs into `scratch`, and returns its environment variables."""
     for header in _EMPTY_HEADERS:
         path = scratch / "tensorflow" / "compiler" / header
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -141,7 +141,7 @@ def _prepare(scratch: Path, tools: Tools, with_mpi: bool) -> dict[str, str]:
         "CXXFLAGS": f"{os.environ.get('CXXFLAGS', '')} {_FLAGS}",
         "LDFLAGS": f"{os.environ.get('LDFLAGS', '')} {_link_flags(tools.compiler)}",
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # Gloo asks for a version that CMake 4 refuses.
-        "MAKEFLAGS": f"-j{min(usable_cores(), _MOST_JOBS)}",
+        "MAKEFLAGS": f"-j{min(usable_cores(), _MAX_JOBS)}",
         "PYTHONUNBUFFERED": "1",
     }
 
@@ -155,7 +155,7 @@ def _link_flags(compiler: str) -> str:
 
 
 def install(wheel: Path) -> None:
-    _pip("install", "--force-reinstall", "--no-deps", str(wheel))  # tfrl has all that it needs.
+    _pip("install", "--force-reinstall", "--no-deps", str(wheel))  # tfrl installs what it needs.
 
 
 def _pip(*arguments: str) -> None:

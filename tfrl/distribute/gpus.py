@@ -6,18 +6,18 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tfrl.distribute.place import turn
+from tfrl.distribute.place import local_index
 from tfrl.errors import warn
 
 _DEVICES = Path("/dev")
 
 
 def take_own_gpu() -> None:
-    """Makes this process take GPU memory only as it needs it, so that others can run beside it.
+    """Enables GPU memory growth, so that other processes can share the GPU.
 
-    One of several workers or seeds also keeps only one of the machine's GPUs, in turn.
+    Each of several workers or seeds is also limited to one of the machine's GPUs, round-robin.
     """
-    gpus, own = tf.config.get_visible_devices("GPU"), turn()
+    gpus, own = tf.config.get_visible_devices("GPU"), local_index()
     if not gpus:
         _warn_of_unusable_gpu()
         return
@@ -29,13 +29,13 @@ def take_own_gpu() -> None:
         warn("Workers all use the first GPU. Import tfrl.agents before creating any tensor.")
         return
     if not any(map(tf.config.get_logical_device_configuration, gpus)):  # Else the user set limits.
-        with contextlib.suppress(RuntimeError):  # TensorFlow has started, and has its memory.
+        with contextlib.suppress(RuntimeError):  # TensorFlow has already initialised the GPUs.
             for gpu in gpus:
                 tf.config.experimental.set_memory_growth(gpu, True)
 
 
 def _warn_of_unusable_gpu() -> None:
-    """TensorFlow's own warning is lost among its start-up noise, which tfrl hides."""
+    """TensorFlow's own warning is among its start-up logs, which tfrl hides."""
     is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1")
     is_found = tf.config.list_physical_devices("GPU")
     if not is_hidden and not is_found and any(_DEVICES.glob("nvidia[0-9]*")):

@@ -1,4 +1,4 @@
-"""The machines of a job, and how to reach them."""
+"""Parsing `--hosts`, finding network addresses, and running commands over ssh."""
 
 import re
 import shlex
@@ -8,11 +8,13 @@ import subprocess
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+import psutil
+
 from tfrl.errors import TfrlError
 
 _HOST = re.compile(r"([A-Za-z0-9][\w.-]*):([1-9]\d{0,3})", re.ASCII)
-# By whole names, as other programs share the prefixes: Terraform keeps secrets in TF_TOKEN_*.
-_SENT = (
+# Variables forwarded over ssh. Not by prefix: Terraform, for one, keeps secrets in TF_TOKEN_*.
+_FORWARDED = (
     *("PYTHONPATH", "MUJOCO_GL", "TF_CPP_MIN_LOG_LEVEL", "TF_ENABLE_ONEDNN_OPTS"),
     *("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "TF_DETERMINISTIC_OPS"),
     *("TF_FORCE_GPU_ALLOW_GROWTH", "HOROVOD_LOG_LEVEL", "HOROVOD_GLOO_TIMEOUT_SECONDS"),
@@ -35,15 +37,13 @@ def own_address_towards(address: str) -> str:
 
 
 def interface_towards(address: str) -> str:
-    import psutil
-
     own = own_address_towards(address)
     return next(
         x for x, found in psutil.net_if_addrs().items() if own in (a.address for a in found)
     )
 
 
-def way_back_from(host: str) -> str | None:
+def address_seen_from(host: str) -> str | None:
     """The address at which `host` reaches this machine, or None if it is this machine."""
     if host == "localhost":
         return None
@@ -62,7 +62,9 @@ def way_back_from(host: str) -> str | None:
 def over_ssh(
     host: str, command: Sequence[str], env: Mapping[str, str], named: Collection[str] = ()
 ) -> list[str]:
-    """`command`, in the same directory on `host`. Of `env`, `_SENT` and `named` go along."""
-    pairs = [f"{name}={value}" for name, value in env.items() if name in _SENT or name in named]
+    """Wraps `command` to run in this directory on `host`, with `_FORWARDED` and `named` set."""
+    pairs = [
+        f"{name}={value}" for name, value in env.items() if name in _FORWARDED or name in named
+    ]
     line = f"cd {shlex.quote(str(Path.cwd()))} && exec {shlex.join(['env', *pairs, *command])}"
     return ["ssh", "-T", "-o", "BatchMode=yes", "-o", "ServerAliveInterval=10", host, line]

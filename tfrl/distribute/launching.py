@@ -1,4 +1,7 @@
-"""Starting workers, and ending all of them when one fails. Needs no TensorFlow."""
+"""Launching workers, and stopping all of them when one fails. Imports no TensorFlow.
+
+Not `horovodrun`: it listens on every interface, and gives signalled workers only 5 s to save.
+"""
 
 import contextlib
 import importlib.util
@@ -10,20 +13,29 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from types import FrameType
+from typing import IO, TypedDict
 
 from tfrl.distribute import hosts
-from tfrl.distribute.place import ALONE, TURN
+from tfrl.distribute.place import ALONE, LOCAL_INDEX
 from tfrl.errors import TfrlError
 
-LOST = 75  # The status of a worker that ends only because another has.
+LOST = 75  # The exit status of a worker that stops only because another has.
 _SSH_FAILED = 255
-_SHARE, _MEETING = "TFRL_CHILD_SHARE", "HOROVOD_GLOO_RENDEZVOUS_ADDR"
-_SECONDS_TO_FOLLOW = 20
+_CPU_SHARE, _RENDEZVOUS_ADDRESS = "TFRL_CHILD_SHARE", "HOROVOD_GLOO_RENDEZVOUS_ADDR"
+_GRACE_SECONDS = 20
+
+
+class ChildOptions(TypedDict):
+    """Keyword arguments of `subprocess.Popen`."""
+
+    env: dict[str, str]
+    stdin: int
+    start_new_session: bool
 
 
 def own_command() -> list[str]:
-    """Starts tfrl, without the current directory on its path unless tfrl itself is there."""
+    """The command that runs tfrl. The current directory is on its path only if tfrl is there."""
     is_here = Path(__file__).parents[2] == Path.cwd()
     return [sys.executable, *([] if is_here else ["-P"]), "-m", "tfrl"]
 
@@ -31,29 +43,29 @@ def own_command() -> list[str]:
 def launch(command: Sequence[str], machines: Sequence[str], send: Sequence[str] = ()) -> int:
     """Runs `command` as a worker on each of `machines`. Returns the first failure's status.
 
-    `send` names more variables for those on other hosts.
+    `send` names extra environment variables to forward to workers on other hosts.
     """
     if not set(send) <= os.environ.keys():
         raise TfrlError("--send takes the name of an environment variable. One is not set here.")
     if importlib.util.find_spec("horovod") is None:
         raise TfrlError("Several workers need Horovod. Run: tfrl install-horovod")
-    ways = {name: hosts.way_back_from(name) for name in dict.fromkeys(machines)}
-    address = next(filter(None, ways.values()), "127.0.0.1")
+    addresses = {name: hosts.address_seen_from(name) for name in dict.fromkeys(machines)}
+    address = next(filter(None, addresses.values()), "127.0.0.1")
     defaults = _variables(LOG_LEVEL="fatal")
-    with _meeting_point(address) as port:
+    with _rendezvous_server(address) as port:
         jobs = []
         for rank, host in enumerate(machines):
             local_rank = machines[:rank].count(host)
-            peers = [name for name in ways if machines.count(name) > local_rank]
-            own = {ALONE: "0", _MEETING: address} | _variables(
+            peers = [name for name in addresses if machines.count(name) > local_rank]
+            own = {ALONE: "0", _RENDEZVOUS_ADDRESS: address} | _variables(
                 **{"RANK": rank, "SIZE": len(machines), "HOSTNAME": host},
                 **{"LOCAL_RANK": local_rank, "LOCAL_SIZE": machines.count(host)},
                 **{"CROSS_RANK": peers.index(host), "CROSS_SIZE": len(peers)},
                 **{"CONTROLLER": "gloo", "CPU_OPERATIONS": "gloo", "GLOO_RENDEZVOUS_PORT": port},
             )
-            how = confined(local_rank, machines.count(host), {**defaults, **os.environ, **own})
-            remote = hosts.over_ssh(host, command, how["env"], [*own, _SHARE, *send])
-            jobs.append((remote if ways[host] else command, how))
+            options = confined(local_rank, machines.count(host), {**defaults, **os.environ, **own})
+            remote = hosts.over_ssh(host, command, options["env"], [*own, _CPU_SHARE, *send])
+            jobs.append((remote if addresses[host] else command, options))
         return _run(jobs)
 
 
@@ -62,8 +74,8 @@ def _variables(**values: object) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _meeting_point(address: str) -> Iterator[int]:
-    """The port where Gloo's workers find each other. `horovodrun` opens one on every interface."""
+def _rendezvous_server(address: str) -> Iterator[int]:
+    """Runs Gloo's rendezvous server on `address` only, and yields its port."""
     from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPServer
 
     with RendezvousHTTPServer((address, 0), RendezvousHandler, 0) as server:
@@ -74,20 +86,24 @@ def _meeting_point(address: str) -> Iterator[int]:
             server.shutdown()
 
 
-def confined(share: int, shares: int, env: dict[str, str] | None = None) -> dict[str, Any]:
-    """Options for `Popen`, with which `settle_in` takes a share of the cores and ends with us."""
-    env = {**(env or os.environ), _SHARE: f"{share} {shares}"}
+def confined(share: int, shares: int, env: dict[str, str] | None = None) -> ChildOptions:
+    """`Popen` options for a child that takes one of `shares` CPU shares and exits with its parent.
+
+    The child must call `settle_in`.
+    """
+    env = {**(env or os.environ), _CPU_SHARE: f"{share} {shares}"}
     return {"env": env, "stdin": subprocess.PIPE, "start_new_session": True}
 
 
-def pass_on(number: int, child: subprocess.Popen[Any]) -> None:
-    """Sends a signal to a `confined` child by its input, which reaches through ssh too."""
+def pass_on(number: int, child: subprocess.Popen[str] | subprocess.Popen[bytes]) -> None:
+    """Forwards a signal to a `confined` child over its standard input, which works through ssh."""
     with contextlib.suppress(OSError, ValueError):
         os.write(child.stdin.fileno() if child.stdin else -1, bytes([number]))
 
 
 @contextlib.contextmanager
-def signals_sent_to(handler: Callable[[int, Any], None]) -> Iterator[None]:
+def signals_sent_to(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """Has `handler` handle SIGINT and SIGTERM inside the block, if this is the main thread."""
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -95,18 +111,18 @@ def signals_sent_to(handler: Callable[[int, Any], None]) -> Iterator[None]:
         yield
 
 
-def _run(jobs: Sequence[tuple[Sequence[str], dict[str, Any]]]) -> int:
+def _run(jobs: Sequence[tuple[Sequence[str], ChildOptions]]) -> int:
     processes: list[subprocess.Popen[bytes]] = []
     relays, shown = [], set[bytes]()
 
-    def forward(number: int, frame: Any) -> None:
+    def forward(number: int, frame: FrameType | None) -> None:
         for process in processes:
             pass_on(number, process)
 
     with signals_sent_to(forward), contextlib.ExitStack() as stack:
         for rank, (command, options) in enumerate(jobs):
             process = subprocess.Popen(command, stderr=subprocess.PIPE, **options)
-            stack.callback(_kill_family, process)
+            stack.callback(_kill_process_group, process)
             processes.append(process)
             relays.append(threading.Thread(None, _relay, args=(process.stderr, rank, shown)))
             relays[-1].start()
@@ -124,18 +140,18 @@ def _run(jobs: Sequence[tuple[Sequence[str], dict[str, Any]]]) -> int:
 
 
 def _wait(processes: Sequence[subprocess.Popen[bytes]]) -> list[tuple[int, int]]:
-    """Ranks and statuses, in the order of ending. After a failure, the rest get little time."""
+    """Ranks and exit statuses, in order of exit. After a failure, the rest get a grace period."""
     ended: dict[int, int] = {}
     deadline = float("inf")
     while len(ended) < len(processes) and time.monotonic() < deadline:
         time.sleep(0.1)
         ended |= {i: x.returncode for i, x in enumerate(processes) if x.poll() is not None}
         if any(ended.values()):
-            deadline = min(deadline, time.monotonic() + _SECONDS_TO_FOLLOW)
+            deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
     return list(ended.items())
 
 
-def _kill_family(process: subprocess.Popen[bytes]) -> None:
+def _kill_process_group(process: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
@@ -144,7 +160,7 @@ def _kill_family(process: subprocess.Popen[bytes]) -> None:
 
 
 def _relay(errors: IO[bytes], rank: int, shown: set[bytes]) -> None:
-    """Shows a worker's standard error: a traceback in one piece, and a message only once."""
+    """Relays a worker's standard error, keeping tracebacks whole and dropping repeated messages."""
     with errors:
         for line in errors:
             text = line + errors.read() if rank and line.startswith(b"Traceback") else line
@@ -157,22 +173,24 @@ def _relay(errors: IO[bytes], rank: int, shown: set[bytes]) -> None:
 
 
 def settle_in() -> bool:
-    """In a `confined` child: takes its share of the cores. Says whether it is one."""
-    if _SHARE not in os.environ:
+    """In a `confined` child, sets CPU affinity and follows the parent. Returns False elsewhere."""
+    if _CPU_SHARE not in os.environ:
         return False
-    own, count = map(int, os.environ.pop(_SHARE).split())
-    os.environ[TURN] = str(own)
+    own, count = map(int, os.environ.pop(_CPU_SHARE).split())
+    os.environ[LOCAL_INDEX] = str(own)
     if hasattr(os, "sched_setaffinity"):
         cores = sorted(os.sched_getaffinity(0))
         start = own * len(cores) // count
         os.sched_setaffinity(0, cores[start : max(start + 1, (own + 1) * len(cores) // count)])
-    if _MEETING in os.environ:
-        os.environ.setdefault("HOROVOD_GLOO_IFACE", hosts.interface_towards(os.environ[_MEETING]))
-    threading.Thread(target=_heed_launcher, daemon=True).start()
+    if _RENDEZVOUS_ADDRESS in os.environ:
+        os.environ.setdefault(
+            "HOROVOD_GLOO_IFACE", hosts.interface_towards(os.environ[_RENDEZVOUS_ADDRESS])
+        )
+    threading.Thread(target=_follow_launcher, daemon=True).start()
     return True
 
 
-def _heed_launcher() -> None:
+def _follow_launcher() -> None:
     while number := os.read(0, 1):
         os.kill(os.getpid(), number[0])
     os._exit(LOST)  # The launcher is gone.

@@ -1,4 +1,4 @@
-"""What workers exchange. Every worker must make the same calls, in the same order."""
+"""Collective operations between workers. Each must make the same calls, in the same order."""
 
 import contextlib
 import functools
@@ -20,27 +20,27 @@ _T = TypeVar("_T")
 
 
 class Replicas:
-    """One process, for which every exchange gives back what was put in."""
+    """The collectives of a single process, each of which returns its input."""
 
     rank, size = 0, 1
 
     def gather(self, value: _T) -> list[_T]:
-        """Each worker's `value`, by rank. It travels as JSON, so tuples arrive as lists."""
+        """All-gather: each worker's `value`, by rank. Sent as JSON, so tuples become lists."""
         return [value]
 
     def any(self, condition: bool) -> bool:
         return any(self.gather(bool(condition)))
 
     def stack(self, tensor: tf.Tensor) -> list[tf.Tensor]:
-        """Each worker's `tensor`, by rank."""
+        """All-gather: each worker's `tensor`, by rank."""
         return [tensor]
 
     def mean(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        """The mean over workers of each float32 tensor."""
+        """All-reduce: the mean over workers of each float32 tensor."""
         return list(tensors)
 
     def broadcast(self, variables: Sequence[keras.Variable]) -> None:
-        """Gives the variables rank 0's values."""
+        """Assigns rank 0's values to the variables on every worker."""
 
     def own_seed(self, *root: int) -> list[int]:
         """A seed that also differs from worker to worker."""
@@ -48,7 +48,7 @@ class Replicas:
 
     @contextlib.contextmanager
     def naming_lost_workers(self) -> Iterator[None]:
-        """Keeps the workers that merely notice a failure from burying its cause."""
+        """Turns Horovod's errors into a short `WorkerLost`, so they do not bury the first error."""
         try:
             yield
         except tf.errors.OpError as error:
@@ -56,7 +56,7 @@ class Replicas:
                 raise
             raise WorkerLost(
                 f"Worker {self.rank} stops because another has ended, or cannot be reached. "
-                "That one's error has the cause."
+                "See that worker's error for the cause."
             ) from None
 
 
@@ -72,7 +72,7 @@ class _Horovod(Replicas):
                 f"tfrl install-horovod\n{alone}"
             ) from error
         if expected.launcher == "horovodrun" or hvd.mpi_built():
-            with _patient_threads():
+            with _batch_scheduling():
                 hvd.init()
         if not hvd.is_initialized() or hvd.size() != expected.size:
             raise TfrlError(
@@ -85,11 +85,12 @@ class _Horovod(Replicas):
             warnings.simplefilter("ignore", TfrlWarning)
 
     def _named(self, kind: str) -> dict[str, object]:
-        """Horovod pairs operations by name, and those of one graph may be under way at once."""
+        """Horovod pairs operations by name, and those of one graph may run concurrently."""
         number = "" if tf.executing_eagerly() else next(self._traced)
         return {"name": f"tfrl_{kind}{number}", "ignore_name_scope": True}
 
     def gather(self, value: _T) -> list[_T]:
+        # Not `hvd.allgather_object`, which would unpickle what arrives over the network.
         text = json.dumps(value, default=lambda x: x.tolist()) + "\n"
         joined = self._hvd.allgather(np.frombuffer(text.encode(), np.uint8), **self._named("json"))
         return [json.loads(line) for line in joined.numpy().tobytes().splitlines()]
@@ -98,9 +99,9 @@ class _Horovod(Replicas):
         return list(tf.unstack(self._hvd.allgather(tensor[None], **self._named("all")), self.size))
 
     def mean(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        """One flat tensor is sent, as each exchange has a fixed cost that dwarfs a small one's."""
+        """Sends one flat tensor, since latency dominates the cost of a small collective."""
         flat = tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], 0)
-        if self.size == 2:  # As many bytes as a reduction sends, in one trip instead of several.
+        if self.size == 2:  # As many bytes as an all-reduce sends, but in one round trip.
             total = tf.add(*self.stack(flat))
         else:
             total = self._hvd.allreduce(flat, op=self._hvd.Sum, **self._named("sum"))
@@ -119,8 +120,8 @@ class _Horovod(Replicas):
 
 
 @contextlib.contextmanager
-def _patient_threads() -> Iterator[None]:
-    """Threads started in here do not push another off its core when they wake, on Linux.
+def _batch_scheduling() -> Iterator[None]:
+    """Threads started in here do not preempt others when they wake (SCHED_BATCH, on Linux).
 
     Gloo's would, and then spin on a lock that the other holds, for milliseconds at a time.
     """

@@ -1,4 +1,4 @@
-"""What two workers run to show that Horovod works: `python -m tfrl.distribute.trial`."""
+"""A smoke test of Horovod, for two workers to run: `python -m tfrl.distribute.trial`."""
 
 from tfrl.distribute.launching import settle_in
 from tfrl.runtime import load_tensorflow

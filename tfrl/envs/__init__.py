@@ -1,1 +1,1 @@
-"""Spaces, and making, checking and stepping environments. No TensorFlow."""
+"""Gymnasium spaces, and making, checking and stepping environments. Imports no TensorFlow."""

@@ -1,13 +1,12 @@
-"""Between the environment's actions and the flat vectors that agents work with."""
+"""Converting between an environment's actions and the flat vectors that agents work with."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.envs.layout import mismatch, outline
-from tfrl.envs.spaces import Arrays, Leaf, Space, assemble, leaves
+from tfrl.envs.layout import space_mismatch_error, structure_of
+from tfrl.envs.spaces import Arrays, Leaf, Path, Space, assemble, leaves
 from tfrl.errors import TfrlError
 from tfrl.registry import AGENTS
 
@@ -34,7 +33,7 @@ class ActionPart:
             low, high = space.low.astype(np.float64), space.high.astype(np.float64)
             is_bounded = np.maximum(-low, high) < _UNBOUNDED
             low, high = np.where(is_bounded, low, -1), np.where(is_bounded, high, 1)
-            margin = 0.0 if leaf.is_float else 0.5  # Gives each integer an equal share.
+            margin = 0.0 if leaf.is_float else 0.5  # Gives each integer an interval of equal width.
             scale = (low + high) / 2, (high - low) / 2 + margin
             return cls(leaf, columns, None, space.low, space.high, *scale, is_bounded)
         ones = np.ones(leaf.shape, np.int64)
@@ -63,7 +62,7 @@ class ActionLayout:
         return sum(int(part.counts.sum()) for part in self.parts if part.counts is not None)
 
     def first_means(self, margin: float) -> list[np.ndarray]:
-        """For each part, where exploring starts: at 0, or `margin` inside its one finite bound."""
+        """Each part's initial mean action: 0, or `margin` inside its only finite bound."""
         means = []
         for part in self.parts:
             inside = np.clip(0, np.float64(margin) + part.low, part.high - np.float64(margin))
@@ -71,7 +70,7 @@ class ActionLayout:
         return means
 
     def kinds(self) -> set[str]:
-        """The kinds of action space, as the table of agents names them, that this one is."""
+        """The kinds of action space in the registry of agents that this space belongs to."""
         kinds = {"any"}
         if all(part.counts is None and part.is_bounded.all() for part in self.parts):
             kinds.add("bounded Box")
@@ -95,9 +94,9 @@ class ActionLayout:
         )
 
     def random(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """[count, A] uniform actions."""
+        """Samples [count, A] actions uniformly."""
         if self.size == 1 and (counts := self.parts[0].counts) is not None:
-            return rng.integers(int(counts[0]), size=count).astype(np.float32)[:, None]  # Quicker.
+            return rng.integers(int(counts[0]), size=count).astype(np.float32)[:, None]  # Faster.
         columns = [
             rng.uniform(-1, 1, (count, part.leaf.size))
             if part.counts is None
@@ -107,7 +106,7 @@ class ActionLayout:
         return np.concatenate(columns, axis=1).astype(np.float32)
 
     def scale(self, vectors: np.ndarray) -> Arrays:
-        """[B, A] -> an array a leaf, in the environment's units."""
+        """Converts vectors [B, A] to one array for each leaf, in the environment's units."""
         return {
             part.leaf.name: part.centre
             + part.radius * vectors[:, part.columns].reshape(-1, *part.leaf.shape)
@@ -115,7 +114,7 @@ class ActionLayout:
         }
 
     def unscale(self, arrays: Arrays) -> np.ndarray:
-        """The reverse of `scale`. What lies outside the bounds is brought to them."""
+        """The inverse of `scale`. Values outside the bounds are clipped."""
         columns = [
             (np.clip(arrays[part.leaf.name], part.low, part.high) - part.centre)
             / np.where(part.radius > 0, part.radius, 1)
@@ -123,13 +122,13 @@ class ActionLayout:
         ]
         return np.hstack([x.reshape(len(x), -1) for x in columns]).astype(np.float32)
 
-    def batch(self, arrays: Arrays) -> Any:
-        """A batch of actions with the space's own nesting and types, each inside the space."""
-        return assemble(self.space, self._inside(arrays))
+    def batch(self, arrays: Arrays) -> object:
+        """A batch of actions with the space's nesting and dtypes, clipped to its bounds."""
+        return assemble(self.space, self._clipped(arrays))
 
-    def split(self, arrays: Arrays) -> list[Any]:
-        """The same as a list of single actions."""
-        inside = self._inside(arrays)
+    def split(self, arrays: Arrays) -> list[object]:
+        """Like `batch`, but returns a list of single actions."""
+        inside = self._clipped(arrays)
         if self._is_plain:
             return list(inside[()])
         singles = {
@@ -139,7 +138,7 @@ class ActionLayout:
         rows = zip(*singles.values(), strict=True)
         return [assemble(self.space, dict(zip(singles, row, strict=True))) for row in rows]
 
-    def _inside(self, arrays: Arrays) -> dict[Any, np.ndarray]:
+    def _clipped(self, arrays: Arrays) -> dict[Path, np.ndarray]:
         inside = {}
         for part in self.parts:
             leaf = part.leaf
@@ -149,15 +148,15 @@ class ActionLayout:
         return inside
 
     def check(self, space: Space) -> None:
-        """Refuses an environment whose actions the agent was not built for."""
+        """Raises if `space` differs from the action space that the agent was built for."""
         theirs = ActionLayout(space)
-        if outline(theirs.leaves) != outline(self.leaves) or not all(
+        if structure_of(theirs.leaves) != structure_of(self.leaves) or not all(
             np.allclose(a.low, b.low) and np.allclose(a.high, b.high)
             for a, b in zip(theirs.parts, self.parts, strict=True)
         ):
-            raise mismatch("action", self.space, space)
+            raise space_mismatch_error("action", self.space, space)
 
 
 def _is_a_row(leaf: Leaf) -> bool:
-    """A Discrete action is a NumPy integer, which can be a key; a Box of shape () is an array."""
+    """A Discrete action is a hashable NumPy integer, but a Box of shape () needs a 0-d array."""
     return bool(leaf.shape) or isinstance(leaf.space, spaces.Discrete)

@@ -1,4 +1,4 @@
-"""Trying an environment for the faults that keep agents from learning."""
+"""The checks behind `tfrl check`: faults in an environment that keep agents from learning."""
 
 import contextlib
 import copy
@@ -12,15 +12,15 @@ import numpy as np
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from tfrl.envs.goals import GoalRules, same_reward
-from tfrl.envs.groups import Env, layers_of, snapshot, succeeded
+from tfrl.envs.groups import Env, Info, snapshot, succeeded, wrapper_stack
 from tfrl.envs.spaces import GOAL_KEYS, Leaf, is_goal_space, leaves
 from tfrl.envs.traps import traps
-from tfrl.envs.watching import watched
+from tfrl.envs.watching import call_with_watchdog
 from tfrl.errors import TfrlError
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 10, 100
 _STEP = "`step` of the environment"
-_HARMLESS = re.compile("infinity|symmetric and normalized|render")  # tfrl copes with these.
+_HARMLESS = re.compile("infinity|symmetric and normalized|render")  # tfrl handles these.
 
 
 class Finding(NamedTuple):
@@ -35,55 +35,57 @@ class _Step(NamedTuple):
     reward: float
     terminated: bool
     truncated: bool
-    info: dict[str, Any]
+    info: Info
     is_reused: bool
     seconds: float
 
 
-def _play(env: Env, seed: int, steps: int) -> list[_Step]:
-    """Random actions, for so many steps or for `_SECONDS`."""
+def _random_steps(env: Env, seed: int, steps: int) -> list[_Step]:
+    """Takes random actions for `steps` steps or `_SECONDS`, whichever ends first."""
     actions = copy.deepcopy(env.action_space)  # `reset` may replace the environment's own.
     actions.seed(seed)
-    parts, played = leaves(env.observation_space, "observation"), list[_Step]()
+    parts, trajectory = leaves(env.observation_space, "observation"), list[_Step]()
     deadline, is_over = time.monotonic() + _SECONDS, True
-    while len(played) < steps and (not played or time.monotonic() < deadline):
+    while len(trajectory) < steps and (not trajectory or time.monotonic() < deadline):
         action, started = actions.sample(), time.perf_counter()
         if is_over:
-            before = watched("`reset` of the environment", env.reset, seed=seed + len(played))[0]
+            before = call_with_watchdog(
+                "`reset` of the environment", env.reset, seed=seed + len(trajectory)
+            )[0]
             start = copy.deepcopy(before)
-        now, reward, terminated, truncated, info = watched(_STEP, env.step, action)
+        now, reward, terminated, truncated, info = call_with_watchdog(_STEP, env.step, action)
         seconds, is_over = time.perf_counter() - started, terminated or truncated
         is_reused = any(np.shares_memory(x.pick(before), x.pick(now)) for x in parts)
         outcome = np.asarray(reward, float).item(), bool(terminated), bool(truncated)
-        played.append(
+        trajectory.append(
             _Step(start, copy.deepcopy(now), *outcome, snapshot(info), is_reused, seconds)
         )
         before = now
-    return played
+    return trajectory
 
 
 def examine(make: Callable[[], Env]) -> Iterator[Finding]:
-    """One environment is open at a time."""
+    """Runs every check, with only one environment open at a time."""
     with contextlib.closing(make()) as env:
         yield from _gymnasium(env)
     try:
         with contextlib.closing(make()) as env:
-            yield from (Finding("note", "Wrappers", text) for text in traps(layers_of(env)))
-            played = _play(env, 0, _STEPS)
-            yield from _values(env, played)
-            yield _time_limit(env, played)
+            yield from (Finding("note", "Wrappers", text) for text in traps(wrapper_stack(env)))
+            trajectory = _random_steps(env, 0, _STEPS)
+            yield from _values(env, trajectory)
+            yield _time_limit(env, trajectory)
             if is_goal_space(env.observation_space):
                 try:
-                    yield from _goals(env, played)
+                    yield from _goals(env, trajectory)
                 except TfrlError as error:
                     yield Finding("problem", "Goals", str(error))
-            when_used = _play(env, 7, _REPEATED_STEPS)
+            when_used = _random_steps(env, 7, _REPEATED_STEPS)
         with contextlib.closing(make()) as env:
-            yield _seeding(when_used, _play(env, 7, _REPEATED_STEPS))
+            yield _seeding(when_used, _random_steps(env, 7, _REPEATED_STEPS))
     except Exception as error:  # The user's code can fail in any way.
         yield Finding("problem", "Stepping", f"It raised {type(error).__name__}: {error}")
         return
-    speed = len(played) / sum(step.seconds for step in played)
+    speed = len(trajectory) / sum(step.seconds for step in trajectory)
     text = f"{speed:,.0f} steps a second, so 100,000 take {1e5 / speed / 60:.1f} minutes."
     if speed < 500:
         yield Finding("note", "Speed", f'{text} Try num_envs with vectorization="processes".')
@@ -106,9 +108,9 @@ def _gymnasium(env: Env) -> Iterator[Finding]:
             yield Finding("note", topic, text)
 
 
-def _values(env: Env, played: list[_Step]) -> Iterator[Finding]:
-    starts = {id(step.start): step.start for step in played}
-    seen = [*starts.values(), *(step.observation for step in played)]
+def _values(env: Env, trajectory: list[_Step]) -> Iterator[Finding]:
+    starts = {id(step.start): step.start for step in trajectory}
+    seen = [*starts.values(), *(step.observation for step in trajectory)]
     problems = []
     for leaf in leaves(env.observation_space, "observation"):
         values = [np.asarray(leaf.pick(one)) for one in seen]
@@ -121,15 +123,15 @@ def _values(env: Env, played: list[_Step]) -> Iterator[Finding]:
                 f"{leaf.name!r} holds fractions, such as {parts[0].flat[0]:g}, but {leaf.space} is "
                 "for whole numbers. Declare a Box with dtype=np.float32."
             )
-        elif outside := [x for x in values if not _holds(leaf, x)]:
+        elif outside := [x for x in values if not _contains(leaf, x)]:
             problems.append(
                 f"{leaf.name!r} is outside {leaf.space} in {len(outside)} of {len(values)} "
                 f"steps, with values from {np.min(outside):g} to {np.max(outside):g}. Widen it."
             )
-    if not np.isfinite([step.reward for step in played]).all():
+    if not np.isfinite([step.reward for step in trajectory]).all():
         problems.append("A reward is NaN or infinite, which ends a run.")
     try:
-        for step in played:
+        for step in trajectory:
             if step.terminated or step.truncated:
                 succeeded(step.info)
     except TfrlError as error:
@@ -137,16 +139,16 @@ def _values(env: Env, played: list[_Step]) -> Iterator[Finding]:
     yield from (Finding("problem", "Values", text) for text in problems)
     if not problems:
         yield Finding(
-            "ok", "Values", f"All are finite and in their spaces, in {len(played)} steps."
+            "ok", "Values", f"All are finite and in their spaces, in {len(trajectory)} steps."
         )
-    if any(step.is_reused for step in played):
+    if any(step.is_reused for step in trajectory):
         text = "Steps share one array. tfrl copies it, but other code may see its history change."
         yield Finding("note", "Arrays", text)
     else:
         yield Finding("ok", "Arrays", "Each step returns new ones.")
 
 
-def _holds(leaf: Leaf, value: np.ndarray) -> bool:
+def _contains(leaf: Leaf, value: np.ndarray) -> bool:
     cast = value.astype(leaf.space.dtype)  # As a uint8, 300 would pass for 44.
     return bool(leaf.space.contains(cast)) and (leaf.is_float or np.array_equal(cast, value))
 
@@ -158,38 +160,45 @@ def _seeding(a: list[_Step], b: list[_Step]) -> Finding:
         "problem",
         "Seeding",
         "The same seed and actions give another episode, so runs can neither be repeated nor "
-        "resumed exactly. Call super().reset(seed=seed), draw only from self.np_random, and let "
-        "`reset` clear all state.",
+        "resumed exactly. Call super().reset(seed=seed), sample only from self.np_random, and "
+        "let `reset` clear all state.",
     )
 
 
-def _time_limit(env: Env, played: list[_Step]) -> Finding:
+def _time_limit(env: Env, trajectory: list[_Step]) -> Finding:
     if limit := getattr(env.spec, "max_episode_steps", None):
         return Finding("ok", "Time limit", f"{limit:,} steps.")
-    if any(step.truncated for step in played):
+    if any(step.truncated for step in trajectory):
         return Finding("ok", "Time limit", "It truncates its episodes itself.")
     remedy = "Register it with max_episode_steps, or wrap it in gymnasium.wrappers.TimeLimit."
-    if any(step.terminated for step in played):
+    if any(step.terminated for step in trajectory):
         text = f"None was seen. Episodes end, but a good policy's might not. {remedy}"
         return Finding("note", "Time limit", text)
-    return Finding("problem", "Time limit", f"No episode ended in {len(played)} steps. {remedy}")
+    return Finding(
+        "problem", "Time limit", f"No episode ended in {len(trajectory)} steps. {remedy}"
+    )
 
 
-def _goals(env: Env, played: list[_Step]) -> Iterator[Finding]:
+def _goals(env: Env, trajectory: list[_Step]) -> Iterator[Finding]:
     rules = GoalRules.of(env)
-    achieved, desired = (np.array([step.observation[key] for step in played]) for key in GOAL_KEYS)
-    infos = np.fromiter((step.info for step in played), object, len(played))
-    computed, real = rules.reward(achieved, desired, infos), np.array([x.reward for x in played])
+    achieved, desired = (
+        np.array([step.observation[key] for step in trajectory]) for key in GOAL_KEYS
+    )
+    infos = np.fromiter((step.info for step in trajectory), object, len(trajectory))
+    computed, real = (
+        rules.reward(achieved, desired, infos),
+        np.array([x.reward for x in trajectory]),
+    )
     for i in np.flatnonzero(~same_reward(computed, real))[:1]:
         text = f"`step` gave the reward {real[i]:g}, and compute_reward {computed[i]:g}."
         yield Finding("problem", "Goals", f"{text} Let `step` call compute_reward.")
         return
     yield Finding("ok", "Goals", "compute_reward agrees with `step`.")
-    starts = np.array([step.start[GOAL_KEYS[0]] for step in played])
+    starts = np.array([step.start[GOAL_KEYS[0]] for step in trajectory])
     if np.all(rules.reward(achieved, starts, infos) == rules.reward(achieved, achieved, infos)):
         text = "Random actions never moved achieved_goal enough to change the reward."
-        yield Finding("note", "Goals", f"{text} Hindsight learns nothing until something does.")
-    goals = np.where(np.arange(len(played)) % 2, desired.T, np.roll(achieved, 1, 0).T).T
+        yield Finding("note", "Goals", f"{text} Hindsight needs episodes in which it moves.")
+    goals = np.where(np.arange(len(trajectory)) % 2, desired.T, np.roll(achieved, 1, 0).T).T
     if not rules.reward.try_batches(achieved, goals, infos):
         text = "compute_reward is wrong or fails on a batch, so it is called row by row: slower."
         yield Finding("note", "Goals", f"{text} Reduce over the last axis, with axis=-1.")

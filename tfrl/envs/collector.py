@@ -1,18 +1,18 @@
-"""Turns steps of a group of environments into true transitions and episode scores."""
+"""Collecting transitions and episode statistics from a group of environments."""
 
 import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import SUCCESS_KEYS, EnvGroup, EpisodeSeeds, Info, Outcome, succeeded
 from tfrl.envs.layout import ObservationLayout
-from tfrl.envs.spaces import Arrays
+from tfrl.envs.spaces import Arrays, concatenate, select_rows
 
-_LONGEST_REPLAY = 100_000  # Steps of an episode that are kept, to play it again on resuming.
+_MAX_KEPT_ACTIONS = 100_000  # Steps of an episode whose actions are kept, to repeat on resuming.
 
 
 @dataclasses.dataclass
@@ -26,8 +26,8 @@ class Transitions:
     next_observation: Arrays  # Never the first observation of the next episode.
     terminated: np.ndarray
     truncated: np.ndarray
-    info: np.ndarray  # [T] dictionaries.
-    state: Arrays = dataclasses.field(default_factory=dict)  # The policy's, before it acted.
+    info: np.ndarray  # [T] info dictionaries.
+    state: Arrays = dataclasses.field(default_factory=dict)  # The policy's state before acting.
     next_state: Arrays = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -42,12 +42,16 @@ class Transitions:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Transitions":
         return Transitions(
-            *(
-                {name: array[rows] for name, array in part.items()}
-                if isinstance(part, dict)
-                else part[rows]
-                for part in vars(self).values()
-            )  # type: ignore[arg-type]
+            env=self.env[rows],
+            observation=select_rows(self.observation, rows),
+            action=self.action[rows],
+            reward=self.reward[rows],
+            next_observation=select_rows(self.next_observation, rows),
+            terminated=self.terminated[rows],
+            truncated=self.truncated[rows],
+            info=self.info[rows],
+            state=select_rows(self.state, rows),
+            next_state=select_rows(self.next_state, rows),
         )
 
     @staticmethod
@@ -55,12 +59,16 @@ class Transitions:
         if len(pieces) == 1:
             return pieces[0]
         return Transitions(
-            *(
-                {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-                if isinstance(parts[0], dict)
-                else np.concatenate(parts)
-                for parts in zip(*(vars(piece).values() for piece in pieces), strict=True)
-            )  # type: ignore[arg-type]
+            env=np.concatenate([x.env for x in pieces]),
+            observation=concatenate([x.observation for x in pieces]),
+            action=np.concatenate([x.action for x in pieces]),
+            reward=np.concatenate([x.reward for x in pieces]),
+            next_observation=concatenate([x.next_observation for x in pieces]),
+            terminated=np.concatenate([x.terminated for x in pieces]),
+            truncated=np.concatenate([x.truncated for x in pieces]),
+            info=np.concatenate([x.info for x in pieces]),
+            state=concatenate([x.state for x in pieces]),
+            next_state=concatenate([x.next_state for x in pieces]),
         )
 
 
@@ -72,8 +80,18 @@ class Episode:
     success: bool  # At the last step.
 
 
+class _CollectorState(TypedDict):
+    root: tuple[int, ...]
+    numbers: list[int]
+    actions: np.ndarray
+    lengths: np.ndarray
+    returns: np.ndarray
+    observation: Arrays
+    reports_success: bool
+
+
 class Collector:
-    """Steps a group, and keeps the score."""
+    """Steps a group of environments, and tracks each episode's return, length and success."""
 
     def __init__(
         self,
@@ -83,7 +101,7 @@ class Collector:
         seed: Sequence[int],
         share: tuple[int, int] = (0, 1),
     ) -> None:
-        """With `share` (r, n), it plays every n-th of the seed's episodes, from the r-th on."""
+        """With `share` (r, n), it runs episodes r, r + n, r + 2n, ... of the seed's sequence."""
         observations.check(group.observation_space)
         actions.check(group.action_space)
         self.group, self._observations, self._actions = group, observations, actions
@@ -91,29 +109,31 @@ class Collector:
         self.reports_success = False
         self._episodes: list[Episode] = []
         self._root, self._stride = tuple(seed), group.size * share[1]
-        self._numbers = list(range(share[0], self._stride, share[1]))  # Of the episodes under way.
+        self._numbers = list(range(share[0], self._stride, share[1]))  # Of the current episodes.
         self.restart()
 
     def restart(self) -> None:
-        """Resets every environment to the start of its present episode."""
+        """Resets every environment to the start of its current episode."""
         self.returns = np.zeros(self.group.size)
         self.lengths = np.zeros(self.group.size, np.int64)
-        self._taken: collections.deque[np.ndarray] = collections.deque(maxlen=_LONGEST_REPLAY)
+        self._recent_actions: collections.deque[np.ndarray] = collections.deque(
+            maxlen=_MAX_KEPT_ACTIONS
+        )
         seeds = EpisodeSeeds(self._root, list(self._numbers), self._stride)
         self.observation = self.group.start(self._observations, self._actions, seeds)
 
     def step(self, actions: np.ndarray) -> Transitions:
-        """Takes actions [N, A], and returns what there is to learn from."""
+        """Steps with the agent's action vectors [N, A], and returns the transitions."""
         before = self.observation
-        self._taken.append(actions)
+        self._recent_actions.append(actions)
         try:
             outcome = self.play(self._actions.scale(actions))
         except Exception:
-            self._taken.pop()  # A checkpoint may follow, and the step did not happen.
+            self._recent_actions.pop()  # A checkpoint may follow, and the step did not happen.
             raise
         rows = outcome.rows
         if len(rows) < len(actions):
-            before, actions = {name: array[rows] for name, array in before.items()}, actions[rows]
+            before, actions = select_rows(before, rows), actions[rows]
         return Transitions(
             env=rows,
             observation=before,
@@ -126,7 +146,7 @@ class Collector:
         )
 
     def play(self, actions: Arrays) -> Outcome:
-        """Takes actions in the environment's units, and keeps the score."""
+        """Steps with actions in the environment's units, and updates the episode statistics."""
         outcome = self.group.step(actions, self.active)
         rows, self.observation = outcome.rows, outcome.observation
         self.returns[rows] += outcome.reward
@@ -142,28 +162,28 @@ class Collector:
         self._episodes.append(Episode(row, self.returns[row], int(self.lengths[row]), success))
         self.returns[row] = self.lengths[row] = 0
         self._numbers[row] += self._stride
-        for _ in range(len(self._taken) - self.lengths.max()):
-            self._taken.popleft()
+        for _ in range(len(self._recent_actions) - self.lengths.max()):
+            self._recent_actions.popleft()
 
     def take_episodes(self) -> list[Episode]:
         """The episodes that ended since the last call."""
         episodes, self._episodes = self._episodes, []
         return episodes
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> _CollectorState:
         """Environments cannot be stored, so this holds the seeds and actions that led here."""
         return {
             "root": self._root,
             "numbers": self._numbers,
-            "actions": np.array(self._taken),
+            "actions": np.array(self._recent_actions),
             "lengths": self.lengths,
             "returns": self.returns,
             "observation": self.observation,
             "reports_success": self.reports_success,
         }
 
-    def set_state(self, state: dict[str, Any]) -> None:
-        """Plays the episodes again. `has_rejoined` then says if they went as they did before."""
+    def set_state(self, state: _CollectorState) -> None:
+        """Repeats the saved actions. `has_rejoined` then says if they led to the saved state."""
         self._root, self._numbers = state["root"], list(state["numbers"])
         self.restart()
         lengths, steps = state["lengths"], len(state["actions"])
@@ -179,6 +199,6 @@ class Collector:
         self.has_rejoined = can_replay and not ended_early and all(map(np.array_equal, now, before))
 
     def start_afresh(self) -> None:
-        """Gives up the episodes under way."""
+        """Abandons the current episodes and starts the next ones."""
         self._numbers = [number + self._stride for number in self._numbers]
         self.restart()

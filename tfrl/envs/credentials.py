@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
-WITHHELD = "<withheld>"  # Stands in a file where a secret was.
+WITHHELD = "<withheld>"  # The placeholder for a secret in files and messages.
 
 _PASSWORDS = ("password", "passwd", "passphrase", "passcode")
 _ENDINGS = (
@@ -14,21 +13,21 @@ _ENDINGS = (
 )
 _WORDS = ("pass", "pw", "pwd", "sig", "signature", "dsn", "webhook")  # As the last word.
 _KINDS_OF_KEY = {"api", "access", "private", "license", "licence", "account", "client", "app"}
-# As the last word, these describe a secret and are none: token_file, auth_mode.
+# A name that ends in one of these describes a secret but is not one: token_file, auth_mode.
 _ABOUT = {"file", "path", "dir", "url", "name", "type", "mode", "length", "size", "limit", "count"}
 _IN_TEXT = re.compile(
-    r"://[^/\s@]+@"  # A login in an address.
+    r"://[^/\s@]+@"  # Credentials in a URL.
     r"|\bBearer \S{8}|-----BEGIN [A-Z ]*PRIVATE KEY|\beyJ[\w-]{8,}\.[\w-]{8,}\."
     r"|\b(sk-|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza)(?=[\w-]{0,99}[A-Z\d])[\w-]{16}"
 )
 _PAIR = re.compile(r"(?<![\w.-])([\w.-]+)(?:=|\"?: \"?)(?=([^&;,\s\"]{1,512}))")  # token=...
-_SHORTEST_IN_MESSAGES = 6  # Anything shorter also turns up by chance.
+_SHORTEST_IN_MESSAGES = 6  # Shorter text would also match by chance.
 
 _seen: set[str] = set()
 
 
 class Secret(str):
-    """Text that is a secret whatever its name, and that no file holds."""
+    """A string that is treated as a secret whatever its name, and is never written to a file."""
 
     __slots__ = ()
 
@@ -42,7 +41,7 @@ def _has_secret_name(name: str, value: object) -> bool:
         return False
     if any(word.endswith(_PASSWORDS) for word in words):
         return True
-    if words[-1] == "pin":  # A short one is on a circuit board, as in motor_pin=17.
+    if words[-1] == "pin":  # A short number is a GPIO pin, as in motor_pin=17.
         return re.fullmatch(r"\d{4,}", str(value)) is not None
     if isinstance(value, int) and abs(value) < 100_000:  # As in pad_token=0.
         return False
@@ -63,7 +62,7 @@ def _is_secret(name: str, value: object) -> bool:
     )
 
 
-def find_secrets(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def find_secrets(arguments: Mapping[str, object]) -> Iterator[tuple[str, object]]:
     """The dotted name and the value of each secret, withheld ones too. A list counts as one."""
     for name, value in arguments.items():
         if isinstance(value, Mapping) and not _has_secret_name(str(name), value):
@@ -80,10 +79,10 @@ def _holds_secret(name: str, value: object) -> bool:
     return isinstance(value, list | tuple) and any(_holds_secret("", item) for item in value)
 
 
-def without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of keyword arguments that is fit to share: each secret is replaced by `WITHHELD`.
+def without_secrets(arguments: Mapping[str, object]) -> dict[str, object]:
+    """A copy of keyword arguments that is safe to share: each secret is replaced by `WITHHELD`.
 
-    A secret is known by its name, such as `api_token`, or by its form, such as an address with a
+    A secret is recognised by its name, such as `api_token`, or by its form, such as a URL with a
     password in it.
     """
     shared = dict(arguments)
@@ -95,7 +94,7 @@ def without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return shared
 
 
-def for_own_use(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def for_own_use(arguments: Mapping[str, object]) -> dict[str, object]:
     """A copy for the user's own config, from which only each `Secret` is withheld."""
     kept = dict(arguments)
     for name, value in arguments.items():
@@ -106,30 +105,31 @@ def for_own_use(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def withheld_names(arguments: Mapping[str, Any]) -> list[str]:
-    """The dotted names of the arguments that a file left out."""
+def withheld_names(arguments: Mapping[str, object]) -> list[str]:
+    """The dotted names of the arguments whose values are `WITHHELD`."""
     return [name for name, x in find_secrets(arguments) if isinstance(x, str) and x == WITHHELD]
 
 
-def filled_in(arguments: Mapping[str, Any], source: Mapping[str, Any]) -> dict[str, Any]:
+def filled_in(arguments: Mapping[str, object], source: Mapping[str, object]) -> dict[str, object]:
     """`arguments`, with the values that `source` has for the withheld ones."""
     filled = dict(arguments)
     for name in arguments.keys() & source.keys():
-        if isinstance(arguments[name], Mapping) and isinstance(source[name], Mapping):
-            filled[name] = filled_in(arguments[name], source[name])
-        elif arguments[name] == WITHHELD:
-            filled[name] = source[name]
+        value, known = arguments[name], source[name]
+        if isinstance(value, Mapping) and isinstance(known, Mapping):
+            filled[name] = filled_in(value, known)
+        elif value == WITHHELD:
+            filled[name] = known
     return filled
 
 
-def note_secrets(arguments: Mapping[str, Any]) -> None:
-    """From now on, `redact` takes the secrets among these out of any text."""
+def note_secrets(arguments: Mapping[str, object]) -> None:
+    """Registers the secrets among `arguments`, so that `redact` removes them from any text."""
     for _, value in find_secrets(arguments):
         _seen.update(x for x in _texts(value) if len(x) >= _SHORTEST_IN_MESSAGES)
 
 
 def note_typed_secrets(words: Iterable[str]) -> None:
-    """The same for a command line, before it is parsed: an error may quote any part of it."""
+    """Registers the secrets in an unparsed command line, which an error message may quote."""
     for word in words:
         name, _, value = word.removeprefix("--env-arg=").partition("=")
         note_secrets({name: value} if value else {"": word})

@@ -1,12 +1,12 @@
-"""A goal environment's own functions, called on batches where that gives the right answers."""
+"""Calling a goal environment's compute_reward and compute_terminated, batched where possible."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
+import numpy.typing as npt
 
-from tfrl.envs.groups import Env
+from tfrl.envs.groups import Env, Info
 from tfrl.errors import TfrlError, warn
 
 
@@ -19,19 +19,22 @@ class InfoBatch:
     def __len__(self) -> int:
         return len(self._infos)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Info]:
         return iter(self._infos)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: str | slice | int | np.ndarray) -> Info | np.ndarray:
         if isinstance(key, str):
             return np.array([info[key] for info in self._infos])
         return self._infos[key]
 
 
-class GoalFunction:
-    """`f(achieved_goal, desired_goal, info)`, row by row until `try_batches` has seen it agree."""
+_GoalCallable = Callable[[np.ndarray, np.ndarray, Info | InfoBatch], npt.ArrayLike]
 
-    def __init__(self, function: Callable[..., Any], name: str) -> None:
+
+class GoalFunction:
+    """Calls `f(achieved_goal, desired_goal, info)` row by row, until `try_batches` succeeds."""
+
+    def __init__(self, function: _GoalCallable, name: str) -> None:
         self._function, self.name = function, name
         self.takes_batches = False
 
@@ -54,7 +57,7 @@ class GoalFunction:
         return np.asarray(answers, np.float64).reshape(len(infos))
 
     def try_batches(self, achieved: np.ndarray, desired: np.ndarray, infos: np.ndarray) -> bool:
-        """Switches to whole batches if, on these pairs, they give the row-wise answers."""
+        """Switches to batched calls if they match the row-by-row results on these goals."""
         expected = self(achieved, desired, infos)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -72,15 +75,15 @@ def same_reward(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 class GoalRules:
-    """What hindsight needs of an environment: its reward and, if it has one, its ending rule."""
+    """What hindsight replay needs of an environment: compute_reward, and any compute_terminated."""
 
     def __init__(
         self,
-        compute_reward: Callable[..., Any],
-        compute_terminated: Callable[..., Any] | None = None,
+        compute_reward: _GoalCallable,
+        compute_terminated: _GoalCallable | None = None,
     ) -> None:
         self.reward = GoalFunction(compute_reward, "compute_reward")
-        self.terminated: GoalFunction | None = None  # Set once it has proved to be of use.
+        self.terminated: GoalFunction | None = None  # Set by `calibrate` if it depends on the goal.
         self._compute_terminated = compute_terminated
         self.calibrated = False
 
@@ -96,12 +99,12 @@ class GoalRules:
         return cls(env.get_wrapper_attr("compute_reward"), ending)
 
     def calibrate(self, achieved: np.ndarray, desired: np.ndarray, infos: np.ndarray) -> None:
-        """Finds out how the functions may be called, on pairs of goals both near and far."""
+        """Tests whether the functions accept batches, on pairs of goals both near and far apart."""
         self.calibrated = True
         if not self.reward.try_batches(achieved, desired, infos):
             warn(
-                "compute_reward fails on a batch of goals, or gives other answers than row by "
-                "row, so it will be called row by row, which is slower. To mend that, let it take "
+                "compute_reward fails on a batch of goals, or gives different results than row by "
+                "row, so it will be called row by row, which is slower. To fix that, let it take "
                 "goals with a leading batch axis, as in np.linalg.norm(a - b, axis=-1)."
             )
         if self._compute_terminated is None:
@@ -109,18 +112,18 @@ class GoalRules:
         ending = GoalFunction(self._compute_terminated, "compute_terminated")
         try:
             asked, met = ending(achieved, desired, infos), ending(achieved, achieved, infos)
-        except (NotImplementedError, TfrlError):  # GoalEnv's own, or one with another purpose.
+        except (NotImplementedError, TfrlError):  # GoalEnv's stub, or an unrelated method.
             return
-        if not np.array_equal(asked, met):  # One that ignores the goal says nothing new.
+        if not np.array_equal(asked, met):  # One that ignores the goal is of no use here.
             ending.try_batches(achieved, desired, infos)
             self.terminated = ending
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> dict[str, bool]:
         """For each function in use, whether it takes batches."""
         functions = [self.reward, self.terminated] if self.calibrated else []
         return {one.name: one.takes_batches for one in functions if one}
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: Mapping[str, bool]) -> None:
         self.calibrated = bool(state)
         if "compute_terminated" in state and self._compute_terminated:
             self.terminated = GoalFunction(self._compute_terminated, "compute_terminated")

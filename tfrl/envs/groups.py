@@ -1,4 +1,4 @@
-"""Several environments stepped as one. Groups are the only code that knows about resetting."""
+"""The interface of a group of environments that step together. Only groups reset them."""
 
 import collections
 import copy
@@ -17,6 +17,7 @@ from tfrl.errors import TfrlError
 from tfrl.settings import whole_number
 
 Env = gym.Env[Any, Any]
+SingleOrVectorEnv = Env | gym.vector.VectorEnv[Any, Any, Any]
 Info = dict[str, Any]
 _NUMBERS = (float, int, np.number)
 _CONTAINERS = (list, set, bytearray, collections.deque)
@@ -25,7 +26,7 @@ SUCCESS_KEYS = ("is_success", "success")
 
 @dataclasses.dataclass
 class EpisodeSeeds:
-    """Episode number j gets the same seed however many environments there are, and wherever."""
+    """Gives episode j the same seed, whatever the number of environments, processes or workers."""
 
     root: tuple[int, ...]
     next_numbers: list[int]
@@ -44,7 +45,7 @@ def episode_seed(seed: int | None) -> tuple[int, int]:
 
 @dataclasses.dataclass
 class Outcome:
-    """What one step did in the environments `rows`. Others were idle, or were being reset."""
+    """The result of one step in the environments `rows`. The others were inactive or resetting."""
 
     rows: np.ndarray
     reached: Arrays  # The true next observations, also where an episode ended.
@@ -59,30 +60,31 @@ class EnvGroup(Protocol):
     size: int
     observation_space: Space
     action_space: Space
-    seeds_each_episode: bool  # If so, an episode can be played again from its seed.
+    seeds_each_episode: bool  # If so, an episode can be reproduced from its seed.
     seeds_each_start: bool  # Whether `start`, at least, gives each environment its own seed.
     spec: EnvSpec | None
 
     def start(
         self, observations: ObservationLayout, actions: ActionLayout, seed: EpisodeSeeds
     ) -> Arrays:
-        """Resets all. `seed(i)` gives the seed of environment i's next episode."""
+        """Resets every environment. `seed(i)` gives the seed of environment i's next episode."""
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome: ...
 
     def example(self) -> Env | None:
-        """One environment in this process, for its functions and its spec."""
+        """One environment in this process, for access to its methods and its spec."""
 
-    def layers(self) -> list[Any]:
-        """One environment's wrappers and itself, from the outside in, a VectorEnv's included."""
+    def layers(self) -> list[SingleOrVectorEnv]:
+        """The wrapper stack of one environment, outermost first, including any VectorEnv."""
 
     def close(self) -> None: ...
 
 
-def layers_of(env: Any) -> list[Any]:
-    """`env`, a VectorEnv too, and all that it wraps, from the outside in."""
-    is_wrapper = isinstance(env, gym.Wrapper | gym.vector.VectorWrapper)
-    return [env, *layers_of(env.env)] if is_wrapper else [env]
+def wrapper_stack(env: SingleOrVectorEnv) -> list[SingleOrVectorEnv]:
+    """`env` and every environment that it wraps, outermost first."""
+    if isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+        return [env, *wrapper_stack(env.env)]
+    return [env]
 
 
 def with_rows(arrays: Arrays, rows: np.ndarray, values: Arrays) -> Arrays:
@@ -93,25 +95,28 @@ def with_rows(arrays: Arrays, rows: np.ndarray, values: Arrays) -> Arrays:
     return changed
 
 
-def snapshot(value: Any) -> Any:
-    """A copy of the containers in what an environment gave, which it may change in place later."""
+def snapshot(value: object) -> Any:
+    """Copies the arrays and containers in `value`, which an environment may later change in place.
+
+    `copy.deepcopy` is too slow for every step, and fails on handles that an info may hold.
+    """
     if isinstance(value, np.ndarray):
         return value.copy()
     if isinstance(value, _NUMBERS):
         return value
     if isinstance(value, dict):
         return {key: snapshot(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
+    if type(value) is list or type(value) is tuple:
         return type(value)([snapshot(item) for item in value])
     return copy.copy(value) if isinstance(value, _CONTAINERS) else value
 
 
 def succeeded(info: Info) -> bool:
-    """What the last step's info says. Several flags must all be set, and NaN or None is not."""
+    """Whether the last step's info reports success. All flags must be true; NaN and None fail."""
     return next((_is_set(info[key], key) for key in SUCCESS_KEYS if key in info), False)
 
 
-def _is_set(value: Any, key: str) -> bool:
+def _is_set(value: object, key: str) -> bool:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, dict):

@@ -1,7 +1,6 @@
-"""Between an environment's own observations and the named, batched arrays that tfrl works on."""
+"""Converting an environment's raw observations to the named, batched arrays that tfrl uses."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -11,21 +10,21 @@ from tfrl.errors import TfrlError
 
 
 class ObservationLayout:
-    """Turns raw observations into one array a leaf, with the batch first. Always copies."""
+    """Turns raw observations into one array for each leaf, batch axis first. Always copies."""
 
     def __init__(self, space: Space) -> None:
         self.space = space
         self.leaves = leaves(space, "observation")
         self.stored_dtypes = {leaf.name: _stored_dtype(leaf) for leaf in self.leaves}
 
-    def stack(self, observations: Sequence[Any]) -> Arrays:
+    def stack(self, observations: Sequence[object]) -> Arrays:
         """From a list of raw observations."""
         return {
             leaf.name: self._array(leaf, [leaf.pick(one) for one in observations])
             for leaf in self.leaves
         }
 
-    def batch(self, observations: Any) -> Arrays:
+    def batch(self, observations: object) -> Arrays:
         """From a list of raw observations, or from a batch as a vector environment gives it."""
         if isinstance(observations, list) and observations:
             return self.stack(observations)
@@ -38,7 +37,7 @@ class ObservationLayout:
     def for_network(self, arrays: Arrays) -> Arrays:
         return {leaf.name: np.asarray(arrays[leaf.name], leaf.dtype) for leaf in self.leaves}
 
-    def _array(self, leaf: Leaf, values: Any) -> np.ndarray:
+    def _array(self, leaf: Leaf, values: object) -> np.ndarray:
         dtype = self.stored_dtypes[leaf.name]
         try:
             array = np.array(values, dtype if leaf.is_float else None)
@@ -53,24 +52,27 @@ class ObservationLayout:
                 f"Each {leaf.name!r} must have shape {leaf.shape}, as its space says; got "
                 f"{array.shape[1:]}. `act` takes one observation, `predict` a batch of them."
             )
-        return array if leaf.is_float else _whole_numbers(leaf, array, dtype)
+        return array if leaf.is_float else _cast_integers(leaf, array, dtype)
 
     def check(self, space: Space) -> None:
-        """Refuses an environment whose observations the agent was not built for."""
-        if outline(leaves(space, "observation")) != outline(self.leaves):
-            raise mismatch("observation", self.space, space)
+        """Raises if `space` differs from the observation space that the agent was built for."""
+        if structure_of(leaves(space, "observation")) != structure_of(self.leaves):
+            raise space_mismatch_error("observation", self.space, space)
 
 
 def _stored_dtype(leaf: Leaf) -> np.dtype:
-    """Goals keep the space's type, so that compute_reward sees what `step` saw; and booleans do,
-    which as int64 would take eight times the room."""
+    """The dtype in which observations of `leaf` are collected and stored.
+
+    Goals keep the space's dtype, so that compute_reward sees what `step` saw. So do booleans,
+    which would take eight times the memory as int64.
+    """
     is_goal = bool(leaf.path) and leaf.path[0] in GOAL_KEYS
     is_binary = leaf.space.dtype == np.bool_ or isinstance(leaf.space, spaces.MultiBinary)
     return np.dtype(leaf.space.dtype if is_goal or is_binary else leaf.dtype)
 
 
-def _whole_numbers(leaf: Leaf, given: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """`given` as `dtype`. Refuses what that would change, or a one-hot encoding would lose."""
+def _cast_integers(leaf: Leaf, given: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Casts `given` to `dtype`. Raises if that changes a value, or a category is out of range."""
     if given.dtype == dtype:
         array = given
     else:
@@ -78,9 +80,9 @@ def _whole_numbers(leaf: Leaf, given: np.ndarray, dtype: np.dtype) -> np.ndarray
             array = given.astype(dtype)
         if np.count_nonzero(changed := array != given):
             raise TfrlError(
-                f"The observation {leaf.name!r} holds {given[changed][0]}, which is no whole "
-                f"number that {leaf.space} can hold. Give the space a type that can, such as a Box "
-                "of float32, or round and clip the observation."
+                f"The observation {leaf.name!r} holds {given[changed][0]}, which is not an integer "
+                f"that {leaf.space} can hold. Give the space a dtype that can, such as a Box of "
+                "float32, or round and clip the observation."
             )
     if leaf.choices is not None:
         low, high = leaf.choices
@@ -92,15 +94,15 @@ def _whole_numbers(leaf: Leaf, given: np.ndarray, dtype: np.dtype) -> np.ndarray
     return array
 
 
-def outline(parts: Sequence[Leaf]) -> list[Any]:
-    """What two spaces must share. The bounds of a Box are left out."""
+def structure_of(parts: Sequence[Leaf]) -> list[tuple[object, ...]]:
+    """What must be equal for two spaces to be compatible: everything but the bounds of a Box."""
     return [
         (leaf.path, leaf.shape, leaf.dtype, isinstance(leaf.space, spaces.Box) or leaf.space)
         for leaf in parts
     ]
 
 
-def mismatch(role: str, ours: Space, theirs: Space) -> TfrlError:
+def space_mismatch_error(role: str, ours: Space, theirs: Space) -> TfrlError:
     return TfrlError(
         f"The agent was built for the {role} space {ours}, but the environment has {theirs}. "
         "Use the environment it was built for, or build another agent with `for_env(env)`."

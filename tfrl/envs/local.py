@@ -1,16 +1,25 @@
-"""Plain environments in this process."""
+"""Stepping environments one after another, in this process."""
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import SupportsFloat, TypeVar
 
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import Env, EpisodeSeeds, Outcome, layers_of, snapshot, with_rows
+from tfrl.envs.groups import (
+    Env,
+    EpisodeSeeds,
+    Info,
+    Outcome,
+    SingleOrVectorEnv,
+    snapshot,
+    with_rows,
+    wrapper_stack,
+)
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
-from tfrl.envs.watching import close_quietly, watched
+from tfrl.envs.watching import call_with_watchdog, close_quietly
 from tfrl.errors import TfrlError
 
 T = TypeVar("T")
@@ -24,7 +33,7 @@ _PLAIN = frozenset((bool, int, float, np.bool_, np.float32, np.float64))
 
 
 class LocalGroup:
-    """Plain environments, in turn. Each episode is reset with a seed of its own."""
+    """Steps its environments serially, and resets each episode with a seed of its own."""
 
     seeds_each_episode = seeds_each_start = True
 
@@ -64,21 +73,23 @@ class LocalGroup:
         self._current = observations.stack(self._each(self._reset, range(self.size)))
         return self._current
 
-    def _reset(self, row: int) -> Any:
-        result = watched(self._name("reset", row), self._envs[row].reset, seed=self._seed(row))
+    def _reset(self, row: int) -> object:
+        result = call_with_watchdog(
+            self._name("reset", row), self._envs[row].reset, seed=self._seed(row)
+        )
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise TfrlError(OLD_GYM.format("its `reset` returns no info"))
         return snapshot(result[0])
 
-    def _step(self, row: int, action: Any) -> tuple[Any, ...]:
+    def _step(self, row: int, action: object) -> tuple[object, SupportsFloat, bool, bool, Info]:
         try:
-            result = watched(self._step_names[row], self._envs[row].step, action)
+            result = call_with_watchdog(self._step_names[row], self._envs[row].step, action)
             observation, reward, terminated, truncated, info = result
         except ValueError as error:  # Raised here, or earlier by a wrapper such as TimeLimit.
             if "expected 5, got 4" in str(error):
                 raise TfrlError(OLD_GYM.format("its `step` returns four values")) from None
             raise
-        # Copied at once: the next call may change them, also one of another environment.
+        # Copy at once: the next `step`, even of another environment, may change them in place.
         if not _PLAIN.issuperset((type(reward), type(terminated), type(truncated))):
             reward = _number(reward)
             terminated, truncated = bool(_number(terminated)), bool(_number(truncated))
@@ -103,8 +114,8 @@ class LocalGroup:
     def example(self) -> Env:
         return self._envs[0]
 
-    def layers(self) -> list[Any]:
-        return layers_of(self._envs[0])
+    def layers(self) -> list[SingleOrVectorEnv]:
+        return wrapper_stack(self._envs[0])
 
     def close(self) -> None:
         self._close(range(self.size))
@@ -114,7 +125,7 @@ class LocalGroup:
             close_quietly(self._name("close", row), self._envs[row].close)
 
 
-def _number(value: Any) -> float:
+def _number(value: object) -> float:
     """An array of one element counts as a number."""
     try:
         return float(np.asarray(value).item())

@@ -1,4 +1,4 @@
-"""Making an environment from its id, with help for the ids and versions that are known to fail."""
+"""Making an environment from its id, with clear errors for ids and versions known to fail."""
 
 import contextlib
 import dataclasses
@@ -14,7 +14,8 @@ from packaging.version import Version
 
 from tfrl.envs import atari
 from tfrl.envs.credentials import note_secrets, redact, withheld_names, without_secrets
-from tfrl.errors import TfrlError, blame_environment, did_you_mean
+from tfrl.envs.groups import Env
+from tfrl.errors import TfrlError, did_you_mean, mark_as_environment_error
 
 _FIRST_BROKEN_MUJOCO = Version("3.12")
 _EXTRAS = {".box2d.": "box2d", "ale_py.": "atari"}
@@ -22,12 +23,12 @@ _EXTRAS = {".box2d.": "box2d", "ale_py.": "atari"}
 
 @dataclasses.dataclass(frozen=True)
 class EnvRecipe:
-    """An id and its arguments: a factory that can be stored."""
+    """An environment factory that can be serialised: an id and its keyword arguments."""
 
     id: str
     args: dict[str, Any] = dataclasses.field(default_factory=dict)
 
-    def __call__(self) -> gym.Env[Any, Any]:
+    def __call__(self) -> Env:
         if missing := withheld_names(self.args):
             raise TfrlError(
                 f"{self.id} was made with a secret that was not stored: {', '.join(missing)}. Pass "
@@ -36,11 +37,28 @@ class EnvRecipe:
         return make_env(self.id, **self.args)
 
 
-def make_env(id: str, **kwargs: Any) -> gym.Env[Any, Any]:
-    """Returns the environment that a Gymnasium id, or `module:Id`, stands for.
+def make_env(id: str, **kwargs: Any) -> Env:
+    """Makes a Gymnasium environment in the way that tfrl does when it is given an id.
 
-    Keywords go to `gymnasium.make`. Fetch tasks also take `distance_threshold`. Atari games get
-    the standard preprocessing.
+    Unlike `gymnasium.make`, it finds Gymnasium-Robotics and Atari ids without an import, and
+    applies the standard Atari preprocessing: up to 30 no-ops on reset, a frame skip of 4, and a
+    stack of four greyscale 84 x 84 frames. Rewards are not clipped, and losing a life does not end
+    an episode. A game made with `obs_type="ram"` is not preprocessed.
+
+    Args:
+        id: A registered id such as `"CartPole-v1"`, or `"module:Id"` to import the module that
+            registers it first.
+        **kwargs: Passed to `gymnasium.make`: the environment's own arguments, `render_mode`,
+            `max_episode_steps` and so on. Fetch tasks also take `distance_threshold`, the distance
+            in metres within which the goal counts as reached. `disable_env_checker` defaults to
+            True.
+
+    Returns:
+        A new `gymnasium.Env`, which the caller closes.
+
+    Raises:
+        TfrlError: If the id is unknown or outdated, a package that the environment needs is
+            missing, or its constructor does not take the arguments.
     """
     note_secrets(kwargs)
     spec = _find_spec(id)
@@ -49,7 +67,7 @@ def make_env(id: str, **kwargs: Any) -> gym.Env[Any, Any]:
         ".fetch." in entry_point or ".shadow_dexterous_hand." in entry_point
     ):
         _check_mujoco(id)
-    # Fetch refuses this keyword, and ignores it when it is set on a wrapper.
+    # Fetch rejects this keyword, and ignores it when it is set on a wrapper.
     threshold = kwargs.pop("distance_threshold", None) if ".fetch." in entry_point else None
     if threshold is not None and not (isinstance(threshold, int | float) and threshold > 0):
         raise TfrlError(f"distance_threshold must be a positive number; got {threshold!r}.")
@@ -69,10 +87,10 @@ def make_env(id: str, **kwargs: Any) -> gym.Env[Any, Any]:
             "and that the class derives from gymnasium.Env."
         ) from (None if withheld_names(shown) else error)  # Gymnasium's quotes every argument.
     except OSError as error:  # Such as a simulator that refuses the connection.
-        blame_environment(error, f"Raised by {id}, while it was being made.")
+        mark_as_environment_error(error, f"Raised by {id}, while it was being made.")
         raise
     if threshold is not None:
-        env.unwrapped.distance_threshold = threshold  # type: ignore[attr-defined]
+        env.unwrapped.set_wrapper_attr("distance_threshold", threshold)
     return env
 
 
@@ -81,7 +99,7 @@ def _find_spec(id: str) -> EnvSpec:
     if module:
         _import(module, f"Check the part of {id!r} before the colon, and Python's path.")
     if name not in gym.registry:
-        _import("gymnasium_robotics", "Install tfrl again: it is one of its requirements.")
+        _import("gymnasium_robotics", "Reinstall tfrl, which depends on it.")
     if name not in gym.registry and (name.startswith("ALE/") or "NoFrameskip" in name):
         _import("ale_py", 'Install tfrl with its "atari" extra.')
     if name not in gym.registry and importlib.util.find_spec("ale_py"):  # As for Pong-v4.
@@ -89,7 +107,7 @@ def _find_spec(id: str) -> EnvSpec:
     spec = gym.registry.get(name)
     if spec is not None and not _needs_mujoco_py(spec):
         return spec
-    raise TfrlError(_why_unknown(name))
+    raise TfrlError(_unknown_id_message(name))
 
 
 def _import(module: str, remedy: str) -> None:
@@ -111,7 +129,7 @@ def _needs_mujoco_py(spec: EnvSpec) -> bool:
     )
 
 
-def _why_unknown(id: str) -> str:
+def _unknown_id_message(id: str) -> str:
     with contextlib.suppress(gym.error.Error):
         namespace, name, version = parse_env_id(id)
         latest = find_highest_version(namespace, name)

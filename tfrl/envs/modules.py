@@ -1,7 +1,8 @@
-"""Which modules a file may name in `module:Id`: those that this user has trained with.
+"""The allowlist of modules that a saved file may import through `module:Id`.
 
-The record is kept in the user's home, where no download can add to it. It holds each module's place
-too, so that a download cannot bring a module of its own under a name that is known.
+A module is added when the user trains with it. The list is kept in the user's home directory, where
+no downloaded run can add to it. It records each module's location too, so that a download cannot
+supply its own module under a trusted name.
 """
 
 import contextlib
@@ -20,9 +21,9 @@ def module_of(id: str) -> str:
 
 
 def remember(id: str) -> None:
-    """Notes that the user has trained on `id`. Where that fails, they name the module each time."""
+    """Adds the module of `id` to the allowlist. If that fails, the user must name it each time."""
     if entry := _entry(module_of(id)):
-        with contextlib.suppress(OSError, RuntimeError):  # The latter: there is no home.
+        with contextlib.suppress(OSError, RuntimeError):  # RuntimeError: no home directory.
             path = _path(entry)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.write_text(entry, encoding="ascii")
@@ -38,13 +39,13 @@ def is_remembered(id: str) -> bool:
 def make_importable(id: str) -> None:
     """Adds the current directory to Python's path, only if the module of `id` may be there.
 
-    With it on the path, any package's optional `import jax` would run a `jax.py` that lies there.
+    With it on the path, any package's optional `import jax` would run a `jax.py` found there.
     """
     if module := module_of(id):
         with contextlib.suppress(ImportError, ValueError):
             spec = importlib.util.find_spec(module.partition(".")[0])
             if not (spec and spec.origin) and os.getcwd() not in sys.path:
-                sys.path.append(os.getcwd())  # Last, so that it hides no installed package.
+                sys.path.append(os.getcwd())  # Last, so that it shadows no installed package.
 
 
 def _entry(module: str) -> str | None:

@@ -1,25 +1,25 @@
-"""From whatever a user passes as `env` to a group of environments."""
+"""Building a group of environments from an id, a factory or an instance."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from tfrl.envs.groups import Env, EnvGroup, layers_of
+from tfrl.envs.groups import Env, EnvGroup, SingleOrVectorEnv, wrapper_stack
 from tfrl.envs.local import OLD_GYM, LocalGroup
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.processes import ProcessGroup
 from tfrl.envs.threads import ThreadGroup
 from tfrl.envs.vector import VectorGroup
-from tfrl.envs.watching import watched
+from tfrl.envs.watching import call_with_watchdog
 from tfrl.errors import TfrlError
 from tfrl.runtime import usable_cores
 
-EnvLike = str | Callable[[], Any] | Env | VectorEnv[Any, Any, Any]
+EnvLike = str | Callable[[], SingleOrVectorEnv] | SingleOrVectorEnv
 Vectorization = Literal["serial", "threads", "processes"]
 
-_SCORING_ENVS = 5  # Enough to spread the cost of a call to the policy.
+_MAX_EVALUATION_ENVS = 5  # Enough to amortise the cost of a call to the policy.
 _SIMULATORS = ("gymnasium", "gymnasium_robotics", "ale_py", "tfrl")  # Many can be open at once.
 
 
@@ -35,42 +35,55 @@ def as_recipe(env: EnvLike) -> EnvRecipe | None:
 
 
 def open_envs(env: EnvLike, count: int, mode: Vectorization = "serial") -> EnvGroup:
-    """`count` environments from an id or a factory; an instance is taken as it is."""
-    return _open(env, lambda first: count, mode, for_scoring=False)
+    """`count` environments from an id or a factory; an instance is used as it is."""
+    return _open(env, lambda first: count, mode, for_evaluation=False)
 
 
 def open_for_scoring(
     env: EnvLike, episodes: int, num_envs: int | None, mode: Vectorization = "serial"
 ) -> EnvGroup:
-    """No more than the `num_envs` that training had, as there may be no more rigs or licences.
+    """Opens environments for evaluation: at most `num_envs`, the number that training used.
 
-    None counts as one. Only the ids of Gymnasium's own simulators always get several.
+    There may be no more robots or licences than that. None counts as one. Only the ids of
+    Gymnasium's own simulators always get several.
     """
 
     def count(first: Env) -> int:
-        packages = {type(layer).__module__.partition(".")[0] for layer in layers_of(first)}
+        packages = {type(layer).__module__.partition(".")[0] for layer in wrapper_stack(first)}
         is_simulator = as_recipe(env) is not None and packages.issubset(_SIMULATORS)
-        return min(episodes, _SCORING_ENVS, _SCORING_ENVS if is_simulator else num_envs or 1)
+        return min(
+            episodes, _MAX_EVALUATION_ENVS, _MAX_EVALUATION_ENVS if is_simulator else num_envs or 1
+        )
 
-    return _open(env, count, mode, for_scoring=True)
+    return _open(env, count, mode, for_evaluation=True)
 
 
 def _open(
-    env: EnvLike, how_many: Callable[[Env], int], mode: Vectorization, for_scoring: bool
+    env: EnvLike, how_many: Callable[[Env], int], mode: Vectorization, for_evaluation: bool
 ) -> EnvGroup:
     factory = as_recipe(env) or env
     if is_live(env) or not callable(factory):
-        return _group(env, False, for_scoring)
-    made: list[Any] = []
+        return _group(env, False, for_evaluation)
 
-    def make() -> Any:
-        made.append(watched("the making of an environment", factory))
-        return made[-1]
+    def call_factory() -> object:
+        return call_with_watchdog("the environment's factory", factory)
 
-    first = make()
-    group = _group(first, True, for_scoring)
+    group = _group(call_factory(), True, for_evaluation)
     if not isinstance(group, LocalGroup):
         return group
+    first = group.example()
+    made = [first]
+
+    def make() -> Env:
+        another = call_factory()
+        if not isinstance(another, gym.Env):
+            raise TfrlError(
+                f"The factory returned a gymnasium.Env and then {another!r}. Let it make a new "
+                "environment each time it is called."
+            )
+        made.append(another)
+        return another
+
     count = how_many(first)
     workers = min(count, usable_cores())
     if mode == "processes":
@@ -87,7 +100,7 @@ def _open(
     return group
 
 
-def check_distinct(envs: list[Any]) -> None:
+def check_distinct(envs: Sequence[Env]) -> None:
     if len({id(one.unwrapped) for one in envs}) < len(envs):
         raise TfrlError(
             "The factory returned the same environment twice. Let it make a new one each "
@@ -95,13 +108,13 @@ def check_distinct(envs: list[Any]) -> None:
         )
 
 
-def _group(first: Any, owned: bool, for_scoring: bool) -> EnvGroup:
+def _group(first: object, owned: bool, for_evaluation: bool) -> EnvGroup:
     if isinstance(first, VectorEnv):
-        return VectorGroup(first, owned, for_scoring)
+        return VectorGroup(first, owned, for_evaluation)
     if isinstance(first, gym.Env):
         return LocalGroup([first], owned)
     if hasattr(first, "step") and hasattr(first, "reset"):
-        raise TfrlError(OLD_GYM.format(f"{type(first).__name__} is no gymnasium.Env"))
+        raise TfrlError(OLD_GYM.format(f"{type(first).__name__} is not a gymnasium.Env"))
     raise TfrlError(
         "Expected a Gymnasium id, a gymnasium.Env, a VectorEnv, or a function that makes one; "
         f"got {first!r}."

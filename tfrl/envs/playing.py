@@ -1,35 +1,52 @@
-"""One environment, played step by step in its own terms, to be watched or recorded."""
+"""Running a policy in one environment step by step, for rendering or recording."""
 
 import copy
 import itertools
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
 
-from tfrl.envs.groups import Env, EpisodeSeeds, Info, layers_of, snapshot
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.groups import Env, EpisodeSeeds, Info, SingleOrVectorEnv, snapshot, wrapper_stack
+from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.randomness import own_randomness
-from tfrl.envs.watching import watched
+from tfrl.envs.spaces import Arrays
+from tfrl.envs.watching import call_with_watchdog
 
 STEP_LIMIT = 30_000  # For environments that declare none.
 
 
+@runtime_checkable
+class BatchPolicy(Protocol):
+    """An agent, an export or a client."""
+
+    def _layouts(self) -> tuple[ObservationLayout, ActionLayout]: ...
+
+    def _checked_step(
+        self, observation: Arrays, state: Arrays | None, deterministic: bool
+    ) -> tuple[Arrays, Arrays]: ...
+
+
+PolicyLike = BatchPolicy | Callable[[Any], object]  # Or a function from observation to action.
+
+
 class Moment(NamedTuple):
-    """What a step led to. After a reset, `action` is None."""
+    """The raw result of a `step`, or of a `reset`, for which `action` is None."""
 
     seed: int
-    action: Any
-    observation: Any
+    action: object
+    observation: object
     reward: float
     terminated: bool
     truncated: bool
     info: Info
 
 
-def declared_limit(layers: list[Any]) -> int | None:
-    """The steps after which an environment is known to end its episodes."""
+def declared_limit(layers: Sequence[SingleOrVectorEnv]) -> int | None:
+    """The time limit that an environment declares, in steps, or None."""
     for layer in layers:
         if isinstance(layer, gym.wrappers.TimeLimit):
             return int(layer._max_episode_steps)
@@ -38,34 +55,42 @@ def declared_limit(layers: list[Any]) -> int | None:
     return getattr(layers[0].spec, "max_episode_steps", None)
 
 
-def step_limit(layers: list[Any]) -> int:
+def step_limit(layers: Sequence[SingleOrVectorEnv]) -> int:
     return max(STEP_LIMIT, declared_limit(layers) or 0)
 
 
-def play(policy: Any, env: Env, episodes: int, root: tuple[int, ...]) -> Iterator[Moment]:
-    """`policy` is an agent, an export, a client, or a function from observation to action."""
+def play(policy: PolicyLike, env: Env, episodes: int, root: tuple[int, ...]) -> Iterator[Moment]:
+    """Yields each reset and step as it happens. `root` seeds the episodes."""
     with own_randomness(root):
         yield from _moments(policy, env, episodes, root)
 
 
-def _moments(policy: Any, env: Env, episodes: int, root: tuple[int, ...]) -> Iterator[Moment]:
-    is_function = not hasattr(policy, "_layouts")
-    if not is_function:
+def _moments(
+    policy: PolicyLike, env: Env, episodes: int, root: tuple[int, ...]
+) -> Iterator[Moment]:
+    if isinstance(policy, BatchPolicy):
         observations, actions = policy._layouts()
         observations.check(env.observation_space)
         actions.check(env.action_space)
-    seeds, limit = EpisodeSeeds(root, [0], 1), step_limit(layers_of(env))
+
+        def act(observation: object, state: Arrays | None) -> tuple[object, Arrays | None]:
+            arrays, state = policy._checked_step(observations.stack([observation]), state, True)
+            return actions.split(arrays)[0], state
+    else:
+
+        def act(observation: object, state: Arrays | None) -> tuple[object, Arrays | None]:
+            return copy.deepcopy(policy(copy.deepcopy(observation))), None
+
+    seeds, limit = EpisodeSeeds(root, [0], 1), step_limit(wrapper_stack(env))
     for _ in range(episodes):
         seed, state = seeds(0), None
-        observation, info = watched("`reset` of the environment", env.reset, seed=seed)
+        observation, info = call_with_watchdog("`reset` of the environment", env.reset, seed=seed)
         yield Moment(seed, None, copy.deepcopy(observation), math.nan, False, False, snapshot(info))
         for step in itertools.count(1):
-            if is_function:
-                action = copy.deepcopy(policy(copy.deepcopy(observation)))
-            else:
-                arrays, state = policy._checked_step(observations.stack([observation]), state, True)
-                action = actions.split(arrays)[0]
-            result = watched("`step` of the environment", env.step, copy.deepcopy(action))
+            action, state = act(observation, state)
+            result = call_with_watchdog(
+                "`step` of the environment", env.step, copy.deepcopy(action)
+            )
             observation, reward, terminated, truncated, info = result
             ending = bool(terminated), bool(truncated) or step == limit
             yield Moment(

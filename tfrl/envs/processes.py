@@ -1,4 +1,6 @@
-"""Environments in processes of their own, each of which steps a `LocalGroup`.
+"""Stepping environments in subprocesses, each of which runs a `LocalGroup`.
+
+Not `multiprocessing` or AsyncVectorEnv: fork is unsafe with TensorFlow; spawn reruns the script.
 
 Workers are new interpreters that never import the user's script, so it needs no `__main__` guard.
 The factory reaches them through cloudpickle, over their standard input.
@@ -21,12 +23,12 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import Env, EnvGroup, EpisodeSeeds, Outcome
+from tfrl.envs.groups import Env, EpisodeSeeds, Outcome, SingleOrVectorEnv
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.local import LocalGroup
-from tfrl.envs.spaces import Arrays, is_goal_space
-from tfrl.envs.watching import watched
-from tfrl.errors import TfrlError, blame_environment
+from tfrl.envs.spaces import Arrays, concatenate, is_goal_space, select_rows
+from tfrl.envs.watching import call_with_watchdog
+from tfrl.errors import TfrlError, mark_as_environment_error
 
 _SECONDS_TO_CLOSE = 3
 _PROGRAM = "import sys; sys.path = sys.argv[1:]; from tfrl.envs.processes import serve; serve()"
@@ -35,32 +37,35 @@ _PROGRAM = "import sys; sys.path = sys.argv[1:]; from tfrl.envs.processes import
 class _Worker:
     def __init__(self, rows: slice) -> None:
         self.rows = rows
-        self._process: Any = subprocess.Popen(
+        self._process = subprocess.Popen(
             [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        self._requests, self._replies = self._process.stdin, self._process.stdout
         self._name = f"process {self._process.pid}, which has environment {rows.start}"
         self._name += f" to {rows.stop - 1}" if rows.stop - rows.start > 1 else ""
 
-    def send(self, method: str, *arguments: Any) -> None:
+    def send(self, method: str, *arguments: object) -> None:
         with contextlib.suppress(OSError):  # `receive` reports a worker that is gone.
-            self._process.stdin.write(pickle.dumps((method, arguments)))
-            self._process.stdin.flush()
+            self._requests.write(pickle.dumps((method, arguments)))
+            self._requests.flush()
 
     def receive(self, method: str) -> Any:
-        # A process that hangs warns too, as only it can say at which line.
-        result, failure = watched(f"`{method}` in {self._name}", self._read)
+        # A worker that hangs also warns by itself, since only it has the stack trace.
+        result, failure = call_with_watchdog(f"`{method}` in {self._name}", self._read)
         if failure:
-            blame_environment(failure, f"Raised in {self._name}.")
+            mark_as_environment_error(failure, f"Raised in {self._name}.")
             raise failure
         if isinstance(result, TfrlError):
             raise result
         return result
 
-    def _read(self) -> tuple[Any, Exception | None]:
+    def _read(self) -> tuple[object, Exception | None]:
         try:
-            result, trace = pickle.load(self._process.stdout)
+            result, trace = pickle.load(self._replies)
         except (EOFError, pickle.UnpicklingError):
             self.close()
             return None, TfrlError(
@@ -70,7 +75,7 @@ class _Worker:
         return result, trace and RuntimeError(f"An environment failed in its process:\n{trace}")
 
     def close(self) -> None:
-        for pipe in (self._process.stdin, self._process.stdout):
+        for pipe in (self._requests, self._replies):
             with contextlib.suppress(OSError):
                 pipe.close()
         try:
@@ -81,22 +86,21 @@ class _Worker:
 
 
 class ProcessGroup:
-    """Gives the same transitions as a `LocalGroup`. `spare` is one copy in this process."""
+    """Gives the same transitions as a `LocalGroup`. `spare` is an extra copy in this process."""
 
     seeds_each_episode = seeds_each_start = True
 
     def __init__(
-        self, spare: EnvGroup, factory: Callable[[], Any], count: int, processes: int
+        self, spare: LocalGroup, factory: Callable[[], object], count: int, processes: int
     ) -> None:
         self._spare, self.size, self.spec = spare, count, spare.spec
         self.observation_space, self.action_space = spare.observation_space, spare.action_space
         self._needs_spare = is_goal_space(self.observation_space)
         if self._needs_spare:
-            example: Any = spare.example()
-            example.reset(seed=0)  # Its goal functions may read what `reset` sets.
+            spare.example().reset(seed=0)  # Its goal functions may read what `reset` sets.
         else:
-            spare.close()  # It may be a rig that can be open only once.
-        spec = gym.registry.get(getattr(self.spec, "id", ""))  # The script may have added it.
+            spare.close()  # It may be hardware that can be opened only once at a time.
+        spec = gym.registry.get(getattr(self.spec, "id", ""))  # The script may have registered it.
         try:
             recipe = cloudpickle.dumps((factory, spec))
         except Exception as error:
@@ -107,13 +111,13 @@ class ProcessGroup:
         edges = np.linspace(0, count, processes + 1).astype(int).tolist()
         self._workers = [_Worker(slice(*pair)) for pair in itertools.pairwise(edges)]
         try:
-            self._ask("open", lambda rows: (recipe, rows), self._workers)
+            self._call_workers("open", lambda rows: (recipe, rows), self._workers)
         except BaseException:
             self.close()
             raise
 
-    def _ask(
-        self, method: str, arguments: Callable[[slice], tuple[Any, ...]], workers: list[_Worker]
+    def _call_workers(
+        self, method: str, arguments: Callable[[slice], tuple[object, ...]], workers: list[_Worker]
     ) -> list[Any]:
         for worker in workers:
             worker.send(method, *arguments(worker.rows))
@@ -122,35 +126,35 @@ class ProcessGroup:
     def start(
         self, observations: ObservationLayout, actions: ActionLayout, seed: EpisodeSeeds
     ) -> Arrays:
-        def arguments(rows: slice) -> tuple[Any, ...]:
+        def arguments(rows: slice) -> tuple[object, ...]:
             own_seeds = dataclasses.replace(seed, next_numbers=seed.next_numbers[rows])
             return observations, actions, own_seeds
 
-        firsts = self._ask("start", arguments, self._workers)
+        firsts = self._call_workers("start", arguments, self._workers)
         self._current = dict(zip(self._workers, firsts, strict=True))
-        return _joined(firsts)
+        return concatenate(firsts)
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
         busy = [worker for worker in self._workers if active[worker.rows].any()]
-        outcomes = self._ask(
-            "step", lambda rows: ({k: v[rows] for k, v in actions.items()}, active[rows]), busy
+        outcomes = self._call_workers(
+            "step", lambda rows: (select_rows(actions, rows), active[rows]), busy
         )
         for worker, outcome in zip(busy, outcomes, strict=True):
             self._current[worker] = outcome.observation
         return Outcome(
             np.flatnonzero(active),
-            _joined([one.reached for one in outcomes]),
+            concatenate([one.reached for one in outcomes]),
             np.concatenate([one.reward for one in outcomes]),
             np.concatenate([one.terminated for one in outcomes]),
             np.concatenate([one.truncated for one in outcomes]),
             [info for one in outcomes for info in one.infos],
-            _joined(list(self._current.values())),
+            concatenate(list(self._current.values())),
         )
 
     def example(self) -> Env | None:
         return self._spare.example()
 
-    def layers(self) -> list[Any]:
+    def layers(self) -> list[SingleOrVectorEnv]:
         return self._spare.layers()
 
     def close(self) -> None:
@@ -158,10 +162,6 @@ class ProcessGroup:
             worker.close()
         if self._needs_spare:
             self._spare.close()
-
-
-def _joined(parts: list[Arrays]) -> Arrays:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _open(recipe: bytes, rows: slice) -> LocalGroup:
@@ -173,7 +173,7 @@ def _open(recipe: bytes, rows: slice) -> LocalGroup:
 
 
 def serve() -> None:
-    """A worker's whole life. It ends when the parent closes the pipe, or dies."""
+    """A worker's main loop. It ends when the parent closes the pipe or dies."""
     for number in (signal.SIGINT, signal.SIGTERM):  # The parent handles these, and saves first.
         signal.signal(number, signal.SIG_IGN)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")

@@ -1,4 +1,4 @@
-"""The global random generators, which many environments seed in `reset` and draw from."""
+"""Isolating the global random number generators, which many environments seed and sample from."""
 
 import contextlib
 import random
@@ -9,7 +9,7 @@ import numpy as np
 
 @contextlib.contextmanager
 def own_randomness(seed: Sequence[int]) -> Iterator[None]:
-    """Within, `np.random` and `random` follow `seed`. After, they go on as if never used."""
+    """Seeds `np.random` and `random` inside the block, and restores their states afterwards."""
     numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()
     number = int(np.random.SeedSequence(seed).generate_state(1)[0])
     np.random.seed(number)

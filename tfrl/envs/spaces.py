@@ -1,4 +1,4 @@
-"""Gymnasium spaces as flat lists of named leaves, and as JSON."""
+"""Flattening Gymnasium spaces into named leaves, and serialising them as JSON."""
 
 import dataclasses
 import functools
@@ -6,26 +6,29 @@ import itertools
 import keyword
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from tfrl.errors import TfrlError
+from tfrl.settings import Config
 
-Space = spaces.Space[Any]
+Space = spaces.Space[object]
 Path = tuple[str | int, ...]
 Arrays = dict[str, np.ndarray]
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
-MOST_CODES = 32  # A board with more values than this holds quantities, or a picture.
+MOST_CODES = (
+    32  # A grid with more distinct values is taken as numeric or an image, not categorical.
+)
 _LEAF_KINDS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 @dataclasses.dataclass(frozen=True)
 class Leaf:
-    """One array inside a space."""
+    """One array of a possibly nested space: a Box, Discrete, MultiDiscrete or MultiBinary."""
 
     name: str
     path: Path
@@ -41,7 +44,7 @@ class Leaf:
 
     @functools.cached_property
     def is_image(self) -> bool:
-        """A Box with room for a picture. A uint8 one needs less to count than a float one."""
+        """Whether this Box is shaped like an image. The minimum size is lower for uint8."""
         if (
             not isinstance(self.space, spaces.Box)
             or len(self.shape) not in (2, 3, 4)
@@ -55,7 +58,7 @@ class Leaf:
 
     @functools.cached_property
     def is_board(self) -> bool:
-        """Whole numbers on a plane that is wide enough for a convolution, and small."""
+        """Whether this is an integer grid with sides of 5 to 40, as in a board game."""
         if self.is_float or len(self.shape) not in (2, 3) or not self.size:
             return False
         return all(5 <= self.shape[axis] <= 40 for axis in self.image_axes[:2])
@@ -66,7 +69,7 @@ class Leaf:
 
     @functools.cached_property
     def choices(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """The lowest and highest value of each entry, for a space of choices; None for a Box."""
+        """The lowest and highest value of each entry of a discrete space; None for a Box."""
         space = self.space
         if isinstance(space, spaces.Box):
             return None
@@ -85,13 +88,13 @@ class Leaf:
 
     @functools.cached_property
     def dtype(self) -> str:
-        """The type of this leaf in signatures."""
+        """The dtype of this leaf as an input of networks and exports."""
         if self.is_float:
             return "float32"
         return "uint8" if self.is_image else "int64"
 
-    def pick(self, value: Any) -> Any:
-        """This leaf's part of a value, or of a batch of values, of the whole space."""
+    def pick(self, value: Any) -> object:
+        """Extracts this leaf from a value, or a batch of values, of the whole space."""
         for key in self.path:
             try:
                 value = value[key]
@@ -111,7 +114,7 @@ def leaves(space: Space, root_name: str) -> tuple[Leaf, ...]:
         raise TfrlError(f"The {root_name} space {space} is empty. Give it at least one entry.")
     names = {path: _leaf_name(path, root_name) for path in parts}
     taken: set[str] = set()
-    # Where keys such as "arm/angle" and "arm_angle" give one name, the key that is the name has it.
+    # If keys collide, as "arm/angle" and "arm_angle" do, the one that needed no escaping wins.
     for path in sorted(parts, key=lambda path: path != (names[path],)):
         if names[path] in taken:
             numbered = (f"{names[path]}_{number}" for number in itertools.count(2))
@@ -148,7 +151,7 @@ def _walk(space: Space, path: Path, role: str) -> Iterator[tuple[Path, Space]]:
         )
 
 
-def assemble(space: Space, parts: Mapping[Path, Any], path: Path = ()) -> Any:
+def assemble(space: Space, parts: Mapping[Path, object], path: Path = ()) -> object:
     """A value with the nesting of `space`, from its leaves' values by path."""
     if isinstance(space, spaces.Dict):
         return {key: assemble(part, parts, (*path, key)) for key, part in space.items()}
@@ -162,12 +165,20 @@ def replace_rows(arrays: Arrays, others: Arrays, where: np.ndarray) -> Arrays:
     return {name: np.where(where, others[name].T, array.T).T for name, array in arrays.items()}
 
 
+def concatenate(batches: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def select_rows(arrays: Arrays, rows: np.ndarray | slice) -> Arrays:
+    return {name: array[rows] for name, array in arrays.items()}
+
+
 def is_goal_space(space: Space) -> bool:
     return isinstance(space, spaces.Dict) and all(key in space.spaces for key in GOAL_KEYS)
 
 
-def to_config(space: Any) -> dict[str, Any]:
-    """`space` as plain data. Bounds that are the same everywhere are stored once."""
+def to_config(space: Space) -> Config:
+    """`space` as JSON data. Bounds that are the same everywhere are stored once."""
     if isinstance(space, spaces.Dict):
         return {"type": "Dict", "items": [[key, to_config(part)] for key, part in space.items()]}
     if isinstance(space, spaces.Tuple):
@@ -180,17 +191,18 @@ def to_config(space: Any) -> dict[str, Any]:
     if isinstance(space, spaces.MultiDiscrete):
         nvec, start = space.nvec.tolist(), space.start.tolist()
         return {"type": "MultiDiscrete", "nvec": nvec, "start": start, "dtype": dtype}
+    assert isinstance(space, spaces.Box)  # `leaves` has rejected every other kind.
     low, high = _bound_to_config(space.low), _bound_to_config(space.high)
     return {"type": "Box", "shape": list(space.shape), "low": low, "high": high, "dtype": dtype}
 
 
-def _bound_to_config(bound: np.ndarray) -> list[Any]:
+def _bound_to_config(bound: np.ndarray) -> list[float | str]:
     values = bound.ravel()
     values = values[:1] if np.all(values == values[:1]) else values
     return [value if np.isfinite(value) else str(value) for value in values.tolist()]
 
 
-def from_config(config: Mapping[str, Any]) -> Space:
+def from_config(config: Config) -> Space:
     match config["type"]:
         case "Dict":
             return spaces.Dict([(key, from_config(part)) for key, part in config["items"]])

@@ -10,17 +10,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import Env, EnvGroup, EpisodeSeeds, Outcome
+from tfrl.envs.groups import Env, EnvGroup, EpisodeSeeds, Outcome, SingleOrVectorEnv
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.local import LocalGroup
 from tfrl.envs.spaces import Arrays
 
 T = TypeVar("T")
-_Job = tuple[Callable[[], Any], concurrent.futures.Future[Any]]
+_Job = tuple[Callable[[], object], concurrent.futures.Future[Any]]
 
 
 class EnvThread:
-    """One thread that runs jobs in turn.
+    """One thread that runs jobs in order.
 
     A ThreadPoolExecutor would not do: at exit, Python waits for its thread, hung or not, and ends
     it before the environments on it have been closed.
@@ -51,7 +51,7 @@ class EnvThread:
         return self.submit(function).result()
 
     def end(self, last: Callable[[], object] = lambda: None) -> None:
-        """Runs `last`, and ends the thread. One that is stuck in a job is not waited for."""
+        """Runs `last` and stops the thread. Does not wait for a thread that is still in a job."""
         is_idle = self._latest is None or self._latest.done()
         self.submit(last)
         self._jobs.put(None)
@@ -60,15 +60,15 @@ class EnvThread:
 
 
 class ThreadGroup(LocalGroup):
-    """Of n threads, the i-th has environments i, i + n, and so on. The 0th is the caller's."""
+    """Thread i of n steps environments i, i + n, and so on. Thread 0 is the calling thread."""
 
     def __init__(self, first: Env, make: Callable[[], Env], count: int, threads: int) -> None:
         super().__init__([first], owned=True)
         self._threads = [EnvThread() for _ in range(threads - 1)]
         try:
             for row in range(1, count):  # One at a time, as a factory may count its calls.
-                lane = row % threads
-                self.add(self._threads[lane - 1].call(make) if lane else make())
+                thread_index = row % threads
+                self.add(self._threads[thread_index - 1].call(make) if thread_index else make())
         except BaseException:
             self.close()
             raise
@@ -80,7 +80,7 @@ class ThreadGroup(LocalGroup):
             for row in own:
                 results[row] = function(row)
 
-        first, *others = self._shares(rows)
+        first, *others = self._rows_by_thread(rows)
         running = [
             thread.submit(functools.partial(work, own))
             for thread, own in zip(self._threads, others, strict=True)
@@ -96,19 +96,21 @@ class ThreadGroup(LocalGroup):
             raise error
         return [results[row] for row in rows]
 
-    def _shares(self, rows: Sequence[int]) -> list[list[int]]:
+    def _rows_by_thread(self, rows: Sequence[int]) -> list[list[int]]:
         count = len(self._threads) + 1
-        return [[row for row in rows if row % count == lane] for lane in range(count)]
+        return [
+            [row for row in rows if row % count == thread_index] for thread_index in range(count)
+        ]
 
     def close(self) -> None:
-        first, *others = self._shares(range(self.size))
+        first, *others = self._rows_by_thread(range(self.size))
         self._close(first)
         for thread, own in zip(self._threads, others, strict=True):
             thread.end(functools.partial(self._close, own))
 
 
 class PinnedGroup:
-    """A group that lives on a thread of its own. Whoever steps it from there pays nothing."""
+    """A group that is pinned to a thread of its own. Calls from that thread run directly."""
 
     def __init__(self, open_group: Callable[[], EnvGroup]) -> None:
         self.thread = EnvThread()
@@ -133,7 +135,7 @@ class PinnedGroup:
     def example(self) -> Env | None:
         return self._inner.example()
 
-    def layers(self) -> list[Any]:
+    def layers(self) -> list[SingleOrVectorEnv]:
         return self._inner.layers()
 
     def close(self) -> None:

@@ -1,9 +1,8 @@
-"""Environments that train without complaint, and yet give scores that are not the true ones."""
+"""Warnings for wrappers and options that silently distort scores or the policy's inputs."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
-from tfrl.envs.groups import EnvGroup
+from tfrl.envs.groups import EnvGroup, SingleOrVectorEnv
 from tfrl.errors import warn
 
 
@@ -12,37 +11,37 @@ def warn_of_traps(*groups: EnvGroup) -> None:
         warn(text)
 
 
-def traps(layers: list[Any]) -> Iterator[str]:
+def traps(layers: Sequence[SingleOrVectorEnv]) -> Iterator[str]:
     for layer in layers:
         name = type(layer).__name__
         if type(layer).__module__.startswith("ale_py.") and hasattr(layer, "num_envs"):
             yield from _ale_vector(getattr(layer.spec, "kwargs", {}))
         if layer is layer.unwrapped or not getattr(layer, "_update_running_mean", True):
             continue
-        statistics = [key for key, value in vars(layer).items() if _is_running(value)]
+        statistics = [key for key, value in vars(layer).items() if _is_running_statistics(value)]
         if any("ret" in key or "rew" in key for key in statistics):
             yield (
                 f"The wrapper {name} scales rewards by running statistics of its own, so scores "
                 "are not the task's, and cannot be compared. Remove it, and set "
-                "normalize_rewards=True, or for an agent with a replay scale_rewards=True."
+                "normalize_rewards=True, or scale_rewards=True for an agent with a replay buffer."
             )
         elif statistics:
             yield (
-                f"The wrapper {name} keeps running statistics, which start anew in each copy of "
-                "the environment and are in no saved agent or export. So validation, `evaluate` "
-                "and a server show the policy other inputs than training did. Remove it, and set "
-                "normalize_observations=True."
+                f"The wrapper {name} keeps running statistics, which restart in each copy of "
+                "the environment and are not saved with the agent or its export. So the policy "
+                "gets different inputs in validation, `evaluate` and serving than in training. "
+                "Remove it, and set normalize_observations=True."
             )
 
 
-def _is_running(value: Any) -> bool:
-    """Gymnasium's RunningMeanStd and the copies of it that other libraries have."""
+def _is_running_statistics(value: object) -> bool:
+    """Whether `value` is Gymnasium's RunningMeanStd, or another library's equivalent."""
     if isinstance(value, dict):
-        return any(hasattr(one, "mean") and _is_running(one) for one in value.values())
+        return any(hasattr(one, "mean") and _is_running_statistics(one) for one in value.values())
     return all(hasattr(value, name) for name in ("mean", "var", "update"))
 
 
-def _ale_vector(arguments: dict[str, Any]) -> Iterator[str]:
+def _ale_vector(arguments: Mapping[str, object]) -> Iterator[str]:
     if arguments.get("reward_clipping", True):
         yield (
             "ALE's VectorEnv clips rewards by default, so returns are not the game's score. Pass "

@@ -1,4 +1,4 @@
-"""Gymnasium's vector environments."""
+"""Adapting a Gymnasium VectorEnv to the interface of a group."""
 
 from typing import Any
 
@@ -6,11 +6,20 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import Env, EpisodeSeeds, Info, Outcome, layers_of, snapshot, with_rows
+from tfrl.envs.groups import (
+    Env,
+    EpisodeSeeds,
+    Info,
+    Outcome,
+    SingleOrVectorEnv,
+    snapshot,
+    with_rows,
+    wrapper_stack,
+)
 from tfrl.envs.layout import ObservationLayout
-from tfrl.envs.spaces import Arrays
-from tfrl.envs.watching import close_quietly, watched
-from tfrl.errors import TfrlError, blame_environment
+from tfrl.envs.spaces import Arrays, select_rows
+from tfrl.envs.watching import call_with_watchdog, close_quietly
+from tfrl.errors import TfrlError, mark_as_environment_error
 
 _TAKE_SEED_LISTS = (SyncVectorEnv, AsyncVectorEnv)
 
@@ -20,12 +29,12 @@ class VectorGroup:
 
     seeds_each_episode = False
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], owned: bool, for_scoring: bool) -> None:
+    def __init__(self, env: VectorEnv[Any, Any, Any], owned: bool, for_evaluation: bool) -> None:
         self._env, self._owned = env, owned
         self._spare: Env | None = None
         self.size = env.num_envs
-        # Other kinds take one seed for all. Training gives one too, and lets the episodes run on.
-        self.seeds_each_start = for_scoring and isinstance(env.unwrapped, _TAKE_SEED_LISTS)
+        # Other kinds take one seed for all environments. Training also seeds only the first reset.
+        self.seeds_each_start = for_evaluation and isinstance(env.unwrapped, _TAKE_SEED_LISTS)
         self.spec = getattr(self.example(), "spec", None) or env.unwrapped.spec
         self.observation_space = env.single_observation_space
         self.action_space = env.single_action_space
@@ -41,13 +50,13 @@ class VectorGroup:
         seeds = list(map(seed, range(self.size))) if self.seeds_each_start else seed(0)
         return observations.batch(self._call("reset", seed=seeds)[0])
 
-    def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+    def _call(self, method: str, *arguments: object, **keywords: object) -> Any:
         name = f"`{method}` of the VectorEnv"
         try:
-            return watched(name, getattr(self._env, method), *arguments, **keywords)
+            return call_with_watchdog(name, getattr(self._env, method), *arguments, **keywords)
         except (EOFError, ConnectionError) as error:
             inner = self._env.unwrapped
-            # It drops the pipe of a process that has sent it an error, and raises that error.
+            # AsyncVectorEnv drops the pipe of a process that sent an error, and re-raises it.
             if not isinstance(inner, AsyncVectorEnv) or None in inner.parent_pipes:
                 raise
             for process in inner.processes:  # Its own `close` would wait for the dead one.
@@ -57,7 +66,7 @@ class VectorGroup:
                 "A process of the vector environment died. To see why, run the environment in "
                 "this process, with SyncVectorEnv."
             )
-            blame_environment(died, f"Raised in {name}.")
+            mark_as_environment_error(died, f"Raised in {name}.")
             raise died from error
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
@@ -86,7 +95,7 @@ class VectorGroup:
             observation = self._observations.batch(raw)
         return Outcome(
             rows,
-            {name: array[rows] for name, array in reached.items()},
+            select_rows(reached, rows),
             reward[rows],
             terminated[rows],
             truncated[rows],
@@ -94,7 +103,7 @@ class VectorGroup:
             observation,
         )
 
-    def _column(self, name: str, values: Any, dtype: type) -> np.ndarray:
+    def _column(self, name: str, values: object, dtype: type) -> np.ndarray:
         column: np.ndarray = np.array(values, dtype)
         if column.size != self.size:
             raise TfrlError(
@@ -103,8 +112,8 @@ class VectorGroup:
             )
         return column.reshape(self.size)
 
-    def _infos(self, info: Any) -> list[Info]:
-        """A copy of each environment's own, from a dictionary of batches or from a list."""
+    def _infos(self, info: object) -> list[Info]:
+        """A copy of each environment's info, from a dictionary of batches or from a list."""
         if isinstance(info, dict):
             return [snapshot(_info_of(info, row, self.size)) for row in range(self.size)]
         if not isinstance(info, list | tuple | np.ndarray) or len(info) != self.size:
@@ -115,17 +124,18 @@ class VectorGroup:
         return [snapshot(one) for one in info]
 
     def example(self) -> Env | None:
-        inner: Any = self._env.unwrapped
+        inner = self._env.unwrapped
         if hasattr(inner, "envs"):
-            return inner.envs[0]  # type: ignore[no-any-return]
+            first: Env = inner.envs[0]
+            return first
         if self._spare is None and hasattr(inner, "env_fns"):  # The others are in subprocesses.
             self._spare = inner.env_fns[0]()
             self._spare.reset(seed=0)
         return self._spare
 
-    def layers(self) -> list[Any]:
+    def layers(self) -> list[SingleOrVectorEnv]:
         example = self.example()
-        return layers_of(self._env) + ([] if example is None else layers_of(example))
+        return wrapper_stack(self._env) + ([] if example is None else wrapper_stack(example))
 
     def close(self) -> None:
         if self._spare is not None:
@@ -135,7 +145,10 @@ class VectorGroup:
 
 
 def _info_of(info: Info, row: int, size: int) -> Info:
-    """One environment's part of a vector environment's info, where `_key`, if any, masks `key`."""
+    """One environment's part of a vector environment's info, where `_key`, if any, masks `key`.
+
+    Gymnasium's DictInfoToList would reject values that are not batched, which VectorEnvs do return.
+    """
     own: Info = {}
     for key, value in info.items():
         is_mask = isinstance(key, str) and key.startswith("_") and key[1:] in info
@@ -145,6 +158,6 @@ def _info_of(info: Info, row: int, size: int) -> Info:
             own[key] = _info_of(value, row, size)
         elif isinstance(value, list | tuple):
             own[key] = value[row] if len(value) == size else value
-        else:  # What is no batch holds for all.
+        else:  # A value without a batch axis applies to every environment.
             own[key] = value[row] if tuple(getattr(value, "shape", ()))[:1] == (size,) else value
     return own

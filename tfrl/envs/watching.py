@@ -1,4 +1,4 @@
-"""Calling an environment's own code, which may raise anything, or never return."""
+"""Calling an environment's code: attributing its errors, and a watchdog that reports hangs."""
 
 import sys
 import threading
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 from tfrl.distribute.place import rank
-from tfrl.errors import TfrlError, TfrlWarning, blame_environment, warn
+from tfrl.errors import TfrlError, TfrlWarning, mark_as_environment_error, warn
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -21,8 +21,10 @@ _calls: dict[int, list[str]] = {}  # By thread. Each call has a new list, which 
 _has_watchdog = False
 
 
-def watched(what: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """Calls `function`. `what` names it in a note on its error, and in the warning of a hang."""
+def call_with_watchdog(
+    what: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+) -> T:
+    """Calls `function`. `what` names the call in a note on its exception, or if it hangs."""
     if not _has_watchdog:
         _start_watchdog()
     thread = threading.get_ident()
@@ -31,18 +33,18 @@ def watched(what: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.k
         return function(*args, **kwargs)
     except Exception as error:
         if not isinstance(error, TfrlError):
-            blame_environment(error, f"Raised in {what}.")
+            mark_as_environment_error(error, f"Raised in {what}.")
         raise
     finally:
         _calls.pop(thread, None)
 
 
 def close_quietly(what: str, close: Callable[[], object]) -> None:
-    """An environment that has failed often fails to close too, which must not hide the cause."""
+    """Turns an error in `close` into a warning, so that it cannot mask an earlier error."""
     try:
-        watched(what, close)
+        call_with_watchdog(what, close)
     except Exception as error:
-        warn(f"{what} raised {error!r}. What it held may not have been freed.")
+        warn(f"{what} raised {error!r}. Its resources may not have been freed.")
 
 
 def _start_watchdog() -> None:
@@ -52,7 +54,7 @@ def _start_watchdog() -> None:
 
 
 def _watch() -> None:
-    """The clock is read here, so that a step pays for no more than an entry in `_calls`."""
+    """The watchdog reads the clock, so that a step costs only one entry in `_calls`."""
     waiting: dict[int, tuple[list[str], float]] = {}
     while True:
         time.sleep(1)
@@ -72,10 +74,10 @@ def _report(what: str, thread: int) -> None:
         f"{what} has not returned after {PATIENCE_SECONDS} seconds. If it hangs, Ctrl-C, pressed "
         "twice, ends the run. It is at:\n"
     ) + "".join(traceback.format_list(stack[-_FRAMES_SHOWN:])).rstrip()
-    if rank():  # Warnings are off in these workers, but no other can tell of this.
+    if rank():  # Warnings are off above rank 0, but no other worker can report this hang.
         print(f"tfrl: warning: worker {rank()}: {text}", file=sys.stderr, flush=True)
         return
     try:
         warn(text)
-    except TfrlWarning as error:  # Made an error by a filter; on this thread nobody would get it.
+    except TfrlWarning as error:  # A filter made it an error, which nobody catches on this thread.
         warnings.showwarning(error, TfrlWarning, __file__, 0)

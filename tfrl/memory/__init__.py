@@ -1,1 +1,1 @@
-"""Replay memories. No TensorFlow."""
+"""Replay buffers, rollout returns and datasets. Imports no TensorFlow."""

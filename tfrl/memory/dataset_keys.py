@@ -1,4 +1,4 @@
-"""Dict keys as names in HDF5, which reads a slash as a path and cannot hold a NUL."""
+"""Escaping Dict keys for HDF5, which reads a slash as a path separator and cannot hold a NUL."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -8,44 +8,47 @@ from gymnasium import spaces
 
 from tfrl.envs.spaces import Space
 
-METADATA_KEY = "tfrl_keys"  # The key for each stored name that differs from it.
+METADATA_KEY = "tfrl_keys"  # Maps each escaped name to its original key.
 
 
 class StoredKeys:
-    def __init__(self, originals: Mapping[str, Any]) -> None:
+    """Escapes keys, and records the originals so that they can be restored."""
+
+    def __init__(self, originals: Mapping[str, object]) -> None:
         self.originals = dict(originals)
 
-    def store(self, key: Any) -> str:
+    def store(self, key: object) -> str:
         """The key itself if HDF5 can hold it; else escaped as in a URL, such as arm%2Fangle."""
         if not isinstance(key, str) or key in ("", "."):
-            name = f"%FF{self._escaped(repr(key))}"  # No escaped text starts so.
+            name = f"%FF{self._escaped(repr(key))}"  # No escaped string has this prefix.
         else:
             name = self._escaped(key)
         if name != key:
             self.originals[name] = key
         return name
 
-    def restore(self, name: str) -> Any:
+    def restore(self, name: str) -> object:
         return self.originals.get(name, name)
 
     @staticmethod
     def _escaped(key: str) -> str:
+        # `urllib.parse.quote` would also change names that HDF5 can hold, such as "é 1".
         return re.sub(r"[/\x00]|%(?=[0-9A-F]{2})", lambda found: f"%{ord(found[0]):02X}", key)
 
 
-def renamed(value: Any, rename: Callable[[Any], Any]) -> Any:
+def map_keys(value: object, rename: Callable[[str], Any]) -> Any:
     """A space, or a value of one, with each key at any depth passed through `rename`."""
     if isinstance(value, spaces.Dict):
-        return spaces.Dict([(rename(key), renamed(x, rename)) for key, x in value.items()])
+        return spaces.Dict([(rename(key), map_keys(x, rename)) for key, x in value.items()])
     if isinstance(value, spaces.Tuple):
-        return spaces.Tuple([renamed(part, rename) for part in value])
+        return spaces.Tuple([map_keys(part, rename) for part in value])
     if isinstance(value, dict):
-        return {rename(key): renamed(x, rename) for key, x in value.items()}
-    return tuple(renamed(x, rename) for x in value) if isinstance(value, tuple) else value
+        return {rename(key): map_keys(x, rename) for key, x in value.items()}
+    return tuple(map_keys(x, rename) for x in value) if isinstance(value, tuple) else value
 
 
 def as_groups(space: Space) -> Space:
-    """How HDF5 holds a space whose slashes were not escaped: arm/angle is angle, inside arm."""
+    """The nested space that HDF5 makes of unescaped slashes: arm/angle becomes angle inside arm."""
     if isinstance(space, spaces.Tuple):
         return spaces.Tuple([as_groups(part) for part in space])
     if not isinstance(space, spaces.Dict):
@@ -55,13 +58,16 @@ def as_groups(space: Space) -> Space:
         *groups, last = _steps(key)
         inner = root
         for name in groups:
-            inner = inner.spaces.setdefault(name, spaces.Dict())  # type: ignore[assignment]
+            group = inner.spaces.setdefault(name, spaces.Dict())
+            if not isinstance(group, spaces.Dict):
+                raise ValueError(f"the key {key!r} collides with the key {name!r}")
+            inner = group
         inner[last] = as_groups(part)
     return root
 
 
-def from_groups(space: Space, value: Any) -> Any:
-    """A value of `as_groups(space)` as one of `space`."""
+def from_groups(space: Space, value: Any) -> object:
+    """Converts a value of `as_groups(space)` to a value of `space`."""
     if isinstance(space, spaces.Tuple):
         return tuple(map(from_groups, space, value))
     if not isinstance(space, spaces.Dict):

@@ -1,15 +1,14 @@
-"""Episodes on disk, in Minari's format."""
+"""Recording and reading episodes as Minari datasets."""
 
 import contextlib
 import dataclasses
-import importlib
 import json
 import os
 import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
@@ -18,40 +17,72 @@ from tfrl.envs.actions import ActionLayout
 from tfrl.envs.collector import Transitions
 from tfrl.envs.credentials import without_secrets
 from tfrl.envs.fetch import spec_with_threshold
-from tfrl.envs.groups import Env, episode_seed
+from tfrl.envs.groups import Env, Info, episode_seed
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import EnvLike, open_envs
-from tfrl.envs.playing import Moment, play
+from tfrl.envs.playing import Moment, PolicyLike, play
 from tfrl.envs.spaces import Space, assemble, leaves
 from tfrl.envs.vector import VectorGroup
 from tfrl.errors import TfrlError, warn
 from tfrl.files import PathLike, check_format, naming_a_full_disk, scratch_beside
-from tfrl.memory.dataset_keys import METADATA_KEY, StoredKeys, as_groups, from_groups, renamed
+from tfrl.memory.dataset_keys import METADATA_KEY, StoredKeys, as_groups, from_groups, map_keys
 from tfrl.settings import whole_number
+
+if TYPE_CHECKING:
+    from minari.data_collector import EpisodeBuffer  # type: ignore[import-untyped]
+    from minari.dataset.minari_storage import MinariStorage  # type: ignore[import-untyped]
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "tfrl_format_version"
 
 
-def _minari() -> Any:
+def _require_minari() -> str:
+    """Returns the version of Minari, which is an optional dependency."""
     try:
-        return importlib.import_module("minari")
+        import minari  # type: ignore[import-untyped]
     except ImportError as error:
         raise TfrlError('Datasets need Minari. Install tfrl with its "datasets" extra.') from error
+    return str(minari.__version__)
 
 
 def _minari_home() -> Path:
+    """Minari's `get_dataset_path` would create this directory as a side effect."""
     return Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
 
 
 def record(
-    policy: Any, env: EnvLike, path: PathLike, *, episodes: int = 100, seed: int | None = None
+    policy: PolicyLike,
+    env: EnvLike,
+    path: PathLike,
+    *,
+    episodes: int = 100,
+    seed: int | None = None,
 ) -> list[float]:
-    """Saves episodes as a new Minari dataset at `path`, and returns their returns.
+    """Runs a policy and saves its episodes as a new Minari dataset.
 
-    `policy` is an agent, a client, or a function from one observation to one action.
+    The dataset holds each episode's seed, observations, actions, rewards, terminations and
+    truncations, and the numeric entries of `info` that every step has. An agent with a replay
+    buffer learns from it through the setting `demonstrations`. Needs the `datasets` extra.
+
+    Args:
+        policy: An agent, a `Client`, or a function from one observation to one action. An agent
+            or a client acts deterministically.
+        env: A Gymnasium id, a function that makes an environment, or a `gymnasium.Env`, which is
+            left open. Not a `VectorEnv`.
+        path: The dataset's directory, which must not exist yet. It appears only once every episode
+            has been written.
+        episodes: The number of episodes to record. One that has not ended after 30,000 steps, or
+            after the environment's own time limit if that is longer, is truncated.
+        seed: The seed from which each episode's `reset` seed is derived. None picks a random one.
+
+    Returns:
+        The undiscounted return of each episode, in order.
+
+    Raises:
+        TfrlError: If `path` exists, Minari is not installed or cannot store the spaces, `env` is
+            a `VectorEnv`, or the policy was built for other spaces.
     """
-    minari, target, count = _minari(), Path(path), whole_number("episodes", episodes, 1)
+    version, target, count = _require_minari(), Path(path), whole_number("episodes", episodes, 1)
     if target.exists():
         raise TfrlError(f"{target} exists, and tfrl never overwrites a dataset. Name another.")
     returns, keys, name = [], StoredKeys({}), _dataset_id(target)
@@ -63,48 +94,51 @@ def record(
         single = group.example()
         if single is None or isinstance(group, VectorGroup):
             raise TfrlError("Recording takes one environment, not a VectorEnv.")
-        storage = _new_storage(minari, single, keys, scratch)
+        storage = _new_storage(single, keys, scratch)
         moments: list[Moment] = []
         for moment in play(policy, single, count, episode_seed(seed)):
             moments.append(moment)
             if moment.terminated or moment.truncated:
-                storage.update_episodes([_buffer(minari, single, keys, moments)])
+                storage.update_episodes([_buffer(single, keys, moments)])
                 returns.append(sum(one.reward for one in moments[1:]))
                 moments = []
-        notes = {
-            "dataset_id": name,
-            "minari_version": minari.__version__,
-            _VERSION_KEY: FORMAT_VERSION,
-        }
-        storage.update_metadata(notes | ({METADATA_KEY: keys.originals} if keys.originals else {}))
+        metadata = {"dataset_id": name, "minari_version": version, _VERSION_KEY: FORMAT_VERSION}
+        if keys.originals:
+            metadata[METADATA_KEY] = keys.originals
+        storage.update_metadata(metadata)
         scratch.rename(target)
     return returns
 
 
 def _dataset_id(target: Path) -> str:
-    """In Minari's own folder, the id has to be the path from there, namespace and all."""
+    """Under Minari's root directory, the id must be the relative path, including any namespace."""
     home, place = _minari_home().resolve(), target.resolve()
     parts = place.relative_to(home).parts if place.is_relative_to(home) else (target.name,)
     name = "/".join(re.sub(r"[^\w-]", "-", part) for part in parts)
     name += "" if re.search(r"-v\d+$", name) else "-v0"
     if place.is_relative_to(home) and place != home / name:
-        warn(f"Minari will not list {target}, which is no id. It would list {home / name}.")
+        warn(f"Minari will not list {target}, which is not a valid id. Use {home / name}.")
     return name
 
 
-def _new_storage(minari: Any, env: Env, keys: StoredKeys, folder: Path) -> Any:
+def _new_storage(env: Env, keys: StoredKeys, folder: Path) -> "MinariStorage":
+    from minari.dataset.minari_storage import MinariStorage
+
     folder.mkdir()
-    spaces = (renamed(space, keys.store) for space in (env.observation_space, env.action_space))
     try:
-        return minari.dataset.minari_storage.MinariStorage.new(
-            folder.resolve() / "data", *spaces, _shared_spec(env), jpeg_encoding=False
+        return MinariStorage.new(
+            folder.resolve() / "data",
+            map_keys(env.observation_space, keys.store),
+            map_keys(env.action_space, keys.store),
+            _shared_spec(env),
+            jpeg_encoding=False,
         )
     except NotImplementedError as error:
         raise TfrlError(f"Minari cannot store these spaces: {error}") from error
 
 
 def _shared_spec(env: Env) -> EnvSpec | None:
-    """What Minari rebuilds the environment from, without secrets; None if JSON cannot hold it."""
+    """The spec for Minari's `recover_environment`, without secrets; None if it is not JSON."""
     if (spec := env.spec) is None:
         return None
     wrappers = tuple(
@@ -121,34 +155,37 @@ def _shared_spec(env: Env) -> EnvSpec | None:
     return spec_with_threshold(spec, env)
 
 
-def _stacked(space: Space, values: list[Any]) -> Any:
+def _stacked(space: Space, values: list[object]) -> object:
     parts = leaves(space, "value")
     return assemble(space, {x.path: np.array([*map(x.pick, values)], x.space.dtype) for x in parts})
 
 
-def _buffer(minari: Any, env: Env, keys: StoredKeys, moments: list[Moment]) -> Any:
+def _buffer(env: Env, keys: StoredKeys, moments: list[Moment]) -> "EpisodeBuffer":
+    from minari.data_collector import EpisodeBuffer
+
     steps = moments[1:]
     observations = _stacked(env.observation_space, [one.observation for one in moments])
     actions = _stacked(env.action_space, [one.action for one in steps])
-    return minari.data_collector.EpisodeBuffer(
+    return EpisodeBuffer(
         seed=moments[0].seed,
-        observations=renamed(observations, keys.store),
-        actions=renamed(actions, keys.store),
+        observations=map_keys(observations, keys.store),
+        actions=map_keys(actions, keys.store),
         rewards=np.array([one.reward for one in steps]),
         terminations=np.array([one.terminated for one in steps]),
         truncations=np.array([one.truncated for one in steps]),
-        infos=renamed(_stacked_infos([one.info for one in moments]), keys.store),
+        infos=map_keys(_stacked_infos([one.info for one in moments]), keys.store),
     )
 
 
-def _stacked_infos(infos: list[dict[str, Any]]) -> dict[str, Any]:
-    """The numbers that every step has. Minari wants them of the reset too: zeros, if need be."""
-    stacked: dict[str, Any] = {}
+def _stacked_infos(infos: list[Info]) -> dict[str, object]:
+    """Stacks the numeric entries that every step has. One that `reset` lacks starts with zeros."""
+    stacked: dict[str, object] = {}
     for key, last in infos[-1].items():
         values = [info.get(key) for info in infos[1:]]
-        if all(isinstance(value, dict) for value in values):
+        nested = [value for value in values if isinstance(value, dict)]
+        if len(nested) == len(values):
             first = infos[0][key] if isinstance(infos[0].get(key), dict) else {}
-            stacked[key] = _stacked_infos([first, *values])  # type: ignore[list-item]
+            stacked[key] = _stacked_infos([first, *nested])
             continue
         with contextlib.suppress(ValueError):  # Their shapes differ.
             array = np.array([infos[0].get(key, np.zeros_like(last)), *values])
@@ -161,7 +198,9 @@ def read_episodes(
     source: str, observations: ObservationLayout, actions: ActionLayout
 ) -> list[Transitions]:
     """`source` is a dataset's directory, or the id of one that Minari has on this machine."""
-    minari = _minari()
+    _require_minari()
+    from minari.dataset.minari_storage import MinariStorage
+
     places = [Path(source, "data"), Path(source), Path(_minari_home(), source, "data")]
     folder = next((place for place in places if (place / "metadata.json").is_file()), None)
     if folder is None:
@@ -170,20 +209,20 @@ def read_episodes(
             "Make one with `tfrl record`, or fetch one with `minari download`, which needs: "
             'pip install "minari[hf]"'
         )
-    with _naming(folder / "metadata.json"):
+    with _reading(folder / "metadata.json"):
         metadata = json.loads((folder / "metadata.json").read_bytes())
         check_format(str(folder), metadata.get(_VERSION_KEY, 1), FORMAT_VERSION)
         if not {"observation_space", "action_space"} <= set(metadata):
             raise ValueError("it states no spaces")  # Minari would run the code that it names.
-        storage = minari.dataset.minari_storage.MinariStorage.read(folder)
+        storage = MinariStorage.read(folder)
         keys = StoredKeys(metadata.get(METADATA_KEY, {}))
     try:
-        observations.check(renamed(storage.observation_space, keys.restore))
-        actions.check(renamed(storage.action_space, keys.restore))
+        observations.check(map_keys(storage.observation_space, keys.restore))
+        actions.check(map_keys(storage.action_space, keys.restore))
     except TfrlError as error:
         raise TfrlError(f"{source} is from another environment. {error}") from None
-    with _naming(folder / "main_data.hdf5" if storage.FORMAT == "hdf5" else folder):
-        stored = (renamed(one, keys.restore) for one in _episodes(storage))
+    with _reading(folder / "main_data.hdf5" if storage.FORMAT == "hdf5" else folder):
+        stored = (map_keys(one, keys.restore) for one in _episodes(storage))
         episodes = [
             _transitions(one, observations, actions) for one in stored if len(one["rewards"])
         ]
@@ -192,8 +231,8 @@ def read_episodes(
     return episodes
 
 
-def _episodes(storage: Any) -> Iterator[dict[str, Any]]:
-    """Also from HDF5 that was written with slashes in its keys, which Minari cannot read back."""
+def _episodes(storage: "MinariStorage") -> Iterator[dict[str, object]]:
+    """Also reads HDF5 that has unescaped slashes in its keys, which Minari cannot read back."""
     numbers = range(storage.total_episodes)
     if storage.FORMAT != "hdf5":
         yield from storage.get_episodes(numbers)
@@ -207,13 +246,14 @@ def _episodes(storage: Any) -> Iterator[dict[str, Any]]:
 
 
 @contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _reading(path: Path) -> Iterator[None]:
+    """Turns any failure to read `path` into a TfrlError that names it."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     except ImportError as error:  # Minari's message has the command that installs it.
         raise TfrlError(f"{path.parent} needs a package that is missing: {error}") from error
-    except Exception as error:  # Minari, h5py and JSON each fail in ways of their own.
+    except Exception as error:  # Minari, h5py and JSON each raise their own types.
         raise TfrlError(f"{path} cannot be read, and may be damaged: {error}") from error
 
 
@@ -221,15 +261,18 @@ def _transitions(
     episode: dict[str, Any], observations: ObservationLayout, actions: ActionLayout
 ) -> Transitions:
     seen, count = observations.batch(episode["observations"]), len(episode["rewards"])
-    action = actions.unscale({x.name: x.pick(episode["actions"]) for x in actions.leaves})
+    action = actions.unscale(
+        {x.name: np.asarray(x.pick(episode["actions"])) for x in actions.leaves}
+    )
     if not all(np.isfinite(x).all() for x in [*seen.values(), action, episode["rewards"]]):
         raise ValueError(f"episode {episode['id']} holds NaN or infinity")
     if {len(action) + 1, *map(len, seen.values())} != {count + 1}:
         raise ValueError(f"the parts of episode {episode['id']} differ in length")
 
-    def info(values: Any, step: int) -> Any:
-        is_group = isinstance(values, dict)
-        return {key: info(x, step) for key, x in values.items()} if is_group else values[step]
+    def info(values: dict[str, Any] | np.ndarray, step: int) -> object:
+        if isinstance(values, dict):
+            return {key: info(x, step) for key, x in values.items()}
+        return values[step]
 
     terminated = np.asarray(episode["terminations"], bool)
     return Transitions(

@@ -1,4 +1,4 @@
-"""Cutting transitions into whole episodes."""
+"""Grouping transitions into complete episodes."""
 
 from collections.abc import Iterator
 

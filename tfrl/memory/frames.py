@@ -1,4 +1,4 @@
-"""Images stored once, however many stacks, steps and goals they appear in."""
+"""Deduplicating image frames across frame stacks, steps and goals."""
 
 import zlib
 
@@ -12,7 +12,7 @@ _GROWTH = 1.05
 
 
 class FrameShape:
-    """How an image is cut into frames: along its channels, unless those are trailing colours."""
+    """How an image is split into frames: along its channel axis, unless that is trailing RGB."""
 
     def __init__(self, leaf: Leaf, dtype: np.dtype) -> None:
         channels = leaf.image_axes[2:]
@@ -32,7 +32,7 @@ class FrameShape:
 
 
 class FramePool:
-    """Frames by slot, each kept while a row refers to it.
+    """Reference-counted frames, addressed by slot.
 
     Frames are matched by their content, so nothing is assumed about how an environment stacks
     them or where its episodes end, and what is read back is always what was stored.
@@ -74,12 +74,12 @@ class FramePool:
         return self._used - 1
 
     def dump(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct frames in `slots`, and for each slot its place among them."""
+        """The distinct frames in `slots`, and each slot's index among them."""
         distinct, places = np.unique(slots, return_inverse=True)
         return self.take(distinct), places.reshape(slots.shape)
 
     def load(self, frames: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """The reverse of `dump`: returns the slots."""
+        """The inverse of `dump`: returns the slots."""
         slots = np.zeros(len(frames), np.int64)
         for place, count in zip(*np.unique(places, return_counts=True), strict=True):
             slots[place] = self._put(frames[place].tobytes())

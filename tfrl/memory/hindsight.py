@@ -1,46 +1,67 @@
-"""Hindsight experience replay (Andrychowicz et al., 2017), relabelling as batches are drawn."""
+"""Hindsight experience replay (Andrychowicz et al., 2017), relabelling goals at sampling time."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from tfrl.envs.collector import Transitions
 from tfrl.envs.goals import GoalRules, same_reward
+from tfrl.envs.groups import Info
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import GOAL_KEYS, Arrays
 from tfrl.errors import TfrlError, warn
-from tfrl.memory.endings import SuccessEndings
 from tfrl.memory.episodes import OpenEpisodes
-from tfrl.memory.focus import Focus, GoalRegion
-from tfrl.memory.replay import Choice, MemorySettings, Replay
+from tfrl.memory.moved_episodes import GoalRegion, MovedEpisodes
+from tfrl.memory.replay import MemorySettings, Replay, SampledRows
+from tfrl.memory.termination import SuccessTermination
 from tfrl.settings import Fraction, NonNegative, Settings, setting
 
 ACHIEVED, DESIRED = GOAL_KEYS
-_LONGEST_EPISODE = 10_000  # Longer ones are stored in pieces, so that endless tasks train too.
+_MAX_EPISODE_STEPS = 10_000  # Longer ones are stored in pieces, so that endless tasks train too.
 _CALIBRATION_PAIRS = 200  # Of each of three kinds.
-_SHARED_INFOS = 64
+_MAX_INTERNED_INFOS = 64
 _STILL_EPISODES = 200
 
 
 class Hindsight(Settings):
-    """The finer settings of hindsight replay. The defaults are the published method."""
+    """Settings of hindsight experience replay (HER; Andrychowicz et al., 2017).
+
+    HER samples a transition, replaces its desired goal with a goal that the episode did achieve,
+    and recomputes the reward with the environment's `compute_reward`. Pass an instance, or a
+    dictionary of these settings, as an agent's `hindsight`. The defaults are the published method.
+    """
 
     strategy: Literal["future", "final", "episode"] = setting(
-        "future", "New goals come from later in the episode, from its end, or from anywhere in it."
+        "future",
+        "Which achieved goal becomes the new goal: one from the rest of the episode (future), the "
+        "episode's last (final), or one from any step of the episode (episode).",
     )
-    relabel_fraction: Fraction = setting(0.8, "Share of each batch that gets a new goal.")
+    relabel_fraction: Fraction = setting(
+        0.8,
+        "Probability that a sampled transition is relabelled with a new goal. The paper's k new "
+        "goals for each real one correspond to k / (k + 1).",
+    )
     moved_fraction: Fraction = setting(
-        0.0, "Share of each batch drawn from episodes in which the achieved goal moved."
+        0.0,
+        "Fraction of each batch sampled only from episodes in which the achieved goal moved far "
+        "enough to change the reward. It helps where the agent rarely touches the object.",
     )
     region_margin: NonNegative | None = setting(
-        None, "Cut those episodes where the achieved goal strays this far from the goals' box."
+        None,
+        "How far the achieved goal may leave the bounding box of all desired goals and starts, as "
+        "a fraction of the box's longest side. Steps beyond that, as after a block falls off the "
+        "table, are left out of moved_fraction and the observation statistics. None sets no limit.",
     )
     swap_met_goals: Fraction = setting(
-        0.0, "Chance that a new goal which was met before the action is swapped for a real one."
+        0.0,
+        "Probability that a new goal which was already reached before the action is replaced by a "
+        "desired goal sampled from the replay buffer.",
     )
     blend_goals: Fraction = setting(
-        0.0, "Chance that a new goal is moved a random part of the way to the real one."
+        0.0,
+        "Probability that a new goal is interpolated a uniformly random part of the way to the "
+        "episode's desired goal. Only for float goals that can be interpolated, such as positions.",
     )
 
 
@@ -54,19 +75,19 @@ def check_goal_layout(layout: ObservationLayout, hindsight: Hindsight) -> None:
         )
     if hindsight.blend_goals and not all(goal.is_float for goal in goals):
         raise TfrlError(
-            "hindsight.blend_goals makes goals between two others, so it needs goals of floats; "
+            "hindsight.blend_goals interpolates between goals, so it needs goals of floats; "
             f"got {goals[0].space} and {goals[1].space}. Set it to 0."
         )
 
 
 @dataclasses.dataclass
-class _Relabelled(Choice):
-    chosen: np.ndarray  # The places among `rows` that get `goals`.
+class _Relabelled(SampledRows):
+    relabelled: np.ndarray  # The indices into `rows` that are relabelled with `goals`.
     goals: np.ndarray
 
 
 class HindsightReplay(Replay):
-    """Stores whole episodes, one after another, so a later step is a later row."""
+    """A replay buffer that relabels goals. It stores each episode in consecutive rows."""
 
     stateful = ("rules", "_open", "_endings", "_focus", "_region", "_has_drawn", "_still_episodes")
 
@@ -92,11 +113,11 @@ class HindsightReplay(Replay):
         )
         self.rules = rules
         self._hindsight, capacity = hindsight, settings.buffer_size
-        self._open = OpenEpisodes(min(capacity, _LONGEST_EPISODE))
-        self._endings = SuccessEndings()
-        self._focus = Focus(capacity, hindsight.moved_fraction)
+        self._open = OpenEpisodes(min(capacity, _MAX_EPISODE_STEPS))
+        self._endings = SuccessTermination()
+        self._focus = MovedEpisodes(capacity, hindsight.moved_fraction)
         self._region = GoalRegion(hindsight.region_margin)
-        self._shared_infos: dict[Any, Any] = {}
+        self._interned_infos: dict[tuple[tuple[str, object], ...], Info] = {}
         self._has_drawn = self._has_warned = False
         self._still_episodes: int | None = 0  # None once the achieved goal has moved in one.
 
@@ -126,7 +147,7 @@ class HindsightReplay(Replay):
             last=np.full(count, last),
             met_reward=met_reward,
             gap=gap,
-            info=np.fromiter(map(self._shared, episode.info), object, count),
+            info=np.fromiter(map(self._interned, episode.info), object, count),
         )
         self._endings.observe(gap, episode.terminated)
         start = episode.observation[ACHIEVED][:1]
@@ -144,18 +165,18 @@ class HindsightReplay(Replay):
         if self._still_episodes == _STILL_EPISODES:
             warn(
                 f"In {_STILL_EPISODES} episodes, achieved_goal has never ended far enough from its "
-                "start to change the reward, so hindsight has nothing to teach. Check that it "
-                "follows what is to be moved. Then try a tighter success threshold, a start "
-                "nearer to the object, or more exploration with random_hold."
+                "start to change the reward, so relabelled goals give no learning signal. Check "
+                "that it tracks the object to be moved. Then try a tighter success threshold, a "
+                "start nearer to the object, or more exploration with random_hold."
             )
 
-    def _shared(self, info: dict[str, Any]) -> dict[str, Any]:
-        """Equal infos of plain values are stored as one object; a dict a step would add up."""
+    def _interned(self, info: Info) -> Info:
+        """Interns infos of scalars, since one dictionary for each step would take much memory."""
         if not all(isinstance(value, int | float | str | np.generic) for value in info.values()):
             return info
-        if len(self._shared_infos) > _SHARED_INFOS:
-            self._shared_infos.clear()
-        return self._shared_infos.setdefault(tuple(info.items()), info)  # type: ignore[no-any-return]
+        if len(self._interned_infos) > _MAX_INTERNED_INFOS:
+            self._interned_infos.clear()
+        return self._interned_infos.setdefault(tuple(info.items()), info)
 
     def _checked_reward(self, episode: Transitions) -> np.ndarray:
         """compute_reward for the real goals, which has to be what `step` returned."""
@@ -176,7 +197,7 @@ class HindsightReplay(Replay):
             )
             if not self._has_drawn:
                 raise TfrlError(message)
-            # So late, it may be one rounding error at a threshold: not worth ending a run for.
+            # After training has begun, it may be a rounding error at a threshold, so only warn.
             warn(message)
             self._has_warned = True
         return reward
@@ -191,54 +212,58 @@ class HindsightReplay(Replay):
             take(f"next/{ACHIEVED}", rows), np.concatenate(goals), take("info", rows)
         )
 
-    def _choose(self, count: int) -> Choice:
+    def _sample_rows(self, count: int) -> SampledRows:
         if not self.rules.calibrated:
             self._calibrate()
         self._has_drawn = True
-        ring, rng, choice = self.ring, self._rng, super()._choose(count)
-        rows, last = choice.rows, ring.take("last", choice.rows)
-        places, focus_last = self._focus.draw(count, rng)
+        ring, rng, sampled = self.ring, self._rng, super()._sample_rows(count)
+        rows, last = sampled.rows, ring.take("last", sampled.rows)
+        places, focus_last = self._focus.sample(count, rng)
         rows[places] = rng.integers(self._first_kept(focus_last), focus_last + 1)
         last[places] = focus_last
-        choice.priorities[places] = np.median(choice.priorities)  # Priorities did not pick these.
+        sampled.priorities[places] = np.median(sampled.priorities)  # Not sampled by priority.
 
-        chosen = np.flatnonzero(rng.random(count) < self._hindsight.relabel_fraction)
-        goals = self._hindsight_goals(rows[chosen], last[chosen])
+        relabelled = np.flatnonzero(rng.random(count) < self._hindsight.relabel_fraction)
+        goals = self._hindsight_goals(rows[relabelled], last[relabelled])
         if self._hindsight.blend_goals:
-            blended = np.flatnonzero(rng.random(len(chosen)) < self._hindsight.blend_goals)
-            real = ring.take(f"now/{DESIRED}", rows[chosen[blended]])
+            blended = np.flatnonzero(rng.random(len(relabelled)) < self._hindsight.blend_goals)
+            real = ring.take(f"now/{DESIRED}", rows[relabelled[blended]])
             parts = rng.random((len(blended),) + (1,) * (goals.ndim - 1))
             goals[blended] += parts * (real - goals[blended])
         if self._hindsight.swap_met_goals:
-            tried = np.flatnonzero(rng.random(len(chosen)) < self._hindsight.swap_met_goals)
-            at = rows[chosen[tried]]
+            tried = np.flatnonzero(rng.random(len(relabelled)) < self._hindsight.swap_met_goals)
+            at = rows[relabelled[tried]]
             before, infos = ring.take(f"now/{ACHIEVED}", at), ring.take("info", at)
             met = tried[
                 self.rules.reward(before, goals[tried], infos) == ring.take("met_reward", at)
             ]
             others = rng.integers(ring.oldest, ring.added, len(met))
             goals[met] = ring.take(f"now/{DESIRED}", others)
-        return _Relabelled(rows, choice.priorities, chosen, goals)
+        return _Relabelled(rows, sampled.priorities, relabelled, goals)
 
-    def _outcome(self, choice: Any, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        reward, terminated = super()._outcome(choice, rows)
-        take, chosen, goals = self.ring.take, choice.chosen, choice.goals
-        rows = rows[chosen]
+    def _reward_and_termination(
+        self, sampled: SampledRows, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        assert isinstance(sampled, _Relabelled)
+        reward, terminated = super()._reward_and_termination(sampled, rows)
+        take, relabelled, goals = self.ring.take, sampled.relabelled, sampled.goals
+        rows = rows[relabelled]
         achieved, infos = take(f"next/{ACHIEVED}", rows), take("info", rows)
-        reward[chosen] = new_reward = self.rules.reward(achieved, goals, infos)
+        reward[relabelled] = new_reward = self.rules.reward(achieved, goals, infos)
 
         # A termination that the real goal does not explain, such as a fall, stays under any goal.
-        ended = np.flatnonzero(terminated[chosen])
+        ended = np.flatnonzero(terminated[relabelled])
         real_goals, real_gap = take(f"now/{DESIRED}", rows[ended]), take("gap", rows[ended])
-        failed = ended[~self._ends(achieved[ended], real_goals, infos[ended], real_gap)]
+        failed = ended[~self._terminates(achieved[ended], real_goals, infos[ended], real_gap)]
         gap = np.abs(take("met_reward", rows) - new_reward)
-        terminated[chosen] = self._ends(achieved, goals, infos, gap)
-        terminated[chosen[failed]] = True
+        terminated[relabelled] = self._terminates(achieved, goals, infos, gap)
+        terminated[relabelled[failed]] = True
         return reward, terminated
 
-    def _observation(self, choice: Any, side: str, rows: np.ndarray) -> Arrays:
-        observation = super()._observation(choice, side, rows)
-        observation[DESIRED][choice.chosen] = choice.goals
+    def _observation(self, sampled: SampledRows, side: str, rows: np.ndarray) -> Arrays:
+        assert isinstance(sampled, _Relabelled)
+        observation = super()._observation(sampled, side, rows)
+        observation[DESIRED][sampled.relabelled] = sampled.goals
         return observation
 
     def _first_kept(self, rows: np.ndarray) -> np.ndarray:
@@ -251,7 +276,7 @@ class HindsightReplay(Replay):
             sources = self._rng.integers(earliest, last + 1)
         return self.ring.take(f"next/{ACHIEVED}", sources)
 
-    def _ends(
+    def _terminates(
         self, achieved: np.ndarray, goals: np.ndarray, infos: np.ndarray, gap: np.ndarray
     ) -> np.ndarray:
         if self.rules.terminated is None:

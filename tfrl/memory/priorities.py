@@ -1,15 +1,20 @@
 """Proportional prioritisation: Schaul et al. (2016), "Prioritized experience replay"."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 _BRANCHES = 32  # A wide tree has few levels, and so few NumPy calls.
-_LEAST_ERROR = 1e-6
+_EPSILON = 1e-6
+
+
+class _State(TypedDict):
+    highest: float
+    leaves: np.ndarray
 
 
 class Priorities:
-    """Slot i is drawn with a probability in proportion to |error_i| ** exponent."""
+    """A sum tree. Slot i is sampled with probability proportional to |error_i| ** exponent."""
 
     def __init__(self, capacity: int, exponent: float) -> None:
         self._exponent = exponent
@@ -20,20 +25,20 @@ class Priorities:
             self._levels.append(np.zeros((capacity, _BRANCHES)))
 
     def add(self, slots: np.ndarray) -> None:
-        """New rows get the highest priority so far, so that each is likely to be drawn once."""
+        """New rows get the highest priority so far, so that each is likely to be sampled."""
         self._filled = max(self._filled, int(slots.max(initial=-1)) + 1)
         self._set(slots, np.full(len(slots), self._highest))
 
     def update(self, slots: np.ndarray, errors: np.ndarray) -> None:
-        priorities = (np.abs(errors.astype(np.float64)) + _LEAST_ERROR) ** self._exponent
+        priorities = (np.abs(errors.astype(np.float64)) + _EPSILON) ** self._exponent
         priorities[~np.isfinite(priorities)] = self._highest
         self._highest = max(self._highest, priorities.max())
         self._set(slots, priorities)
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> _State:
         return {"highest": self._highest, "leaves": self._levels[0].reshape(-1)[: self._filled]}
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: _State) -> None:
         self._highest, self._filled = state["highest"], len(state["leaves"])
         self._set(np.arange(self._filled), state["leaves"])
 
@@ -43,8 +48,8 @@ class Priorities:
             places = np.unique(places // _BRANCHES)
             values = level[places].sum(axis=1)
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Slots, and their priorities."""
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Returns `count` slots, sampled with replacement, and their priorities."""
         places = np.zeros(count, np.int64)
         for level in reversed(self._levels):
             sums = level[places].cumsum(axis=1)

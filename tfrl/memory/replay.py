@@ -1,7 +1,7 @@
-"""Replay: uniform or prioritised, with returns over one step or several."""
+"""The replay buffer: uniform or prioritised sampling, with one-step or n-step returns."""
 
 import dataclasses
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from tfrl.memory.storage import Storage
 from tfrl.settings import Count, Fraction, Linear, ScheduledFraction, Settings, setting
 
 Array = TypeVar("Array")  # np.ndarray or tf.Tensor
-IS_RANDOM = "is_random"  # In a transition's `state`: returns over several steps stop before it.
+IS_RANDOM = "is_random"  # In a transition's `state`: n-step returns stop before such a step.
 
 
 class MemorySettings(Settings):
@@ -38,26 +38,26 @@ class MemorySettings(Settings):
 
 
 class Batch(NamedTuple, Generic[Array]):
-    """Arrays or tensors whose leading axes are [K, B] from a memory, and [B] in `train_step`."""
+    """Arrays or tensors whose leading axes are [K, B] when sampled, and [B] in `train_step`."""
 
     observation: dict[str, Array]
     action: Array  # As `ActionLayout` lays them out.
     reward: Array  # Discounted, and summed over the k <= n_step steps up to `next_observation`.
-    discount: Array  # Gamma ** k, or 0 where the episode terminated. A time limit leaves it.
+    discount: Array  # Gamma ** k, or 0 after termination. Truncation does not zero it.
     next_observation: dict[str, Array]
-    weight: Array  # For the row's loss: 1, unless priorities chose it.
+    weight: Array  # The importance weight of the row's loss: 1 without prioritised replay.
 
 
 @dataclasses.dataclass
-class Choice:
-    """Rows chosen for a draw. A memory that changes what they hold adds its own notes."""
+class SampledRows:
+    """The rows sampled for a batch. A buffer that relabels them subclasses this."""
 
     rows: np.ndarray
     priorities: np.ndarray
 
 
 class Replay:
-    """Holds the last `buffer_size` transitions. No call's cost depends on how many it holds."""
+    """A replay buffer of the last `buffer_size` transitions. No call slows down as it fills."""
 
     stateful: tuple[str, ...] = ("_rng", "_priorities", "_open_rows", "_links")
 
@@ -71,7 +71,7 @@ class Replay:
     ) -> None:
         self._layout, self._settings, self._rng = layout, settings, rng
         dtypes = layout.stored_dtypes
-        kinds: dict[str, Any] = {
+        kinds: dict[str, np.dtype | FrameShape] = {
             x.name: FrameShape(x, dtypes[x.name])
             if x.is_image
             else np.dtype((dtypes[x.name], x.shape))
@@ -83,7 +83,9 @@ class Replay:
         columns["terminated"] = np.dtype(bool)
         columns["ahead"] = np.dtype(np.int32)  # Rows to the episode's next step; 0 if none is held.
         # A desired goal stays the same for its episode.
-        changing = [kinds[x.name] for x in layout.leaves if x.is_image and x.name != "desired_goal"]
+        changing = [
+            x for k, x in kinds.items() if isinstance(x, FrameShape) and k != "desired_goal"
+        ]
         new_frames = [shape.dtype for shape in changing for _ in range(shape.new_per_step)]
         storage = Storage(settings.buffer_directory)
         self.ring = Ring(settings.buffer_size, columns | extra_columns, new_frames, storage)
@@ -92,10 +94,10 @@ class Replay:
             if settings.prioritized
             else None
         )
-        self._open_rows: dict[int, int] = {}  # Each environment's last row, if its episode goes on.
+        self._open_rows: dict[int, int] = {}  # Each environment's last row in an open episode.
         self.drawn_row_bytes = 2 * sum(x.size * dtypes[x.name].itemsize for x in layout.leaves)
         self.gamma = settings.gamma
-        self.drawn_rewards = np.empty(0)  # The single steps' rewards in the last draw.
+        self.drawn_rewards = np.empty(0)  # The one-step rewards in the last sample.
 
     def __len__(self) -> int:
         return len(self.ring)
@@ -106,7 +108,7 @@ class Replay:
 
     @property
     def _links(self) -> np.ndarray:
-        """The one column that changes after a row was added, and so after it was dumped."""
+        """The only column that changes after a row is added, so each checkpoint saves it again."""
         ring = self.ring
         first = ring.oldest if self._settings.n_step > 1 else ring.added
         return ring.take("ahead", np.arange(first, ring.added))
@@ -131,25 +133,25 @@ class Replay:
                 self._open_rows[env] = first + int(own[-1])
 
     def end_episodes(self) -> None:
-        """Says that the episodes under way will not be continued."""
+        """Marks the current episodes as abandoned: the next transitions start new ones."""
         self._open_rows.clear()
 
     def inputs_seen(self, transitions: Transitions) -> Arrays:
-        """Observations like those that batches made from `transitions` will hold."""
+        """The observations from which to update normalisation statistics for `transitions`."""
         return transitions.observation
 
     def draw(self, count: int, size: int, importance_exponent: float = 1.0) -> Batch[np.ndarray]:
-        """`count` batches of `size` rows, stacked."""
-        choice, gamma = self._choose(count * size), self.gamma
-        self._drawn_rows = last = choice.rows
+        """Samples `count` batches of `size` rows, stacked as [count, size, ...]."""
+        sampled, gamma = self._sample_rows(count * size), self.gamma
+        self._sampled_rows = last = sampled.rows
         limit = 1.0 if self._settings.clip_rewards else np.inf
-        reward, terminated = self._outcome(choice, last)
+        reward, terminated = self._reward_and_termination(sampled, last)
         reward = np.clip(reward, -limit, limit)
         rewards, discount = [reward], np.where(terminated, 0.0, gamma)
         for _ in range(self._settings.n_step - 1):
             ahead = self.ring.take("ahead", last) * ~terminated
             last, goes_on = last + ahead, ahead > 0
-            later_reward, ends = self._outcome(choice, last)
+            later_reward, ends = self._reward_and_termination(sampled, last)
             rewards.append(np.clip(later_reward, -limit, limit))
             reward = np.where(goes_on, reward + discount * rewards[-1], reward)
             terminated = terminated | ends
@@ -160,14 +162,14 @@ class Replay:
             return array.reshape(count, size, *array.shape[1:])
 
         def inputs(side: str, rows: np.ndarray) -> Arrays:
-            arrays = self._layout.for_network(self._observation(choice, side, rows))
+            arrays = self._layout.for_network(self._observation(sampled, side, rows))
             return {name: stacked(array) for name, array in arrays.items()}
 
-        priorities = stacked(choice.priorities)
+        priorities = stacked(sampled.priorities)
         weight = (priorities.min(axis=1, keepdims=True) / priorities) ** importance_exponent
         return Batch(
-            inputs("now", choice.rows),
-            stacked(self.ring.take("action", choice.rows)),
+            inputs("now", sampled.rows),
+            stacked(self.ring.take("action", sampled.rows)),
             stacked(reward.astype(np.float32)),
             stacked(discount.astype(np.float32)),
             inputs("next", last),
@@ -175,23 +177,25 @@ class Replay:
         )
 
     def reprioritize(self, errors: np.ndarray) -> None:
-        """Takes the errors [K, B] on the last draw."""
+        """Updates the priorities of the last sample from its TD errors [K, B]."""
         if self._priorities is not None:
-            self._priorities.update(self._drawn_rows % self.ring.capacity, errors.ravel())
+            self._priorities.update(self._sampled_rows % self.ring.capacity, errors.ravel())
 
-    def _choose(self, count: int) -> Choice:
+    def _sample_rows(self, count: int) -> SampledRows:
         ring = self.ring
         if self._priorities is None:
             rows = self._rng.integers(ring.oldest, ring.added, count)
-            return Choice(rows, np.ones(count, np.float32))
-        slots, priorities = self._priorities.draw(count, self._rng)
-        return Choice(ring.oldest + (slots - ring.oldest) % ring.capacity, priorities)
+            return SampledRows(rows, np.ones(count, np.float32))
+        slots, priorities = self._priorities.sample(count, self._rng)
+        return SampledRows(ring.oldest + (slots - ring.oldest) % ring.capacity, priorities)
 
-    def _outcome(self, choice: Choice, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Reward and termination at `rows`, which are the chosen rows or later steps of them."""
+    def _reward_and_termination(
+        self, sampled: SampledRows, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Reward and termination at `rows`, which are the sampled rows or their successors."""
         return self.ring.take("reward", rows), self.ring.take("terminated", rows)
 
-    def _observation(self, choice: Choice, side: str, rows: np.ndarray) -> Arrays:
+    def _observation(self, sampled: SampledRows, side: str, rows: np.ndarray) -> Arrays:
         return {x.name: self.ring.take(f"{side}/{x.name}", rows) for x in self._layout.leaves}
 
     def _append(self, transitions: Transitions, **extra_columns: np.ndarray) -> None:

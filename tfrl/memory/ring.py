@@ -1,7 +1,7 @@
-"""Columns of fixed capacity, in which new rows replace the oldest."""
+"""A ring buffer of named columns, in which new rows overwrite the oldest."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from tfrl.memory.storage import Storage
 
 _ROWS_TO_MEASURE = 1000
 _SPARE_FRAMES = 1.02  # An episode has one frame more than it has steps.
+
+
+class DumpedRows(TypedDict):
+    columns: dict[str, np.ndarray]  # An image column holds indices into its frames.
+    frames: dict[tuple[str, ...], np.ndarray]  # By the names of the columns that share them.
 
 
 class Ring:
@@ -52,7 +57,7 @@ class Ring:
 
     @property
     def nbytes(self) -> int:
-        """What the rows held so far take."""
+        """The bytes taken by the rows stored so far."""
         return len(self) * self._row_bytes + sum(pool.nbytes for pool in self._pools.values())
 
     def append(self, rows: Mapping[str, np.ndarray]) -> None:
@@ -66,7 +71,7 @@ class Ring:
                 pool.release(column[slots[slots < self.added]])
             column[slots] = values
         self.added += count
-        # Frames that turn out not to be shared are found now, not when the memory runs out.
+        # If frames turn out not to be shared, fail now instead of when RAM runs out.
         if self._pools and self.added - count < _ROWS_TO_MEASURE <= self.added:
             self._storage.check(self.capacity, self.nbytes / len(self))
 
@@ -79,7 +84,7 @@ class Ring:
         """Changes rows of a column that holds no images."""
         self._columns[name][numbers % self.capacity] = values
 
-    def dump_rows(self, start: int, stop: int) -> dict[str, Any]:
+    def dump_rows(self, start: int, stop: int) -> DumpedRows:
         """Rows as they are stored, with each frame once."""
         slots = np.arange(start, stop) % self.capacity
         columns = {name: column[slots] for name, column in self._columns.items()}
@@ -92,8 +97,8 @@ class Ring:
             frames |= {tuple(names): distinct}
         return {"columns": columns, "frames": frames}
 
-    def load_rows(self, start: int, rows: dict[str, Any], total: int) -> None:
-        """Puts dumped rows back into a new ring, unless they are gone once `total` were added."""
+    def load_rows(self, start: int, rows: DumpedRows, total: int) -> None:
+        """Loads dumped rows into a new ring, but not those overwritten once `total` were added."""
         self.added = total
         skipped = max(0, self.oldest - start)
         for name, column in self._columns.items():

@@ -1,4 +1,4 @@
-"""Returns over freshly collected rows, for the agents that keep no replay."""
+"""Rollout batches, λ-returns and n-step returns, for agents without a replay buffer."""
 
 from typing import Generic, NamedTuple
 
@@ -15,7 +15,7 @@ class Rollout(NamedTuple, Generic[Array]):
     action: Array
     state: dict[str, Array]  # The policy's state before it chose the action, and after.
     next_state: dict[str, Array]
-    returns: Array  # What the critic should predict.
+    returns: Array  # The critic's target.
     old: dict[str, Array]  # "log_prob" and "advantage" from before the updates.
     weight: Array  # 0 on padding, and such that mean(weight * x) is the mean over the real rows.
 
@@ -23,9 +23,9 @@ class Rollout(NamedTuple, Generic[Array]):
 def lambda_returns(
     rows: Transitions, next_value: np.ndarray, gamma: float, weight: float
 ) -> np.ndarray:
-    """Returns that mix each step's bootstrap with the return after it, which counts by `weight`.
+    """TD(λ) returns, with λ = `weight`.
 
-    Less the value, this is GAE with lambda = `weight`. `next_value` is [T], or [T, M].
+    Subtracting the value gives the GAE advantage. `next_value` is [T], or [T, M].
     """
     returns, following = n_step_returns(rows, next_value, gamma, 1), rows.following()
     for row in np.flatnonzero(following >= 0)[::-1].tolist():
@@ -46,7 +46,7 @@ def n_step_returns(rows: Transitions, next_value: np.ndarray, gamma: float, n: i
 
 
 class RunningReturns:
-    """Each environment's discounted sum of rewards so far, whose size sets the rewards' scale."""
+    """Each environment's running discounted return, from which reward normalisation is set."""
 
     stateful = ("_sums",)
 

@@ -1,4 +1,4 @@
-"""Where a memory's arrays live: in RAM, or in files. Either way, a need is checked up front."""
+"""Allocating a replay buffer's arrays, in RAM or memory-mapped, after checking that they fit."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def free_memory() -> int:
-    """Bytes that this process can still take, within a container's limit where there is one."""
+    """Bytes that this process can still allocate, within any cgroup limit, which psutil ignores."""
     free = psutil.virtual_memory().available
     for path in _CONTAINER_LIMITS:
         with contextlib.suppress(OSError, ValueError):
@@ -25,7 +25,7 @@ def free_memory() -> int:
 
 
 class Storage:
-    """With a directory, arrays are nameless files in it, which go when the process does."""
+    """With a directory, arrays are memory-mapped temporary files that vanish with the process."""
 
     def __init__(self, directory: str | None = None) -> None:
         self._directory = directory
@@ -36,22 +36,22 @@ class Storage:
                 tempfile.TemporaryFile(dir=directory).close()
             except OSError as error:
                 raise TfrlError(f"buffer_directory must be a writable folder: {error}") from None
-        self._room = free_memory() if directory is None else shutil.disk_usage(directory).free
+        self._free_bytes = free_memory() if directory is None else shutil.disk_usage(directory).free
 
     def check(self, capacity: int, row_bytes: float) -> None:
-        if capacity * row_bytes <= self._room:
+        if capacity * row_bytes <= self._free_bytes:
             return
         place = "this machine's memory" if self._directory is None else self._directory
         raise TfrlError(
             f"buffer_size={capacity:,} needs {capacity * row_bytes / 1e9:,.1f} GB, at "
-            f"{row_bytes:,.0f} bytes a step, and {place} has {self._room / 1e9:,.1f} GB free. Set "
-            f"buffer_size below {int(0.8 * self._room / row_bytes):,}, set buffer_directory to a "
-            "folder on a disk with room for it, or make observations smaller."
+            f"{row_bytes:,.0f} bytes a step, and {place} has {self._free_bytes / 1e9:,.1f} GB "
+            f"free. Set buffer_size below {int(0.8 * self._free_bytes / row_bytes):,}, set "
+            "buffer_directory to a folder on a disk with room for it, or make observations smaller."
         )
 
     def allocate(self, count: int, dtype: np.dtype) -> np.ndarray:
         if self._directory is None or dtype.hasobject or not dtype.itemsize:
-            # The system hands over pages as they are written to.
+            # The operating system commits pages only when they are written to.
             return np.empty((count, *dtype.shape), dtype.base)
         return self._mapped(tempfile.TemporaryFile(dir=self._directory), count, dtype)
 
@@ -64,7 +64,7 @@ class Storage:
         return self._mapped(self._files.pop(id(array)), count, row)
 
     def _mapped(self, file: IO[bytes], count: int, dtype: np.dtype) -> np.ndarray:
-        if hasattr(os, "posix_fallocate"):  # Else a full disk would be a crash, at some later step.
+        if hasattr(os, "posix_fallocate"):  # Otherwise a full disk would cause a SIGBUS later.
             os.posix_fallocate(file.fileno(), 0, count * dtype.itemsize)
         array = np.memmap(file, dtype.base, "r+", shape=(count, *dtype.shape)).view(np.ndarray)
         self._files[id(array)] = file

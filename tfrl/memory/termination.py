@@ -1,15 +1,15 @@
-"""Learning from real episodes whether an environment ends when its goal is met."""
+"""Inferring from collected episodes whether an environment terminates when its goal is reached."""
 
 import numpy as np
 
 _KEPT_GAPS = 1000
 
 
-class SuccessEndings:
-    """Works with each step's gap: how far its reward is from the reward for a goal met exactly.
+class SuccessTermination:
+    """Predicts termination from a step's gap: how far its reward is from that of an exact success.
 
-    An episode that terminated at a smaller gap than any at which an episode went on is taken to
-    have ended because it succeeded. Other terminations are failures, whatever the goal.
+    An episode that terminated at a smaller gap than any at which an episode continued is taken to
+    have terminated because it succeeded. Other terminations are failures, whatever the goal.
     """
 
     stateful = ("_smallest_open_gap", "_ending_gaps")
@@ -25,7 +25,7 @@ class SuccessEndings:
         self._ending_gaps = gaps[::-2] if len(gaps) > _KEPT_GAPS else gaps
 
     def __call__(self, gap: np.ndarray) -> np.ndarray:
-        """Whether a step with this gap would end the episode in success."""
-        if np.isinf(self._smallest_open_gap):  # Nothing to tell success from failure by.
+        """Whether a step with this gap would terminate the episode as a success."""
+        if np.isinf(self._smallest_open_gap):  # No non-terminal step to compare with yet.
             return np.zeros(len(gap), bool)
         return np.asarray(gap <= self._ending_gaps.max(initial=-1.0))

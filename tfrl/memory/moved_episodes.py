@@ -1,4 +1,4 @@
-"""Drawing more often from the episodes that have something to teach about goals."""
+"""Oversampling the episodes in which the achieved goal moved, for hindsight replay."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 class GoalRegion:
-    """The box that holds every desired goal and every start, widened by `margin` times its size."""
+    """The bounding box of desired goals and starts, padded by `margin` times its longest side."""
 
     stateful = ("_low", "_high")
 
@@ -28,8 +28,8 @@ class GoalRegion:
         return np.asarray(inside.reshape(len(goals), -1).all(1))
 
 
-class Focus:
-    """A queue of the episodes in which the achieved goal moved, each named by its last row."""
+class MovedEpisodes:
+    """A queue of the episodes in which the achieved goal moved, each identified by its last row."""
 
     def __init__(self, capacity: int, fraction: float) -> None:
         self._fraction, self._capacity = fraction, capacity
@@ -51,8 +51,8 @@ class Focus:
         while self._head < self._tail and self._last_rows[self._head % self._capacity] < row:
             self._head += 1
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Which of `count` places to fill from these episodes, and those episodes' last rows."""
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Which of `count` batch positions to fill from these episodes, and their last rows."""
         if self._head == self._tail:
             return np.empty(0, int), np.empty(0, int)
         places = np.flatnonzero(rng.random(count) < self._fraction)
