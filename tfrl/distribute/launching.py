@@ -96,7 +96,7 @@ def confined(share: int, shares: int, env: dict[str, str] | None = None) -> Chil
 
 
 def pass_on(number: int, child: subprocess.Popen[str] | subprocess.Popen[bytes]) -> None:
-    """Forwards a signal to a `confined` child over its standard input, which works through ssh."""
+    """Forwards a signal to a `confined` child over its stdin, which works through ssh."""
     with contextlib.suppress(OSError, ValueError):
         os.write(child.stdin.fileno() if child.stdin else -1, bytes([number]))
 
@@ -173,7 +173,7 @@ def _relay(errors: IO[bytes], rank: int, shown: set[bytes]) -> None:
 
 
 def settle_in() -> bool:
-    """In a `confined` child, sets CPU affinity and follows the parent. Returns False elsewhere."""
+    """In a `confined` child, sets CPU affinity and follows the parent. False elsewhere."""
     if _CPU_SHARE not in os.environ:
         return False
     own, count = map(int, os.environ.pop(_CPU_SHARE).split())

@@ -99,9 +99,9 @@ def _gymnasium(env: Env) -> Iterator[Finding]:
         warnings.simplefilter("always", UserWarning)
         try:
             check_env(env.unwrapped, skip_render_check=True)
-            yield Finding("ok", topic, "It passes them.")
+            yield Finding("ok", topic, "Passed.")
         except Exception as error:
-            yield Finding("note", topic, f"They stop at {type(error).__name__}: {error}")
+            yield Finding("note", topic, f"Failed with {type(error).__name__}: {error}")
     texts = (str(one.message) for one in caught if one.category is UserWarning)
     for text in dict.fromkeys(re.sub(r"\x1b\[\d+m|WARN: ", "", text) for text in texts):
         if not _HARMLESS.search(text):
@@ -126,7 +126,8 @@ def _values(env: Env, trajectory: list[_Step]) -> Iterator[Finding]:
         elif outside := [x for x in values if not _contains(leaf, x)]:
             problems.append(
                 f"{leaf.name!r} is outside {leaf.space} in {len(outside)} of {len(values)} "
-                f"steps, with values from {np.min(outside):g} to {np.max(outside):g}. Widen it."
+                f"steps, with values from {np.min(outside):g} to {np.max(outside):g}. Widen "
+                "the space's bounds."
             )
     if not np.isfinite([step.reward for step in trajectory]).all():
         problems.append("A reward is NaN or infinite, which ends a run.")
@@ -145,7 +146,7 @@ def _values(env: Env, trajectory: list[_Step]) -> Iterator[Finding]:
         text = "Steps share one array. tfrl copies it, but other code may see its history change."
         yield Finding("note", "Arrays", text)
     else:
-        yield Finding("ok", "Arrays", "Each step returns new ones.")
+        yield Finding("ok", "Arrays", "Each step returns new arrays.")
 
 
 def _contains(leaf: Leaf, value: np.ndarray) -> bool:
@@ -159,8 +160,8 @@ def _seeding(a: list[_Step], b: list[_Step]) -> Finding:
     return Finding(
         "problem",
         "Seeding",
-        "The same seed and actions give another episode, so runs can neither be repeated nor "
-        "resumed exactly. Call super().reset(seed=seed), sample only from self.np_random, and "
+        "The same seed and actions give a different episode, so runs can neither be reproduced "
+        "nor resumed exactly. Call super().reset(seed=seed), sample only from self.np_random, and "
         "let `reset` clear all state.",
     )
 
@@ -172,7 +173,7 @@ def _time_limit(env: Env, trajectory: list[_Step]) -> Finding:
         return Finding("ok", "Time limit", "It truncates its episodes itself.")
     remedy = "Register it with max_episode_steps, or wrap it in gymnasium.wrappers.TimeLimit."
     if any(step.terminated for step in trajectory):
-        text = f"None was seen. Episodes end, but a good policy's might not. {remedy}"
+        text = f"None found. Episodes terminate, but a good policy's might not. {remedy}"
         return Finding("note", "Time limit", text)
     return Finding(
         "problem", "Time limit", f"No episode ended in {len(trajectory)} steps. {remedy}"

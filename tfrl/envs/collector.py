@@ -183,7 +183,7 @@ class Collector:
         }
 
     def set_state(self, state: _CollectorState) -> None:
-        """Repeats the saved actions. `has_rejoined` then says if they led to the saved state."""
+        """Repeats the saved actions, and sets `has_rejoined` if the result is the same."""
         self._root, self._numbers = state["root"], list(state["numbers"])
         self.restart()
         lengths, steps = state["lengths"], len(state["actions"])
