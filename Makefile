@@ -3,14 +3,14 @@ BIN := .venv/bin
 READY := .venv/.ready
 HOROVOD := .venv/.horovod
 
-.PHONY: install demo test lint stubs
+.PHONY: install demo test lint stubs docs
 
 install: $(READY)
 
 $(READY): setup.cfg constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tfrl needs Python 3.11 or later. Run: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[all,dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[all,dev,docs]'
 	@touch $@
 
 # Each demo gets a directory of its own, as a run is never overwritten.
@@ -28,6 +28,9 @@ test: $(HOROVOD)
 
 stubs: $(READY)
 	$(BIN)/python -m tfrl._write_stubs
+
+docs: $(READY)
+	$(BIN)/mkdocs build --strict
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -67,7 +67,7 @@ def _ablation(rows: list[Row]) -> str:
         lines.append(
             [row.variant if settings else "the preset", settings, _scores(row), f"{mean:.2f}"]
         )
-    return _with_missing(rows, ["Recipe", "`--set`", "Success, by seed", "Along the way"], lines)
+    return _with_missing(rows, ["Change", "`--set`", "Success, by seed", "Mean validation"], lines)
 
 
 def _with_missing(rows: list[Row], head: list[str], lines: list[list[str]]) -> str:
@@ -117,13 +117,13 @@ def blocks() -> dict[Path, dict[str, str]]:
     return {
         pages.ROOT / "docs" / "results.md": suites | {"machines": _machines()},
         pages.ROOT / "docs" / "performance.md": {
-            "presets": pages.table(["Preset", "Steps a second, by seed", "Peak GB"], speeds)
+            "presets": pages.table(["Preset", "Steps per second, by seed", "Peak GB"], speeds)
         },
         pages.ROOT / "README.md": {
             "robots": pages.table(["Task", "Steps", "Success, by seed", "Minutes"], headline)
         },
         SAVED / "README.md": {
-            "policies": pages.table(["Policy", "Made by", "Score on fresh episodes"], policies)
+            "policies": pages.table(["Policy", "Made by", "Score on new episodes"], policies)
         },
     }
 

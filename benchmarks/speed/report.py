@@ -59,7 +59,7 @@ def blocks() -> dict[Path, dict[str, str]]:
         size = f"{float(updates[0]['megaflops']):,g}"
         limits.append([work.title, size, *map(_share_of_limit, updates)])
     tables = {
-        "speeds": (["Steps a second", "tfrl", "Stable-Baselines3", "SBX", "Ratio"], speeds),
+        "speeds": (["Steps per second", "tfrl", "Stable-Baselines3", "SBX", "Ratio"], speeds),
         "costs": (
             ["tfrl / SB3 / SBX", "Start-up, s", "Compiling, s", "Peak GB", "Private GB"],
             costs,
