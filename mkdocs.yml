@@ -35,13 +35,14 @@ plugins:
           paths: [.]
           options:
             docstring_section_style: list
+            group_by_category: false
             inherited_members: true
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_labels: false
             show_root_full_path: false
-            show_root_toc_entry: false
+            show_root_heading: true
             show_source: false
             line_length: 80
 

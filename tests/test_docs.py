@@ -1,49 +1,83 @@
-"""The manual's code runs, its commands are valid, and its links lead somewhere."""
+"""The manual's code runs, and its commands are valid. `make docs` checks its links."""
 
 import re
 import shlex
+import sys
 
 import gymnasium as gym
+import numpy as np
 import pytest
+from helpers import known
+from model_server import Double
 from probes import ROOT
 
 import tfrl
 from tfrl.agents.core.agent import Agent
-from tfrl.cli import _parser, planning, train
+from tfrl.cli import _parser, main, planning
+from tfrl.runs.training import make_agent
 
-PAGES = [ROOT / "README.md", ROOT / "savedmodels" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL})]
+# Enough for a whole Fetch episode, and then a round of updates.
+STEPS = 128
+EARLY_UPDATES = {"num_envs": 1, "warmup_steps": 64, "collect_steps": 64, "xla": False}
 
 
-def blocks(language):
-    pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
-    return [(page.name, code) for page in PAGES for code in pattern.findall(page.read_text())]
+def blocks(language, page):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-# The client's block needs a server: test_client.py has one, and runs the longer example.
-CODE = [pytest.param(code, id=name) for name, code in blocks("python") if "Client(" not in code]
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Runs in a new directory, and forgets the tank's modules and registration afterwards."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    gym.registry.pop("Tank-v0", None)
+    for module in ("tank", "examples.tank"):
+        sys.modules.pop(module, None)
+
+
+# The client's block needs a server, which the tutorial's test has.
+CODE = [
+    pytest.param(code, id=page.name)
+    for page in PAGES
+    for code in blocks("python", page)
+    if "Client(" not in code
+]
 
 
 @pytest.mark.parametrize("code", CODE)
 def test_python(code, tmp_path, monkeypatch):
-    """As written, but that training and scoring are cut short."""
-    monkeypatch.chdir(tmp_path)
-    fit, evaluate = Agent.fit, Agent.evaluate
-    brief = {"steps": 16, "validation_episodes": 1}
-    monkeypatch.setattr(Agent, "fit", lambda *given, **named: fit(*given, **named | brief))
+    """As written, except that training and evaluation are short, and updates start early."""
+    fit, evaluate, preset = Agent.fit, Agent.evaluate, Agent.preset.__func__
+    brief, histories = {"steps": STEPS, "validation_episodes": 1}, []
+
+    def short_fit(*given, **named):
+        histories.append(fit(*given, **named | brief))
+        return histories[-1]
+
+    def early_preset(kind, envs):
+        return preset(kind, envs) | known(kind, EARLY_UPDATES)
+
+    monkeypatch.setattr(Agent, "fit", short_fit)
+    monkeypatch.setattr(Agent, "preset", classmethod(early_preset))
     monkeypatch.setattr(
         Agent, "evaluate", lambda *given, **named: evaluate(*given, **named | {"episodes": 1})
     )
-    names = {}
-    exec(code, names)
-    if "agent" in names:
-        assert names["agent"].env_steps == 16
-    else:
-        assert gym.registry.pop("Gantry-v0").max_episode_steps == 50
+    script = tmp_path / "script.py"  # AutoGraph reads a subclass's source.
+    script.write_text(code)
+    names = {"__name__": "script"}
+    exec(compile(code, script, "exec"), names)
+    agent = names["agent"]
+    assert agent.env_steps == STEPS
+    assert agent.updates > 0
+    assert np.isfinite([histories[-1].history[key] for key in agent.log_keys]).all()
 
 
-def test_commands(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    lines = [line for _, code in blocks("sh") for line in code.splitlines()]
+def test_commands():
+    pages = [*PAGES, TUTORIAL]
+    lines = [line for page in pages for code in blocks("sh", page) for line in code.splitlines()]
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("tfrl ")]
     assert len(commands) > 15
     for command in commands:
@@ -51,17 +85,46 @@ def test_commands(tmp_path, monkeypatch):
         if arguments.command == "train" and arguments.env:
             plan = planning.make_plan(arguments)
             if plan.settings:
-                assert type(train._make_agent(plan)).__name__ in tfrl.agents.__all__
+                assert type(make_agent(plan)).__name__ in tfrl.agents.__all__
         elif "savedmodels/" in str(getattr(arguments, "path", "")):
             assert (ROOT / arguments.path).exists()
 
 
-def test_links():
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            path = page.parent / target if target else page
-            assert path.exists(), (page, target)
-            if anchor:
-                titles = re.findall(r"(?m)^#+ (.*)", path.read_text())
-                anchors = {re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in titles}
-                assert anchor in anchors, (page, anchor)
+def without_numbers(text):
+    return " ".join(re.sub(r"-?\d[\d,.:]*", "0", text).split())
+
+
+def test_the_tutorial(tmp_path, capsys):
+    """With a sixth of its training: the output is as quoted, and the served policy is good."""
+    environment, client = blocks("python", TUTORIAL)
+    assert environment == (ROOT / "examples" / "tank.py").read_text()
+    (tmp_path / "tank.py").write_text(environment)
+    sessions = blocks("console", TUTORIAL)
+    assert len(sessions) == 4
+    for session in sessions:
+        command, *quoted = session.replace("/home/you/tank", str(tmp_path)).splitlines()
+        assert main(shlex.split(command.replace("--steps 30000", "--steps 5000"))[2:]) == 0
+        printed = without_numbers(capsys.readouterr().out)
+        # Whether it was still improving depends on the run's length.
+        for line in (line for line in quoted if "--resume" not in line):
+            assert without_numbers(line) in printed
+
+    server = Double({"tank": tmp_path / "models" / "tank"})
+    try:
+        names = {}
+        address = "http://localhost:8501/v1/models/tank"
+        assert address in client
+        exec(client.replace(address, server.address("rest", "tank")), names)
+    finally:
+        server.close()
+    (quoted,) = blocks("text", TUTORIAL)
+    assert without_numbers(capsys.readouterr().out) == without_numbers(quoted)
+    assert names["level"] == pytest.approx(names["setpoint"], abs=4)
+
+
+def test_the_reference_has_every_public_name():
+    """The agents, `Hindsight` and `Linear` get generated tables."""
+    text = "".join(page.read_text() for page in ROOT.glob("docs/reference/*.md"))
+    public = {f"tfrl.{name}" for name in tfrl.__all__}
+    public |= {f"tfrl.callbacks.{name}" for name in tfrl.callbacks.__all__}
+    assert {name for name in public if name not in text} == {"tfrl.Hindsight", "tfrl.Linear"}

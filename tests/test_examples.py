@@ -33,8 +33,11 @@ def test_no_example_is_left_out():
         *FLOORS,
         "next_frame",
         "publish_for_serving",
-        "control_loop",
-    }  # See test_client.
+        "control_loop",  # See test_client.
+        "tank",  # See test_docs.
+    }
+    listed = (ROOT / "examples" / "README.md").read_text()
+    assert all(f"({name}.py)" in listed for name in names)
 
 
 @pytest.mark.parametrize("name", FLOORS)

@@ -7,6 +7,7 @@ import html
 import inspect
 import posixpath
 import re
+import typing
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -58,12 +59,22 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
 
 
 def _table(rows: Iterable[Keyword]) -> str:
-    lines = ["| Setting | Default | Meaning |", "|---|---|---|"]
+    lines = ["| Setting and default | Meaning |", "|---|---|"]
     for row in rows:
-        default = "required" if row.default is ... else f"`{row.default!r}`"
+        default = "" if row.default is ... else f"={row.default!r}"
         meaning = re.sub(r"([*|\[])", r"\\\1", html.escape(row.description, quote=False))
-        lines.append(f"| `{row.name}` | {default} | {meaning} |")
+        if choices := _choices(row.annotation):
+            meaning += " Choices: " + ", ".join(f"`{choice!r}`" for choice in choices) + "."
+        lines.append(f"| `{row.name}{default}` | {meaning} |")
     return "\n".join(lines)
+
+
+def _choices(annotation: object) -> list[object]:
+    """The values of each `Literal` in a type."""
+    arguments = typing.get_args(annotation)
+    if typing.get_origin(annotation) is typing.Literal:
+        return list(arguments)
+    return [choice for argument in arguments for choice in _choices(argument)]
 
 
 def _agents() -> str:
@@ -84,7 +95,7 @@ def _settings_classes() -> str:
     sections = []
     for kind in (tfrl.Hindsight, tfrl.Linear):
         rows = (
-            Keyword(name, None, ... if x.is_required() else x.default, kind.describe(name))
+            Keyword(name, x.annotation, ... if x.is_required() else x.default, x.description)
             for name, x in kind.model_fields.items()
         )
         sections += [f"## {kind.__name__}", inspect.cleandoc(kind.__doc__), _table(rows)]
