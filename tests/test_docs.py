@@ -91,7 +91,7 @@ def test_commands():
 
 
 def without_numbers(text):
-    return " ".join(re.sub(r"-?\d[\d,.:]*", "0", text).split())
+    return " ".join(re.sub(r"-?\d[\d,.:]*(e[+-]\d+)?", "0", text).split())
 
 
 def test_the_tutorial(tmp_path, capsys):
