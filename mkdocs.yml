@@ -23,7 +23,7 @@ theme:
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true}
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
 
@@ -34,6 +34,7 @@ plugins:
         python:
           paths: [.]
           options:
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}
             docstring_section_style: list
             group_by_category: false
             inherited_members: true

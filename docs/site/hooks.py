@@ -61,11 +61,11 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
 def _table(rows: Iterable[Keyword]) -> str:
     lines = ["| Setting and default | Meaning |", "|---|---|"]
     for row in rows:
-        default = "" if row.default is ... else f"={row.default!r}"
+        default = "" if row.default is ... else f" = `{row.default!r}`"
         meaning = re.sub(r"([*|\[])", r"\\\1", html.escape(row.description, quote=False))
         if choices := _choices(row.annotation):
             meaning += " Choices: " + ", ".join(f"`{choice!r}`" for choice in choices) + "."
-        lines.append(f"| `{row.name}{default}` | {meaning} |")
+        lines.append(f"| `{row.name}`{default} | {meaning} |")
     return "\n".join(lines)
 
 
