@@ -9,7 +9,7 @@ import tfrl
 
 with tfrl.Client(sys.argv[1], timeout=5.0) as policy:
     env_id = policy.metadata["env_id"]
-    if ":" in env_id:  # Making "module:Id" imports the module, which is not for a server to ask.
+    if ":" in env_id:  # "module:Id" would import a module that the server chose.
         sys.exit(f"The server names {env_id!r}. If you trust it, write that id into this script.")
     env = tfrl.make_env(env_id)  # On a robot: your sensors and motors.
     observation, _ = env.reset(seed=0)

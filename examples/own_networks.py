@@ -6,7 +6,7 @@ from keras import layers
 import tfrl
 
 keras.utils.set_random_seed(0)
-# These are torsos: tfrl adds the output layers, and makes the second critic and the targets.
+# Hidden layers only: tfrl adds the output layers, the second critic and the target networks.
 actor = keras.Sequential([layers.Dense(64, "relu"), layers.Dense(64, "relu")])
 critic = keras.Sequential([layers.Dense(64, "silu"), layers.Dense(64, "silu")])
 

@@ -1,4 +1,4 @@
-"""Records a hand-written controller on FetchPickAndPlace, as demonstrations to learn from:
+"""Records a scripted controller on FetchPickAndPlace, as demonstrations to learn from:
 
 tfrl train FetchPickAndPlace-v4 --set demonstrations=datasets/pick-v0 --set cloning_weight=1
 """
