@@ -18,7 +18,11 @@ from tfrl.ops import calling, internals, xla
 
 
 def compiled(constant=1.0):
-    call = calling.traced(lambda x: tf.tanh(x) + constant, tf.TensorSpec([]), jit_compile=True)
+    flat = calling.flat_call(lambda x: [tf.tanh(x) + constant], [tf.TensorSpec([])], True)
+
+    def call(x):
+        return flat([x])[0]
+
     assert call(0.0) == constant
     return call
 

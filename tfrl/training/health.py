@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-import keras
 import numpy as np
 
 from tfrl.envs.spaces import Arrays
@@ -53,11 +52,11 @@ def check_updates(logs: Iterable[Mapping[str, float]], step: int) -> None:
             raise _diverged(f"the loss became {one['loss']} (in {', '.join(broken)})", step)
 
 
-def check_weights(weights: Iterable[keras.Variable], step: int) -> None:
+def check_weights(weights: Iterable[tuple[str, np.ndarray]], step: int) -> None:
     """The last update can break the weights while its loss is still finite."""
-    for weight in weights:
-        if not np.isfinite(weight.numpy()).all():
-            raise _diverged(f"the weight {weight.path!r} stopped being finite", step)
+    for path, weight in weights:
+        if not np.isfinite(weight).all():
+            raise _diverged(f"the weight {path!r} stopped being finite", step)
 
 
 def warn_of_no_update(steps: int) -> None:

@@ -193,7 +193,8 @@ class Loop:
         return {key: logs.get(key, math.nan) for key in position.keys}
 
     def _check_weights(self) -> None:
-        health.check_weights(self._updater.networks.weights, self._step)
+        weights = self._updater.networks.weights
+        health.check_weights(((weight.path, weight.numpy()) for weight in weights), self._step)
 
     def _save(self) -> None:
         if self._resumption:

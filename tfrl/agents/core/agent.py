@@ -302,11 +302,9 @@ class Agent(Acts, keras.Model):
         elif name == "learning_rate":
             self.optimizer.learning_rate = assignments.checked_rate(value)  # type: ignore[misc]
         elif name in ("jit_compile", "run_eagerly"):
-            now: Config = {
-                "jit_compile": self.updater.execution.jit_compile,
-                "run_eagerly": self.run_eagerly,
-            }
-            self.compile(**now | {name: value})
+            modes: Config = {"jit_compile": self.updater.execution.jit_compile}
+            modes |= {"run_eagerly": self.run_eagerly, name: value}
+            self.compile(**modes)
         else:
             assignments.refuse(type(self), self.hyperparameters, self.factory.own, name, value)
             super().__setattr__(name, value)
