@@ -30,8 +30,6 @@ from tfrl.settings import Config
 if TYPE_CHECKING:
     from tfrl.agents.core.agent import Agent
 
-_make_agent = training.make_agent
-
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.seeds:
