@@ -246,7 +246,7 @@ def test_an_optimizer_for_a_network_that_the_agent_lacks():
     ("id", "units"), [("ALE/Pong-v5", 256), ("PongNoFrameskip-v4", 256), ("ALE/Boxing-v5", 512)]
 )
 def test_a_game_s_preset_is_for_that_game_under_any_id(id, units):
-    settings = presets.find(open_envs(id, 1)).hyperparameters(["all"], {})
+    settings = presets.find(open_envs(id, 1)).hyperparameters("DQN")
     assert settings["hidden_units"] == [units]
 
 

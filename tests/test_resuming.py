@@ -161,7 +161,7 @@ def test_a_signal_saves_in_mid_round_and_in_validation(tmp_path):
     with pytest.raises(SystemExit, match="143"):
         attempt(tmp_path)
     saved = archive.read(states(tmp_path)[-1])["state"]
-    assert (saved["agent"]["counters"]["env_steps"], saved["position"]["epoch"]) == (47, 1)
+    assert (saved["env_steps"], saved["position"]["epoch"]) == (47, 1)
     assert_same_run(unbroken, attempt(tmp_path))
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
@@ -218,9 +218,9 @@ def test_what_cannot_go_on_is_refused_by_name(tmp_path, monkeypatch):
     with sole_writer(tmp_path / "worker-0"), pytest.raises(tfrl.TfrlError, match="Another run"):
         run(a2c(), Aim, tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "FORMAT_VERSION", 2)
+        patch.setattr(archive, "FORMAT_VERSION", 9)
         archive.write(tmp_path / "worker-0" / "state-000002.npz", {})
-    with pytest.raises(tfrl.TfrlError, match=r"state-000002\.npz has format version 2"):
+    with pytest.raises(tfrl.TfrlError, match=r"state-000002\.npz has format version 9"):
         run(a2c(), Aim, tmp_path)
 
 
