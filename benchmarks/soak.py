@@ -101,7 +101,7 @@ def size():
             times = []
             for agent in agents:
                 memory, started = agent._run.learners[0].memory, time.perf_counter()
-                memory.reprioritize(agent.updater.train_on_batches(memory.draw(20, 256))[1])
+                memory.update_priorities(agent.updater.train_on_batches(memory.sample(20, 256))[1])
                 times.append(time.perf_counter() - started)
             ratios.append(times[1] / times[0])
         print(f"{name}: {statistics.median(ratios):.2f} times the cost per update", flush=True)

@@ -17,7 +17,7 @@ import time
 
 import psutil
 
-from tfrl.distribute.launching import launch, settle_in
+from tfrl.distribute.launching import init_child, launch
 from tfrl.distribute.place import place
 
 PPO = ["HalfCheetah-v5", "--agent=ppo", "--set=num_envs=1", "--set=collect_steps=2048"]
@@ -81,7 +81,7 @@ def speed() -> None:
 def exchange() -> None:
     if place().size == 1:
         sys.exit(launch([sys.executable, __file__, "exchange"], ["localhost"] * 2))
-    settle_in()
+    init_child()
     import tfrl.agents  # noqa: F401
 
     import tensorflow as tf  # isort: skip

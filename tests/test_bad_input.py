@@ -93,7 +93,7 @@ def test_a_network_of_the_wrong_width():
         (
             UNIT,
             spaces.Discrete(3, start=-1),
-            "needs a bounded Box.*These agents can serve it: DQN, C51.*PPO",
+            "needs a bounded Box.*These agents support it: DQN, C51.*PPO",
         ),
         (UNIT, spaces.Box(-np.inf, np.inf, (1,)), "infinite bounds"),
         (UNIT, spaces.Box(0, np.inf, (1,)), "infinite bounds"),

@@ -50,7 +50,7 @@ def test_objects_are_neither_pickled_nor_unpickled(tmp_path):
     assert archive.write(file, {"info": trap}) == {"Trap"}
     assert archive.read(file) == {"info": None}
     np.savez(file, json=np.array([trap]))
-    with pytest.raises(archive.Damaged):
+    with pytest.raises(archive.CorruptCheckpoint):
         archive.read(file)
     assert not trap.path.exists()
 
@@ -65,14 +65,14 @@ def test_no_flipped_bit_goes_unnoticed(tmp_path):
         )
         try:
             np.testing.assert_equal(archive.read(file), value)  # Zip ignores some bytes.
-        except archive.Damaged:
+        except archive.CorruptCheckpoint:
             continue
 
 
 def reopened(memory, store, make):
     """A new replay buffer and a new store, from a checkpoint of `memory`."""
     store.write(capture(memory), memory.ring)
-    store.tidy()
+    store.prune()
     fresh, again = make(), Store(store.folder)
     saved = again.choose(store.number)
     again.fill(fresh.ring)
@@ -99,10 +99,10 @@ def test_a_replay_is_a_list_of_the_last_rows(steps, capacity, n, prioritized):
             added += count
             if is_saved:
                 memory, store = reopened(memory, store, make)
-            batch = memory.draw(1, 30)
-            np.testing.assert_equal(batch, twin.draw(1, 30))
+            batch = memory.sample(1, 30)
+            np.testing.assert_equal(batch, twin.sample(1, 30))
             for one in (memory, twin):
-                one.reprioritize(batch.action)
+                one.update_priorities(batch.action)
             for i, row in enumerate(batch.action[0, :, 0].astype(int)):
                 assert added - capacity <= row < added
                 later = list(range(row, added, 2))[: min(n, 4 - row // 2 % 4)]

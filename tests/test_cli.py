@@ -61,7 +61,7 @@ def test_a_runs_config_repeats_it_and_no_run_is_overwritten(tmp_path, capsys):
         ("train FetchPush-v1", "use FetchPush-v4"),
         ("train", "Name an environment"),
         ("train Pendulum-v1 --agent sacc", "Did you mean 'sac'"),
-        ("train Pendulum-v1 --agent dqn", "These agents can serve it: DDPG"),
+        ("train Pendulum-v1 --agent dqn", "These agents support it: DDPG"),
         ("train Pendulum-v1 --set gama=0.9", "Did you mean 'gamma'"),
         ("train Pendulum-v1 --set gamma=2", "less than or equal to 1"),
         ("train Pendulum-v1 --set gamma", "takes KEY=VALUE"),

@@ -110,7 +110,7 @@ def test_success_counts_at_the_last_step_only(key):
 
 
 def test_an_endless_episode_does_not_hang_evaluation(monkeypatch):
-    monkeypatch.setattr("tfrl.envs.playing.STEP_LIMIT", 50)
+    monkeypatch.setattr("tfrl.envs.stepping.STEP_LIMIT", 50)
     with pytest.warns(TfrlWarning, match="TimeLimit"):
         assert score(lambda: Counter(np.inf), 3)["episode_length"] == 50
 

@@ -141,7 +141,7 @@ def test_spaces(agent_class, observations, actions, inputs, outputs, tmp_path):
 def test_images_of_any_size_and_order(shape, channels):
     agent = briefly_trained(DDPG, Sampler(image(*shape)), steps=10)
     assert agent.policy.encoder.weights[0].shape[2] == channels
-    assert agent._run.learners[0].memory.draw(1, 2).observation["observation"].dtype == np.uint8
+    assert agent._run.learners[0].memory.sample(1, 2).observation["observation"].dtype == np.uint8
 
 
 @pytest.mark.parametrize(

@@ -48,16 +48,16 @@ def options(machine):
 def test_memory_grows_and_peers_spread_out(variables, visible, machine):
     os.environ.update(variables)
     for _ in range(2):
-        gpus.take_own_gpu()
+        gpus.configure_gpus()
         assert options(machine) == (visible, True)
 
 
 def test_a_seed_gets_its_local_index_from_its_cpu_share(machine, monkeypatch):
-    os.environ.update(launching.confined(1, 2)["env"])
+    os.environ.update(launching.child_options(1, 2)["env"])
     monkeypatch.setattr(os, "sched_setaffinity", lambda *_: None)
     monkeypatch.setattr(launching, "_follow_launcher", lambda: None)
-    assert launching.settle_in()
-    gpus.take_own_gpu()
+    assert launching.init_child()
+    gpus.configure_gpus()
     assert options(machine) == ("1", True)
 
 
@@ -65,7 +65,7 @@ def test_the_users_own_limits_stand(machine):
     limit = tf.config.LogicalDeviceConfiguration(memory_limit=100)
     tf.config.set_visible_devices(GPUS[0], "GPU")
     tf.config.set_logical_device_configuration(GPUS[0], [limit])
-    gpus.take_own_gpu()
+    gpus.configure_gpus()
     assert options(machine) == ("0", False)
 
 
@@ -74,7 +74,7 @@ def test_a_hidden_gpu_does_not_count(machine, tmp_path, monkeypatch):
     monkeypatch.setattr(gpus, "_DEVICES", tmp_path)
     assert fast_path._has_gpu()
     tf.config.set_visible_devices([], "GPU")
-    gpus.take_own_gpu()
+    gpus.configure_gpus()
     assert (runtime.device(), fast_path._has_gpu()) == ("CPU", False)
 
 
@@ -83,10 +83,10 @@ def test_a_gpu_without_its_libraries_is_named(machine, tmp_path, monkeypatch):
     (tmp_path / "nvidia0").touch()
     monkeypatch.setattr(gpus, "_DEVICES", tmp_path)
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    gpus.take_own_gpu()
+    gpus.configure_gpus()
     del os.environ["CUDA_VISIBLE_DEVICES"]
     with pytest.warns(tfrl.TfrlWarning, match="GPU that TensorFlow cannot use"):
-        gpus.take_own_gpu()
+        gpus.configure_gpus()
 
 
 def test_srun_with_pmi2_gives_the_local_rank(monkeypatch):

@@ -17,8 +17,8 @@ from probes import Counter, collect
 from tfrl import TfrlError, TfrlWarning
 from tfrl.agents import A2C, A3C, DDPG
 from tfrl.callbacks import Checkpoint
-from tfrl.envs import watching
-from tfrl.envs.opening import open_for_scoring
+from tfrl.envs import watchdog
+from tfrl.envs.opening import open_for_evaluation
 from tfrl.errors import is_from_environment
 
 
@@ -40,9 +40,9 @@ def rig(most):
 
 
 def test_scoring_opens_no_more_than_training_had():
-    sizes = [open_for_scoring(Counter, 10, count).size for count in (None, 1, 3, 16)]
+    sizes = [open_for_evaluation(Counter, 10, count).size for count in (None, 1, 3, 16)]
     assert sizes == [1, 1, 3, 5]
-    assert open_for_scoring("CartPole-v1", 10, 1).size == 5
+    assert open_for_evaluation("CartPole-v1", 10, 1).size == 5
     env, _ = rig(2)
     agent = small(env, A2C, num_envs=8)
     assert fit(agent, env, num_envs=1, steps_per_epoch=8)["val_episode_return"] == [4]
@@ -132,7 +132,7 @@ def test_an_environment_that_fails_to_close_does_not_hide_its_first_error():
 
 
 def test_a_step_that_hangs_is_warned_of_with_its_place(monkeypatch):
-    monkeypatch.setattr(watching, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(watchdog, "HANG_SECONDS", 1)
     monkeypatch.setattr("tfrl.envs.opening.usable_cores", lambda: 2)
 
     def hanging(numbers):

@@ -55,7 +55,7 @@ def episode(states, goal=-9.0, env=0, reward=sparse, terminated=False):
 
 def sampled(memory, size=2000):
     """The state, the next state, the goal, the reward and the discount of sampled rows."""
-    batch = memory.draw(1, size)
+    batch = memory.sample(1, size)
     goals = batch.observation["desired_goal"][0]
     np.testing.assert_array_equal(goals, batch.next_observation["desired_goal"][0])
     states = batch.observation["achieved_goal"][0], batch.next_observation["achieved_goal"][0]
@@ -304,7 +304,7 @@ def test_steps_outside_the_goal_region_are_left_out_of_oversampling_and_statisti
     rows = episode([0, 5, 11, 13, 90], goal=10.0)  # The region is -2 to 12.
     memory.add(rows)
     assert set(sampled(memory)[2]) == {5, 11}
-    assert memory.inputs_seen(rows)["achieved_goal"].max() == 11
+    assert memory.observations_for_statistics(rows)["achieved_goal"].max() == 11
 
 
 def test_a_full_buffer_costs_no_more_than_an_almost_empty_one():
@@ -316,11 +316,11 @@ def test_a_full_buffer_costs_no_more_than_an_almost_empty_one():
         times = []
         for _ in range(30):
             started = time.process_time()
-            memory.draw(1, 256)
+            memory.sample(1, 256)
             times.append(time.process_time() - started)
         tracemalloc.start()
         memory.add(rows[:10])
-        memory.draw(1, 256)
+        memory.sample(1, 256)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return min(times), peak

@@ -18,9 +18,9 @@ from test_collecting import Still, score
 import tfrl
 from tfrl import TfrlError, TfrlWarning
 from tfrl.agents import A2C, A3C
-from tfrl.envs import playing
+from tfrl.envs import stepping
 from tfrl.envs.checking import examine
-from tfrl.envs.opening import open_envs, open_for_scoring
+from tfrl.envs.opening import open_envs, open_for_evaluation
 from tfrl.training import evaluation
 
 
@@ -66,7 +66,7 @@ def test_stepping_copies_observations_and_actions():
         observation += 100
         return np.float32([0.5])
 
-    moments = list(playing.play(policy, Scaling(), 1, (0,)))[1:]
+    moments = list(stepping.step_episodes(policy, Scaling(), 1, (0,)))[1:]
     assert [(one.action[0], one.observation[0]) for one in moments] == [(0.5, x) for x in (1, 2, 3)]
 
 
@@ -111,7 +111,7 @@ def test_other_forms_of_a_vector_step(mode, form):
 @pytest.mark.parametrize("size", [1, 3])
 def test_a_seed_plays_the_same_episodes_in_a_vector_env(mode, size):
     make = functools.partial(gym.make, "Pendulum-v1", max_episode_steps=3)
-    envs = open_for_scoring(SyncVectorEnv([make] * size, autoreset_mode=mode), 7, None)
+    envs = open_for_evaluation(SyncVectorEnv([make] * size, autoreset_mode=mode), 7, None)
     assert evaluation.evaluate(Still(envs), envs, 7, [0]) == pytest.approx(score(make, 7))
 
 
@@ -188,14 +188,14 @@ def test_validation_leaves_the_global_generators_as_they_were():
 
 
 def test_evaluation_says_how_many_endless_episodes_it_played(monkeypatch):
-    monkeypatch.setattr(playing, "STEP_LIMIT", 50)
+    monkeypatch.setattr(stepping, "STEP_LIMIT", 50)
     with pytest.warns(TfrlWarning, match="only 5 of the 100 episodes"):
         assert score(lambda: Counter(np.inf), 100, 5)["episodes"] == 5
 
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_validation_finds_out_once_that_episodes_never_end(monkeypatch, count):
-    monkeypatch.setattr(playing, "STEP_LIMIT", 300)
+    monkeypatch.setattr(stepping, "STEP_LIMIT", 300)
     steps, limit = [], evaluation.EpisodeLimit(steps=10)
 
     def lengths(length):

@@ -24,7 +24,7 @@ def replay(space=Counter.observation_space, **settings):
 
 
 def sampled(memory, size=500):
-    batch = memory.draw(1, size)
+    batch = memory.sample(1, size)
     states = batch.observation["observation"], batch.next_observation["observation"]
     return [np.squeeze(column) for column in (*states, batch.reward, batch.discount)]
 
@@ -62,7 +62,7 @@ def test_n_step_returns_across_environments_rounds_and_overflow(lengths, n, capa
     memory = replay(n_step=n, buffer_size=capacity)
     for start in range(0, len(rows), round_size):
         memory.add(rows[start : start + round_size])
-    batch = memory.draw(1, 50)
+    batch = memory.sample(1, 50)
     for i, row in enumerate(batch.action[0, :, 0].astype(int)):
         env, now = rows.env[row], int(rows.observation["observation"][row, 0])
         steps = min(n, lengths[env] - now, 30 - row // len(lengths))
@@ -101,9 +101,9 @@ def test_priorities_are_sampled_in_proportion(capacity, seed):
 def test_weights_undo_the_priorities_and_a_new_row_gets_the_highest():
     memory, rows = replay(prioritized=True, priority_exponent=1), collect(Counter(9), 3)[0]
     memory.add(rows[:2])
-    memory.reprioritize(np.where(sampled(memory)[0] == 0, 1.0, 4.0))
+    memory.update_priorities(np.where(sampled(memory)[0] == 0, 1.0, 4.0))
     memory.add(rows[2:])
-    batch = memory.draw(1, 9000, importance_exponent=0.5)
+    batch = memory.sample(1, 9000, importance_exponent=0.5)
     state = batch.observation["observation"].ravel().astype(int)
     np.testing.assert_allclose(np.bincount(state) / 9000, [1 / 9, 4 / 9, 4 / 9], atol=0.02)
     np.testing.assert_allclose(batch.weight[0], np.where(state == 0, 1, 0.5), rtol=1e-5)
@@ -154,7 +154,7 @@ def test_each_frame_is_stored_once_and_comes_back_whole(env, frame_bytes, on_dis
     memory = replay(env().observation_space, buffer_size=90, buffer_directory=directory)
     for start in range(0, len(rows), 4):
         memory.add(rows[start : start + 4])
-    batch = memory.draw(1, 500)
+    batch = memory.sample(1, 500)
     chosen = rows[batch.action[0, :, 0].astype(int)]  # State 3 is among them, never a reset's 0.
     np.testing.assert_equal({k: x[0] for k, x in batch.observation.items()}, chosen.observation)
     np.testing.assert_equal(
@@ -209,6 +209,6 @@ def test_hindsight_with_a_camera():
     memory = agent._run.learners[0].memory
     assert agent.updates > 0
     assert memory.nbytes < 45 * 128 * 128 * 3
-    seen = memory.draw(1, 20).observation
+    seen = memory.sample(1, 20).observation
     for picture, position in zip(seen["observation"][0], seen["achieved_goal"][0], strict=True):
         assert picture[tuple(((position + 1) * 60).astype(int) + 4)].all()

@@ -18,7 +18,7 @@ import tfrl
 from tfrl.agents import A2C, A3C, DDPG, DQN, PPO, TD3
 from tfrl.callbacks import Checkpoint
 from tfrl.checkpoints import archive
-from tfrl.files import sole_writer
+from tfrl.files import lock_directory
 from tfrl.settings import differences
 
 
@@ -215,7 +215,7 @@ def test_what_cannot_go_on_is_refused_by_name(tmp_path, monkeypatch):
     ]:
         with pytest.raises(tfrl.TfrlError, match=message):
             run(make, Aim, tmp_path, **arguments)
-    with sole_writer(tmp_path / "worker-0"), pytest.raises(tfrl.TfrlError, match="Another run"):
+    with lock_directory(tmp_path / "worker-0"), pytest.raises(tfrl.TfrlError, match="Another run"):
         run(a2c(), Aim, tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr(archive, "FORMAT_VERSION", 9)

@@ -138,7 +138,7 @@ def test_long_episodes_raise_the_discount(length, gamma):
     settings = {"gamma": 0.9, "extend_horizon": True, "warmup_steps": length, "collect_steps": 10}
     agent = trained(TD3, env, length + 10, **settings)
     (learner,) = agent._run.learners
-    assert learner.memory.draw(1, 4).discount == pytest.approx(gamma**learner._settings.n_step)
+    assert learner.memory.sample(1, 4).discount == pytest.approx(gamma**learner._settings.n_step)
 
 
 def test_a_discount_that_is_asked_for_is_kept():

@@ -54,7 +54,7 @@ def test_weights_that_validation_chose_are_scored_on_other_episodes(settings):
 
 
 def test_a_resumed_run_remembers_that_episodes_never_end(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfrl.envs.playing.STEP_LIMIT", 1100)
+    monkeypatch.setattr("tfrl.envs.stepping.STEP_LIMIT", 1100)
     steps = []
 
     class Endless(Counter):

@@ -123,6 +123,6 @@ def test_atari_scores_are_whole_games_and_only_learning_clips():
     history = agent.fit(id, steps=1200, validation_episodes=0, verbose=0).history
     assert history["episode_return"][0] >= 30
     assert history["episode_length"][0] > 250
-    agent._run.learners[0].memory.draw(1, 1000)
-    assert agent._run.learners[0].memory.drawn_rewards.max() == 1
+    agent._run.learners[0].memory.sample(1, 1000)
+    assert agent._run.learners[0].memory.sampled_rewards.max() == 1
     assert tfrl.make_env(id, obs_type="ram").observation_space.shape == (128,)

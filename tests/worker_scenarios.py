@@ -20,7 +20,7 @@ from probes import Aim, Counter, Point, Quiz
 
 import tfrl
 from tfrl.distribute import replicas
-from tfrl.distribute.launching import settle_in
+from tfrl.distribute.launching import init_child
 from tfrl.memory.replay import Batch
 from tfrl.memory.rollouts import Rollout
 from tfrl.training.provenance import fingerprint
@@ -212,7 +212,7 @@ def raising(folder):
 
 
 if __name__ == "__main__":
-    settle_in()
+    init_child()
     replicas.join()
     for scenario in sys.argv[2:]:
         result = globals()[scenario](Path(sys.argv[1]))

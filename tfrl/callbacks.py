@@ -14,8 +14,8 @@ import keras
 
 from tfrl.envs.groups import Env
 from tfrl.envs.making import EnvRecipe
-from tfrl.envs.playing import play
-from tfrl.envs.randomness import own_randomness
+from tfrl.envs.randomness import seeded_global_rngs
+from tfrl.envs.stepping import step_episodes
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike
 from tfrl.policies.base import Policy
@@ -23,7 +23,7 @@ from tfrl.reports import rendering, video
 from tfrl.serving.publish import check_publishable
 from tfrl.serving.saved_policy import SavedPolicy
 from tfrl.serving.versions import check_folder, latest_version
-from tfrl.settings import whole_number
+from tfrl.settings import check_integer
 from tfrl.training.checkpoint import Checkpoint
 from tfrl.training.evaluation import selection_key
 from tfrl.training.logs import Logs
@@ -140,8 +140,8 @@ class Video(keras.callbacks.Callback):
         super().__init__()
         video.check_format(Path(filepath))
         self._filepath, self._source = str(filepath), env
-        self._episodes = whole_number("episodes", episodes, 1)
-        self._every = whole_number("every", every, 1)
+        self._episodes = check_integer("episodes", episodes, 1)
+        self._every = check_integer("every", every, 1)
         self._stack = contextlib.ExitStack()
 
     def on_train_begin(self, logs: object = None) -> None:
@@ -151,7 +151,7 @@ class Video(keras.callbacks.Callback):
         source = EnvRecipe(source) if isinstance(source, str) else source
         if not callable(source):
             raise TfrlError("Video needs `env`: an id, or a function that makes an environment.")
-        with own_randomness((self.model.seed, VALIDATION_ENVS)):  # `reset` may seed np.random.
+        with seeded_global_rngs((self.model.seed, VALIDATION_ENVS)):  # `reset` may seed np.random.
             if isinstance(source, EnvRecipe):
                 self._env = self._stack.enter_context(rendering.renderable(source))
             else:
@@ -162,7 +162,7 @@ class Video(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: object = None) -> None:
         if (epoch + 1) % self._every == 0:
-            moments = play(
+            moments = step_episodes(
                 self.model, self._env, self._episodes, (self.model.seed, VALIDATION_ENVS)
             )
             video.record(

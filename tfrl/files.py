@@ -16,7 +16,7 @@ LOCK = ".lock"
 
 
 @contextlib.contextmanager
-def scratch_beside(path: Path) -> Iterator[Path]:
+def temporary_sibling(path: Path) -> Iterator[Path]:
     """A temporary path of the same name, on the same file system, to be renamed to `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".tfrl-", dir=path.parent) as folder:
@@ -24,7 +24,7 @@ def scratch_beside(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def naming_a_full_disk(
+def reporting_full_disk(
     target: PathLike, remedy: str = "Free some space, and try again."
 ) -> Iterator[None]:
     """Turns a full disk, a quota or a limit on file size into one `TfrlError`.
@@ -46,12 +46,12 @@ def naming_a_full_disk(
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """An atomic write: yields a temporary path, which replaces `path` once it is synced to disk."""
     kept = "The earlier file is kept. " if path.exists() else ""
     with (
-        naming_a_full_disk(path, f"{kept}Free some space, and try again."),
-        scratch_beside(path) as scratch,
+        reporting_full_disk(path, f"{kept}Free some space, and try again."),
+        temporary_sibling(path) as scratch,
     ):
         yield scratch
         with scratch.open("r+b") as file:
@@ -70,7 +70,7 @@ def sync_folder(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
+def lock_directory(folder: Path) -> Iterator[None]:
     """Makes `folder`, and locks it. The system releases the lock even if the process is killed."""
     import filelock
 

@@ -286,7 +286,7 @@ def naming_unknown_arguments(method: Callable[_P, _R]) -> Callable[_P, _R]:
     return checked
 
 
-def whole_number(name: str, value: object, minimum: int) -> int:
+def check_integer(name: str, value: object, minimum: int) -> int:
     """`value` as an int; whole floats such as 1e5 are taken."""
     value = _plain(value)
     if (

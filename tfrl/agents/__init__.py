@@ -5,9 +5,9 @@ from tfrl.runtime import load_tensorflow
 
 load_tensorflow()
 
-from tfrl.distribute.gpus import take_own_gpu
+from tfrl.distribute.gpus import configure_gpus
 
-take_own_gpu()
+configure_gpus()
 
 from tfrl.agents.actor_critic.crossq import CrossQ
 from tfrl.agents.actor_critic.ddpg import DDPG

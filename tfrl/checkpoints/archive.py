@@ -13,7 +13,7 @@ import numpy as np
 
 from tfrl.envs.collector import Episode, Transitions
 from tfrl.errors import TfrlError
-from tfrl.files import check_format, scratch_beside, sync_folder
+from tfrl.files import check_format, sync_folder, temporary_sibling
 
 FORMAT_VERSION = 2
 _RECORDS: dict[str, type] = {"Transitions": Transitions, "Episode": Episode}
@@ -21,7 +21,7 @@ _SEQUENCES: dict[str, type[tuple[object, ...] | set[object]]] = {"tuple": tuple,
 _MAX_INLINE_BYTES = 512  # Bytes. For a smaller array, a zip entry's overhead would exceed its data.
 
 
-class Damaged(TfrlError):
+class CorruptCheckpoint(TfrlError):
     """A checkpoint file is missing or corrupt."""
 
 
@@ -90,7 +90,7 @@ def write(path: Path, value: object) -> set[str]:
     """Writes atomically and syncs to disk. Returns the types that had to be stored as None."""
     encode = _Encoder()
     text = json.dumps({"format_version": FORMAT_VERSION, "content": encode(value)})
-    with scratch_beside(path) as scratch:
+    with temporary_sibling(path) as scratch:
         with scratch.open("wb") as file:
             np.savez(file, json=np.frombuffer(text.encode(), np.uint8), **encode.arrays)
             file.flush()
@@ -112,4 +112,4 @@ def read(path: Path, from_format_1: Callable[[Any], object] = lambda content: co
     except (TfrlError, MemoryError, PermissionError):
         raise
     except Exception as error:  # zipfile, NumPy and JSON each raise their own types.
-        raise Damaged(f"{path} is damaged ({type(error).__name__}: {error}).") from error
+        raise CorruptCheckpoint(f"{path} is damaged ({type(error).__name__}: {error}).") from error

@@ -54,7 +54,7 @@ class Store:
     def newest_state(self) -> RunState | None:
         """The newest state that can be read, even if its replay buffer's files cannot."""
         for number in reversed(self.numbers()):
-            with contextlib.suppress(archive.Damaged):
+            with contextlib.suppress(archive.CorruptCheckpoint):
                 return self._read(number)["state"]
         return None
 
@@ -103,7 +103,7 @@ class Store:
             if number > self.number:
                 self._path(number).unlink()
 
-    def tidy(self) -> None:
+    def prune(self) -> None:
         """After `write`: removes all but the last two checkpoints, and stale temporary files."""
         for path in self.folder.glob("*.npz"):
             if re.fullmatch(_OWN_FILE, path.name) and path.name not in self._kept:

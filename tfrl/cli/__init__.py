@@ -11,7 +11,7 @@ from pathlib import Path
 from tfrl import __version__
 from tfrl.cli.output import guarded_streams
 from tfrl.distribute import launching
-from tfrl.envs.credentials import note_typed_secrets
+from tfrl.envs.credentials import register_argv_secrets
 from tfrl.envs.modules import make_importable
 from tfrl.errors import TfrlError, TfrlWarning, WorkerLost, is_from_environment
 
@@ -140,14 +140,14 @@ def _show_warning(
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    note_typed_secrets(words)
+    register_argv_secrets(words)
     with guarded_streams(), warnings.catch_warnings():
         warnings.showwarning = _show_warning
         if not sys.warnoptions:
             warnings.simplefilter("default", TfrlWarning)
         arguments = _parser().parse_args(words)
         arguments.argv = words
-        is_worker = launching.settle_in()
+        is_worker = launching.init_child()
         make_importable(getattr(arguments, "env", None) or "")
         try:
             return importlib.import_module(f"tfrl.cli.{arguments.module}").run(arguments) or 0

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from tfrl.envs.credentials import Secret, note_secrets
+from tfrl.envs.credentials import Secret, register_secrets
 from tfrl.errors import TfrlError
 from tfrl.runs.values import nest, parse_pairs
 from tfrl.settings import merge
@@ -11,7 +11,7 @@ from tfrl.settings import merge
 
 def given_arguments(arguments: argparse.Namespace) -> dict[str, object]:
     given = merge(parse_pairs(arguments.env_arg, "--env-arg"), given_secrets(arguments))
-    note_secrets(given)
+    register_secrets(given)
     return given
 
 

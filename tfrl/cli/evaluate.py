@@ -6,7 +6,7 @@ import json
 
 from tfrl.cli.policies import open_policy
 from tfrl.envs.groups import episode_seed
-from tfrl.envs.opening import open_for_scoring
+from tfrl.envs.opening import open_for_evaluation
 from tfrl.serving.exported import ExportedPolicy
 from tfrl.training import evaluation
 
@@ -15,7 +15,7 @@ def run(arguments: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
         path, policy, env, episodes, seed = open_policy(arguments, stack)
         if isinstance(policy, ExportedPolicy):
-            envs = open_for_scoring(env, episodes, policy.metadata.get("num_envs"))
+            envs = open_for_evaluation(env, episodes, policy.metadata.get("num_envs"))
             stack.callback(envs.close)
             epsilon = policy.metadata["evaluation_epsilon"]
             scores = evaluation.evaluate(policy, envs, episodes, episode_seed(seed), epsilon)

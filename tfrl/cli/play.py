@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from tfrl.cli.policies import open_policy
 from tfrl.envs.groups import episode_seed
-from tfrl.envs.playing import Moment, play
+from tfrl.envs.stepping import StepResult, step_episodes
 from tfrl.reports import video
 from tfrl.reports.rendering import renderable
 
@@ -17,7 +17,7 @@ def run(arguments: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
         _, policy, recipe, episodes, seed = open_policy(arguments, stack)
         env = stack.enter_context(renderable(recipe, window=not arguments.video))
-        moments = _printing_returns(play(policy, env, episodes, episode_seed(seed)))
+        moments = _printing_returns(step_episodes(policy, env, episodes, episode_seed(seed)))
         if arguments.video:
             video.record(env, moments, arguments.video)
             print(f"Wrote {arguments.video}")
@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
             pass  # In "human" render mode, an environment renders at each step.
 
 
-def _printing_returns(moments: Iterable[Moment]) -> Iterator[Moment]:
+def _printing_returns(moments: Iterable[StepResult]) -> Iterator[StepResult]:
     total = 0.0
     for moment in moments:
         total = 0.0 if moment.action is None else total + moment.reward

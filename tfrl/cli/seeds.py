@@ -11,7 +11,7 @@ from pathlib import Path
 from types import FrameType
 
 from tfrl.cli.planning import make_request
-from tfrl.distribute.launching import confined, own_command, pass_on, signals_sent_to
+from tfrl.distribute.launching import child_options, forward_signal, handling_signals, own_command
 from tfrl.distribute.place import place
 from tfrl.errors import TfrlError
 from tfrl.runs.planning import make_plan
@@ -68,7 +68,7 @@ def _train_all(flags: list[str], folders: dict[int, Path]) -> list[int]:
             text=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            **confined(slot, count),
+            **child_options(slot, count),
         ) as process:
             running.append(process)
             for line in process.stdout or ():
@@ -80,9 +80,9 @@ def _train_all(flags: list[str], folders: dict[int, Path]) -> list[int]:
     def forward(number: int, frame: FrameType | None) -> None:
         signals.append(number)
         for process in running:
-            pass_on(number, process)
+            forward_signal(number, process)
 
     for slot in range(count):
         free_slots.put(slot)
-    with signals_sent_to(forward), concurrent.futures.ThreadPoolExecutor(count) as pool:
+    with handling_signals(forward), concurrent.futures.ThreadPoolExecutor(count) as pool:
         return list(pool.map(train, folders))

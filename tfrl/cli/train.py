@@ -21,7 +21,7 @@ from tfrl.distribute.place import place, rank
 from tfrl.envs.credentials import filled_in, for_own_use
 from tfrl.envs.modules import make_importable
 from tfrl.errors import TfrlError
-from tfrl.files import naming_a_full_disk
+from tfrl.files import reporting_full_disk
 from tfrl.runs import config, directory, training
 from tfrl.runs.planning import Plan
 from tfrl.runtime import device, versions
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         remedy = "The last checkpoint is intact. Free some space, then run again with --resume."
         with (
             directory.locked(folder, bool(plan.stored), plan.run["workers"]) as anchor,
-            naming_a_full_disk(folder, remedy),
+            reporting_full_disk(folder, remedy),
         ):
             _train_and_export(agent, plan, settings, anchor, arguments.env_secret)
     return 0
@@ -69,7 +69,7 @@ def _plan_from_rank_zero(arguments: argparse.Namespace) -> Plan:
         plan = make_plan(arguments)
         plan.run["env_args"] = for_own_use(plan.run["env_args"])
         text = yaml.safe_dump(dataclasses.asdict(plan))
-    with group.naming_lost_workers():
+    with group.reporting_lost_workers():
         plan = Plan(**yaml.safe_load(group.gather(text)[0]))
     # The network is not encrypted, so each worker reads --env-secret for itself.
     plan.run["env_args"] = filled_in(plan.run["env_args"], given_secrets(arguments))

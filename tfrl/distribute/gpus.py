@@ -12,7 +12,7 @@ from tfrl.errors import warn
 _DEVICES = Path("/dev")
 
 
-def take_own_gpu() -> None:
+def configure_gpus() -> None:
     """Enables GPU memory growth, so that other processes can share the GPU.
 
     Each of several workers or seeds is also limited to one of the machine's GPUs, round-robin.

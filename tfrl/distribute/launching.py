@@ -63,7 +63,9 @@ def launch(command: Sequence[str], machines: Sequence[str], send: Sequence[str] 
                 **{"CROSS_RANK": peers.index(host), "CROSS_SIZE": len(peers)},
                 **{"CONTROLLER": "gloo", "CPU_OPERATIONS": "gloo", "GLOO_RENDEZVOUS_PORT": port},
             )
-            options = confined(local_rank, machines.count(host), {**defaults, **os.environ, **own})
+            options = child_options(
+                local_rank, machines.count(host), {**defaults, **os.environ, **own}
+            )
             remote = hosts.over_ssh(host, command, options["env"], [*own, _CPU_SHARE, *send])
             jobs.append((remote if addresses[host] else command, options))
         return _run(jobs)
@@ -86,23 +88,23 @@ def _rendezvous_server(address: str) -> Iterator[int]:
             server.shutdown()
 
 
-def confined(share: int, shares: int, env: dict[str, str] | None = None) -> ChildOptions:
+def child_options(share: int, shares: int, env: dict[str, str] | None = None) -> ChildOptions:
     """`Popen` options for a child that takes one of `shares` CPU shares and exits with its parent.
 
-    The child must call `settle_in`.
+    The child must call `init_child`.
     """
     env = {**(env or os.environ), _CPU_SHARE: f"{share} {shares}"}
     return {"env": env, "stdin": subprocess.PIPE, "start_new_session": True}
 
 
-def pass_on(number: int, child: subprocess.Popen[str] | subprocess.Popen[bytes]) -> None:
-    """Forwards a signal to a `confined` child over its stdin, which works through ssh."""
+def forward_signal(number: int, child: subprocess.Popen[str] | subprocess.Popen[bytes]) -> None:
+    """Forwards a signal to a `child_options` child over its stdin, which works through ssh."""
     with contextlib.suppress(OSError, ValueError):
         os.write(child.stdin.fileno() if child.stdin else -1, bytes([number]))
 
 
 @contextlib.contextmanager
-def signals_sent_to(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+def handling_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
     """Has `handler` handle SIGINT and SIGTERM inside the block, if this is the main thread."""
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
@@ -117,9 +119,9 @@ def _run(jobs: Sequence[tuple[Sequence[str], ChildOptions]]) -> int:
 
     def forward(number: int, frame: FrameType | None) -> None:
         for process in processes:
-            pass_on(number, process)
+            forward_signal(number, process)
 
-    with signals_sent_to(forward), contextlib.ExitStack() as stack:
+    with handling_signals(forward), contextlib.ExitStack() as stack:
         for rank, (command, options) in enumerate(jobs):
             process = subprocess.Popen(command, stderr=subprocess.PIPE, **options)
             stack.callback(_kill_process_group, process)
@@ -172,8 +174,8 @@ def _relay(errors: IO[bytes], rank: int, shown: set[bytes]) -> None:
             print(source + text.decode(errors="replace"), end="", file=sys.stderr, flush=True)
 
 
-def settle_in() -> bool:
-    """In a `confined` child, sets CPU affinity and follows the parent. False elsewhere."""
+def init_child() -> bool:
+    """In a `child_options` child, sets CPU affinity and follows the parent. False elsewhere."""
     if _CPU_SHARE not in os.environ:
         return False
     own, count = map(int, os.environ.pop(_CPU_SHARE).split())

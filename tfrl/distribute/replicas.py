@@ -47,7 +47,7 @@ class Replicas:
         return [*root, 0, 0, self.rank] if self.rank else [*root]
 
     @contextlib.contextmanager
-    def naming_lost_workers(self) -> Iterator[None]:
+    def reporting_lost_workers(self) -> Iterator[None]:
         """Turns Horovod's errors into a short `WorkerLost`, so they do not bury the first error."""
         try:
             yield

@@ -1,11 +1,11 @@
 """A smoke test of Horovod, for two workers to run: `python -m tfrl.distribute.trial`."""
 
-from tfrl.distribute.launching import settle_in
+from tfrl.distribute.launching import init_child
 from tfrl.runtime import load_tensorflow
 
 
 def main() -> None:
-    settle_in()
+    init_child()
     load_tensorflow()
     import tensorflow as tf
 

@@ -61,7 +61,7 @@ class ActionLayout:
         """How many discrete actions there are, over all parts."""
         return sum(int(part.counts.sum()) for part in self.parts if part.counts is not None)
 
-    def first_means(self, margin: float) -> list[np.ndarray]:
+    def initial_means(self, margin: float) -> list[np.ndarray]:
         """Each part's initial mean action: 0, or `margin` inside its only finite bound."""
         means = []
         for part in self.parts:
@@ -89,7 +89,7 @@ class ActionLayout:
                 f"be scaled to it. Give the Box finite `low` and `high`, or use one of: {able}."
             )
         raise TfrlError(
-            f"{agent} needs a {kind} action space; got {self.space}. These agents can serve "
+            f"{agent} needs a {kind} action space; got {self.space}. These agents support "
             f"it: {able}."
         )
 

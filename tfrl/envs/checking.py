@@ -13,9 +13,9 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from tfrl.envs.goals import GoalRules, same_reward
 from tfrl.envs.groups import Env, Info, snapshot, succeeded, wrapper_stack
+from tfrl.envs.pitfalls import find_pitfalls
 from tfrl.envs.spaces import GOAL_KEYS, Leaf, is_goal_space, leaves
-from tfrl.envs.traps import traps
-from tfrl.envs.watching import call_with_watchdog
+from tfrl.envs.watchdog import call_with_watchdog
 from tfrl.errors import TfrlError
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 10, 100
@@ -70,7 +70,9 @@ def examine(make: Callable[[], Env]) -> Iterator[Finding]:
         yield from _gymnasium(env)
     try:
         with contextlib.closing(make()) as env:
-            yield from (Finding("note", "Wrappers", text) for text in traps(wrapper_stack(env)))
+            yield from (
+                Finding("note", "Wrappers", text) for text in find_pitfalls(wrapper_stack(env))
+            )
             trajectory = _random_steps(env, 0, _STEPS)
             yield from _values(env, trajectory)
             yield _time_limit(env, trajectory)

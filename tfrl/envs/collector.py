@@ -127,7 +127,7 @@ class Collector:
         before = self.observation
         self._recent_actions.append(actions)
         try:
-            outcome = self.play(self._actions.scale(actions))
+            outcome = self.step_envs(self._actions.scale(actions))
         except Exception:
             self._recent_actions.pop()  # A checkpoint may follow, and the step did not happen.
             raise
@@ -145,7 +145,7 @@ class Collector:
             info=np.fromiter(outcome.infos, object, len(rows)),
         )
 
-    def play(self, actions: Arrays) -> Outcome:
+    def step_envs(self, actions: Arrays) -> Outcome:
         """Steps with actions in the environment's units, and updates the episode statistics."""
         outcome = self.group.step(actions, self.active)
         rows, self.observation = outcome.rows, outcome.observation
@@ -183,7 +183,7 @@ class Collector:
         }
 
     def set_state(self, state: _CollectorState) -> None:
-        """Repeats the saved actions, and sets `has_rejoined` if the result is the same."""
+        """Repeats the saved actions, and sets `has_reproduced_episodes` if the result is the same."""
         self._root, self._numbers = state["root"], list(state["numbers"])
         self.restart()
         lengths, steps = state["lengths"], len(state["actions"])
@@ -196,9 +196,11 @@ class Collector:
         now = [self.lengths, self.returns, *self.observation.values()]
         before = [lengths, state["returns"], *state["observation"].values()]
         ended_early = self.take_episodes()
-        self.has_rejoined = can_replay and not ended_early and all(map(np.array_equal, now, before))
+        self.has_reproduced_episodes = (
+            can_replay and not ended_early and all(map(np.array_equal, now, before))
+        )
 
-    def start_afresh(self) -> None:
+    def abandon_episodes(self) -> None:
         """Abandons the current episodes and starts the next ones."""
         self._numbers = [number + self._stride for number in self._numbers]
         self.restart()

@@ -122,17 +122,17 @@ def filled_in(arguments: Mapping[str, object], source: Mapping[str, object]) -> 
     return filled
 
 
-def note_secrets(arguments: Mapping[str, object]) -> None:
+def register_secrets(arguments: Mapping[str, object]) -> None:
     """Registers the secrets among `arguments`, so that `redact` removes them from any text."""
     for _, value in find_secrets(arguments):
         _seen.update(x for x in _texts(value) if len(x) >= _SHORTEST_IN_MESSAGES)
 
 
-def note_typed_secrets(words: Iterable[str]) -> None:
+def register_argv_secrets(words: Iterable[str]) -> None:
     """Registers the secrets in an unparsed command line, which an error message may quote."""
     for word in words:
         name, _, value = word.removeprefix("--env-arg=").partition("=")
-        note_secrets({name: value} if value else {"": word})
+        register_secrets({name: value} if value else {"": word})
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -14,7 +14,7 @@ from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
-from tfrl.settings import whole_number
+from tfrl.settings import check_integer
 
 Env = gym.Env[Any, Any]
 SingleOrVectorEnv = Env | gym.vector.VectorEnv[Any, Any, Any]
@@ -40,7 +40,7 @@ class EpisodeSeeds:
 
 def episode_seed(seed: int | None) -> tuple[int, int]:
     """The root of an evaluation's episode seeds. Training and validation use other streams."""
-    return secrets.randbits(31) if seed is None else whole_number("seed", seed, 0), 0
+    return secrets.randbits(31) if seed is None else check_integer("seed", seed, 0), 0
 
 
 @dataclasses.dataclass
@@ -74,7 +74,7 @@ class EnvGroup(Protocol):
     def example(self) -> Env | None:
         """One environment in this process, for access to its methods and its spec."""
 
-    def layers(self) -> list[SingleOrVectorEnv]:
+    def wrapper_stack(self) -> list[SingleOrVectorEnv]:
         """The wrapper stack of one environment, outermost first, including any VectorEnv."""
 
     def close(self) -> None: ...

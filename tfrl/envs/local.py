@@ -19,7 +19,7 @@ from tfrl.envs.groups import (
 )
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
-from tfrl.envs.watching import call_with_watchdog, close_quietly
+from tfrl.envs.watchdog import call_with_watchdog, close_quietly
 from tfrl.errors import TfrlError
 
 T = TypeVar("T")
@@ -114,7 +114,7 @@ class LocalGroup:
     def example(self) -> Env:
         return self._envs[0]
 
-    def layers(self) -> list[SingleOrVectorEnv]:
+    def wrapper_stack(self) -> list[SingleOrVectorEnv]:
         return wrapper_stack(self._envs[0])
 
     def close(self) -> None:

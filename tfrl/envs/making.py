@@ -13,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 from packaging.version import Version
 
 from tfrl.envs import atari
-from tfrl.envs.credentials import note_secrets, redact, withheld_names, without_secrets
+from tfrl.envs.credentials import redact, register_secrets, withheld_names, without_secrets
 from tfrl.envs.groups import Env
 from tfrl.errors import TfrlError, did_you_mean, mark_as_environment_error
 
@@ -60,7 +60,7 @@ def make_env(id: str, **kwargs: Any) -> Env:
         TfrlError: If the id is unknown or outdated, a package that the environment needs is
             missing, or its constructor does not take the arguments.
     """
-    note_secrets(kwargs)
+    register_secrets(kwargs)
     spec = _find_spec(id)
     entry_point = str(spec.entry_point)
     if entry_point.startswith("gymnasium_robotics.") and (

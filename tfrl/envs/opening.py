@@ -12,7 +12,7 @@ from tfrl.envs.making import EnvRecipe
 from tfrl.envs.processes import ProcessGroup
 from tfrl.envs.threads import ThreadGroup
 from tfrl.envs.vector import VectorGroup
-from tfrl.envs.watching import call_with_watchdog
+from tfrl.envs.watchdog import call_with_watchdog
 from tfrl.errors import TfrlError
 from tfrl.runtime import usable_cores
 
@@ -23,7 +23,7 @@ _MAX_EVALUATION_ENVS = 5  # Enough to amortise the cost of a call to the policy.
 _SIMULATORS = ("gymnasium", "gymnasium_robotics", "ale_py", "tfrl")  # Many can be open at once.
 
 
-def is_live(env: EnvLike) -> bool:
+def is_env_instance(env: EnvLike) -> bool:
     """Whether `env` is an instance, which belongs to the caller and cannot be copied."""
     return isinstance(env, gym.Env | VectorEnv)
 
@@ -39,7 +39,7 @@ def open_envs(env: EnvLike, count: int, mode: Vectorization = "serial") -> EnvGr
     return _open(env, lambda first: count, mode, for_evaluation=False)
 
 
-def open_for_scoring(
+def open_for_evaluation(
     env: EnvLike, episodes: int, num_envs: int | None, mode: Vectorization = "serial"
 ) -> EnvGroup:
     """Opens environments for evaluation: at most `num_envs`, the number that training used.
@@ -62,7 +62,7 @@ def _open(
     env: EnvLike, how_many: Callable[[Env], int], mode: Vectorization, for_evaluation: bool
 ) -> EnvGroup:
     factory = as_recipe(env) or env
-    if is_live(env) or not callable(factory):
+    if is_env_instance(env) or not callable(factory):
         return _group(env, False, for_evaluation)
 
     def call_factory() -> object:

@@ -27,7 +27,7 @@ from tfrl.envs.groups import Env, EpisodeSeeds, Outcome, SingleOrVectorEnv
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.local import LocalGroup
 from tfrl.envs.spaces import Arrays, concatenate, is_goal_space, select_rows
-from tfrl.envs.watching import call_with_watchdog
+from tfrl.envs.watchdog import call_with_watchdog
 from tfrl.errors import TfrlError, mark_as_environment_error
 
 _SECONDS_TO_CLOSE = 3
@@ -154,8 +154,8 @@ class ProcessGroup:
     def example(self) -> Env | None:
         return self._spare.example()
 
-    def layers(self) -> list[SingleOrVectorEnv]:
-        return self._spare.layers()
+    def wrapper_stack(self) -> list[SingleOrVectorEnv]:
+        return self._spare.wrapper_stack()
 
     def close(self) -> None:
         for worker in self._workers:

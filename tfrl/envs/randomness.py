@@ -8,7 +8,7 @@ import numpy as np
 
 
 @contextlib.contextmanager
-def own_randomness(seed: Sequence[int]) -> Iterator[None]:
+def seeded_global_rngs(seed: Sequence[int]) -> Iterator[None]:
     """Seeds `np.random` and `random` inside the block, and restores their states afterwards."""
     numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()
     number = int(np.random.SeedSequence(seed).generate_state(1)[0])

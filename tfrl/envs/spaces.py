@@ -20,7 +20,7 @@ Path = tuple[str | int, ...]
 Arrays = dict[str, np.ndarray]
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
-MOST_CODES = (
+MAX_CATEGORIES = (
     32  # A grid with more distinct values is taken as numeric or an image, not categorical.
 )
 _LEAF_KINDS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)

@@ -135,8 +135,8 @@ class PinnedGroup:
     def example(self) -> Env | None:
         return self._inner.example()
 
-    def layers(self) -> list[SingleOrVectorEnv]:
-        return self._inner.layers()
+    def wrapper_stack(self) -> list[SingleOrVectorEnv]:
+        return self._inner.wrapper_stack()
 
     def close(self) -> None:
         self.thread.end(self._inner.close)

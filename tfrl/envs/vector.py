@@ -18,7 +18,7 @@ from tfrl.envs.groups import (
 )
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays, select_rows
-from tfrl.envs.watching import call_with_watchdog, close_quietly
+from tfrl.envs.watchdog import call_with_watchdog, close_quietly
 from tfrl.errors import TfrlError, mark_as_environment_error
 
 _TAKE_SEED_LISTS = (SyncVectorEnv, AsyncVectorEnv)
@@ -133,7 +133,7 @@ class VectorGroup:
             self._spare.reset(seed=0)
         return self._spare
 
-    def layers(self) -> list[SingleOrVectorEnv]:
+    def wrapper_stack(self) -> list[SingleOrVectorEnv]:
         example = self.example()
         return wrapper_stack(self._env) + ([] if example is None else wrapper_stack(example))
 

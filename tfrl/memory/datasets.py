@@ -20,13 +20,13 @@ from tfrl.envs.fetch import spec_with_threshold
 from tfrl.envs.groups import Env, Info, episode_seed
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import EnvLike, open_envs
-from tfrl.envs.playing import Moment, PolicyLike, play
 from tfrl.envs.spaces import Space, assemble, leaves
+from tfrl.envs.stepping import PolicyLike, StepResult, step_episodes
 from tfrl.envs.vector import VectorGroup
 from tfrl.errors import TfrlError, warn
-from tfrl.files import PathLike, check_format, naming_a_full_disk, scratch_beside
+from tfrl.files import PathLike, check_format, reporting_full_disk, temporary_sibling
 from tfrl.memory.dataset_keys import METADATA_KEY, StoredKeys, as_groups, from_groups, map_keys
-from tfrl.settings import whole_number
+from tfrl.settings import check_integer
 
 if TYPE_CHECKING:
     from minari.data_collector import EpisodeBuffer  # type: ignore[import-untyped]
@@ -82,21 +82,21 @@ def record(
         TfrlError: If `path` exists, Minari is not installed or cannot store the spaces, `env` is
             a `VectorEnv`, or the policy was built for other spaces.
     """
-    version, target, count = _require_minari(), Path(path), whole_number("episodes", episodes, 1)
+    version, target, count = _require_minari(), Path(path), check_integer("episodes", episodes, 1)
     if target.exists():
         raise TfrlError(f"{target} exists, and tfrl never overwrites a dataset. Name another.")
     returns, keys, name = [], StoredKeys({}), _dataset_id(target)
     with (
         contextlib.closing(open_envs(env, 1)) as group,
-        naming_a_full_disk(target),
-        scratch_beside(target) as scratch,
+        reporting_full_disk(target),
+        temporary_sibling(target) as scratch,
     ):
         single = group.example()
         if single is None or isinstance(group, VectorGroup):
             raise TfrlError("Recording takes one environment, not a VectorEnv.")
         storage = _new_storage(single, keys, scratch)
-        moments: list[Moment] = []
-        for moment in play(policy, single, count, episode_seed(seed)):
+        moments: list[StepResult] = []
+        for moment in step_episodes(policy, single, count, episode_seed(seed)):
             moments.append(moment)
             if moment.terminated or moment.truncated:
                 storage.update_episodes([_buffer(single, keys, moments)])
@@ -160,7 +160,7 @@ def _stacked(space: Space, values: list[object]) -> object:
     return assemble(space, {x.path: np.array([*map(x.pick, values)], x.space.dtype) for x in parts})
 
 
-def _buffer(env: Env, keys: StoredKeys, moments: list[Moment]) -> "EpisodeBuffer":
+def _buffer(env: Env, keys: StoredKeys, moments: list[StepResult]) -> "EpisodeBuffer":
     from minari.data_collector import EpisodeBuffer
 
     steps = moments[1:]

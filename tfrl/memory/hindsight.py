@@ -130,7 +130,7 @@ class HindsightReplay(Replay):
         for episode in self._open.close_all():
             self._store(episode)
 
-    def inputs_seen(self, transitions: Transitions) -> Arrays:
+    def observations_for_statistics(self, transitions: Transitions) -> Arrays:
         transitions = transitions[self._region.contains(transitions.observation[ACHIEVED])]
         real = transitions.observation
         relabelled = real | {DESIRED: transitions.next_observation[ACHIEVED][::-1]}

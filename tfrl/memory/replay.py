@@ -95,9 +95,9 @@ class Replay:
             else None
         )
         self._open_rows: dict[int, int] = {}  # Each environment's last row in an open episode.
-        self.drawn_row_bytes = 2 * sum(x.size * dtypes[x.name].itemsize for x in layout.leaves)
+        self.sampled_row_bytes = 2 * sum(x.size * dtypes[x.name].itemsize for x in layout.leaves)
         self.gamma = settings.gamma
-        self.drawn_rewards = np.empty(0)  # The one-step rewards in the last sample.
+        self.sampled_rewards = np.empty(0)  # The one-step rewards in the last sample.
 
     def __len__(self) -> int:
         return len(self.ring)
@@ -136,11 +136,11 @@ class Replay:
         """Marks the current episodes as abandoned: the next transitions start new ones."""
         self._open_rows.clear()
 
-    def inputs_seen(self, transitions: Transitions) -> Arrays:
+    def observations_for_statistics(self, transitions: Transitions) -> Arrays:
         """The observations from which to update normalisation statistics for `transitions`."""
         return transitions.observation
 
-    def draw(self, count: int, size: int, importance_exponent: float = 1.0) -> Batch[np.ndarray]:
+    def sample(self, count: int, size: int, importance_exponent: float = 1.0) -> Batch[np.ndarray]:
         """Samples `count` batches of `size` rows, stacked as [count, size, ...]."""
         sampled, gamma = self._sample_rows(count * size), self.gamma
         self._sampled_rows = last = sampled.rows
@@ -156,7 +156,7 @@ class Replay:
             reward = np.where(goes_on, reward + discount * rewards[-1], reward)
             terminated = terminated | ends
             discount = np.where(goes_on, np.where(ends, 0.0, gamma * discount), discount)
-        self.drawn_rewards = np.concatenate(rewards)
+        self.sampled_rewards = np.concatenate(rewards)
 
         def stacked(array: np.ndarray) -> np.ndarray:
             return array.reshape(count, size, *array.shape[1:])
@@ -176,7 +176,7 @@ class Replay:
             weight.astype(np.float32),
         )
 
-    def reprioritize(self, errors: np.ndarray) -> None:
+    def update_priorities(self, errors: np.ndarray) -> None:
         """Updates the priorities of the last sample from its TD errors [K, B]."""
         if self._priorities is not None:
             self._priorities.update(self._sampled_rows % self.ring.capacity, errors.ravel())

@@ -56,7 +56,7 @@ class ActionDistribution:
     @staticmethod
     def first_outputs(layout: ActionLayout, std: float) -> np.ndarray:
         """Means and logits [P] to start from. A mean beyond a bound would never get a gradient."""
-        pairs = zip(layout.parts, layout.first_means(margin=2 * std), strict=True)
+        pairs = zip(layout.parts, layout.initial_means(margin=2 * std), strict=True)
         return np.concatenate(
             [mean if part.counts is None else np.zeros(sum(_widths(part))) for part, mean in pairs]
         )

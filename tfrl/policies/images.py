@@ -6,7 +6,7 @@ import math
 import keras
 import tensorflow as tf
 
-from tfrl.envs.spaces import MOST_CODES, Leaf
+from tfrl.envs.spaces import MAX_CATEGORIES, Leaf
 from tfrl.networks.normalizers import RunningNormalizer, contrast_floor, fixed_floor, vector_floor
 from tfrl.networks.torsos import Stack, cnn
 from tfrl.settings import Convolutions
@@ -76,7 +76,7 @@ class Grid(Image):
             return None
         ends = leaf.choices or (leaf.space.low, leaf.space.high)
         low, high = int(ends[0].min()), int(ends[1].max())
-        if high - low < MOST_CODES:
+        if high - low < MAX_CATEGORIES:
             return cls(leaf, False, low, high)
         return (
             cls(leaf, False, 0, _ASSUMED_CODES - 1) if bytes_are_codes and leaf.is_image else None

@@ -12,8 +12,8 @@ from tfrl.envs import atari
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import EnvGroup, EpisodeSeeds
 from tfrl.envs.layout import ObservationLayout
-from tfrl.envs.randomness import own_randomness
-from tfrl.envs.spaces import MOST_CODES, is_goal_space, leaves
+from tfrl.envs.randomness import seeded_global_rngs
+from tfrl.envs.spaces import MAX_CATEGORIES, is_goal_space, leaves
 from tfrl.registry import AGENTS
 from tfrl.settings import Config, merge
 
@@ -96,7 +96,7 @@ def _shows_codes(envs: EnvGroup) -> bool:
     boards = [leaf.name for leaf in layout.leaves if leaf.is_image and leaf.is_board]
     if not boards:
         return False
-    with own_randomness([0]):
+    with seeded_global_rngs([0]):
         seeds = EpisodeSeeds((0,), list(range(envs.size)), envs.size)
         first = envs.start(layout, ActionLayout(envs.action_space), seeds)
-    return all(first[name].max() < MOST_CODES for name in boards)
+    return all(first[name].max() < MAX_CATEGORIES for name in boards)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from tfrl.files import replacing
+from tfrl.files import atomic_write
 from tfrl.reports.summaries import Summary, one_line
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -50,7 +50,7 @@ def draw(summaries: Sequence[Summary], axis: str, path: Path) -> None:
         for place, task in enumerate(tasks, 1):
             own = [one for one in summaries if one.task == task]
             _panel(figure.add_subplot(rows, columns, place), own, axis, agents)
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             figure.savefig(scratch, dpi=200)
 
 

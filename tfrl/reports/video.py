@@ -13,9 +13,9 @@ import numpy as np
 from PIL import Image
 
 from tfrl.envs.groups import Env
-from tfrl.envs.playing import Moment
+from tfrl.envs.stepping import StepResult
 from tfrl.errors import TfrlError, warn
-from tfrl.files import replacing
+from tfrl.files import atomic_write
 
 _MAX_GIF_FPS = 30  # Browsers slow down one that is much faster.
 _MAX_GIF_FRAMES = 1500  # All of them are held in memory.
@@ -30,7 +30,7 @@ def check_format(path: Path) -> None:
         )
 
 
-def record(env: Env, moments: Iterable[Moment], path: Path) -> None:
+def record(env: Env, moments: Iterable[StepResult], path: Path) -> None:
     """Renders `env` after each item of `moments`, a lazy iterable that steps it."""
     rate = env.metadata.get("render_fps") or 30
     with contextlib.suppress(AttributeError):  # Atari's screen runs at 60, and a step skips some.
@@ -38,7 +38,7 @@ def record(env: Env, moments: Iterable[Moment], path: Path) -> None:
     is_gif = path.suffix.lower() == ".gif"
     stride = math.ceil(rate / _MAX_GIF_FPS) if is_gif else 1
     frames = (frame(env) for _ in itertools.islice(moments, 0, None, stride))
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         (_write_gif if is_gif else _write_mp4)(frames, rate / stride, scratch)
 
 

@@ -10,7 +10,7 @@ from tfrl.checkpoints.store import worker_store
 from tfrl.configs import to_yaml
 from tfrl.envs.credentials import find_secrets, for_own_use, withheld_names
 from tfrl.errors import TfrlError
-from tfrl.files import check_format, replacing
+from tfrl.files import atomic_write, check_format
 from tfrl.runs import directory
 from tfrl.runs.notes import note
 from tfrl.runs.values import read_config
@@ -78,7 +78,7 @@ def write(folder: Path, settings: Config, made_with: Mapping[str, object]) -> No
     text = to_yaml(config)
     if path.is_file() and path.stat().st_size and read_if_intact(folder) is None:
         _back_up(path)
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.touch(0o600 if secrets else 0o666)
         scratch.write_text(text, encoding="utf-8")
     if secrets:

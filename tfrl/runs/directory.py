@@ -10,7 +10,7 @@ from pathlib import Path
 from tfrl.checkpoints.folders import Anchor, remove_scratch
 from tfrl.checkpoints.store import Store, worker_store
 from tfrl.errors import TfrlError
-from tfrl.files import LOCK, sole_writer
+from tfrl.files import LOCK, lock_directory
 from tfrl.serving.versions import latest_version, versions
 
 CONFIG, PROGRESS, TENSORBOARD = "config.yaml", "progress.csv", "tensorboard"
@@ -51,7 +51,7 @@ def locked(folder: Path, resumes: bool, workers: int) -> Iterator[Anchor]:
     stores = [worker_store(folder / CHECKPOINTS, rank).folder for rank in range(workers)]
     made = [*(one / LOCK for one in stores), *stores, folder / CHECKPOINTS, folder / LOCK, folder]
     made = [path for path in made if not os.path.lexists(path)]
-    with sole_writer(folder):
+    with lock_directory(folder):
         anchor, own = Anchor(folder, folder), False
         try:
             _check_resumable(folder) if resumes else check_free(folder)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfrl.envs.credentials import note_secrets, without_secrets
+from tfrl.envs.credentials import register_secrets, without_secrets
 from tfrl.envs.making import EnvRecipe
 from tfrl.errors import TfrlError
 from tfrl.runs import config, directory
@@ -44,10 +44,10 @@ def _load_policy(path: Path) -> "tuple[Path, Agent | ExportedPolicy]":
         file = directory.find_agent(path)
         return file, load_agent(file)
     load_tensorflow()
-    from tfrl.distribute.gpus import take_own_gpu
+    from tfrl.distribute.gpus import configure_gpus
     from tfrl.serving.saved_policy import SavedPolicy
 
-    take_own_gpu()
+    configure_gpus()
     export, best = SavedPolicy(saved_model), path / directory.BEST
     if best.is_file() and (agent := _load_if_different(best, export)):
         note(f"{saved_model} is not the run's best policy, so {best} is used in its place.")
@@ -116,7 +116,7 @@ def choose_env(loaded: Loaded, id: str | None, env_args: Mapping[str, object]) -
     args: Mapping[str, object] = {}
     if stored and str(stored.id).rpartition(":")[2] == id.rpartition(":")[2]:
         args = _args_with_secrets(stored, path) if isinstance(path, Path) else stored.args
-    note_secrets(args)
+    register_secrets(args)
     return EnvRecipe(id, merge(args, env_args))
 
 

@@ -9,7 +9,7 @@ from tfrl import presets
 from tfrl.checkpoints.terms import refuse_changes
 from tfrl.distribute.hosts import slots
 from tfrl.distribute.place import place
-from tfrl.envs.credentials import filled_in, note_secrets
+from tfrl.envs.credentials import filled_in, register_secrets
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.modules import make_importable
 from tfrl.envs.opening import open_envs
@@ -135,7 +135,7 @@ def _with_defaults(settings: Config) -> tuple[RunSettings, Config]:
     """Splits `settings` into the run's, with the preset's where none is given, and the agent's."""
     if not isinstance(settings.get("env"), str):
         raise TfrlError("Name an environment, as in: tfrl train FetchReach-v4")
-    note_secrets(settings["env_args"])
+    register_secrets(settings["env_args"])
     env = EnvRecipe(settings["env"], settings["env_args"])
     with contextlib.closing(open_envs(env, 1)) as envs:
         values: Config = {"seed": 0, "workers": 1} | presets.find(envs).run | settings

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import keras
 
-from tfrl.files import replacing
+from tfrl.files import atomic_write
 from tfrl.training.logs import Logs
 
 _COUNTS = ("env_steps", "updates")  # Keras hands every log to callbacks as a float.
@@ -29,7 +29,7 @@ class ProgressLog(keras.callbacks.Callback):
             if _values(found) == _values(expected):
                 lines[number] = found
         if lines != old:
-            with replacing(self._path) as scratch:
+            with atomic_write(self._path) as scratch:
                 scratch.write_bytes(b"".join(lines))
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:

@@ -14,7 +14,7 @@ from tfrl.agents.core.agent import Agent
 from tfrl.checkpoints.folders import Anchor
 from tfrl.distribute.replicas import Replicas
 from tfrl.errors import TfrlError
-from tfrl.files import replacing
+from tfrl.files import atomic_write
 from tfrl.runs.directory import BEST, LATEST
 from tfrl.runs.loading import load_agent
 from tfrl.runs.notes import note
@@ -68,7 +68,7 @@ class Recorder(keras.callbacks.Callback):
         with self._anchor.writing():
             self.model.save(self._folder / LATEST)
             if self._is_new_best(logs):
-                with replacing(self._folder / BEST) as scratch:
+                with atomic_write(self._folder / BEST) as scratch:
                     shutil.copyfile(self._folder / LATEST, scratch)
                 self.best_logs, self.best_weights = dict(logs), self.model.get_weights()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfrl.configs import MAX_DEPTH, is_env_argument, parse_value, read_mapping
 from tfrl.errors import TfrlError
-from tfrl.settings import Config, merge, whole_number
+from tfrl.settings import Config, check_integer, merge
 
 _PATHS = ("buffer_directory", "demonstrations")  # In --set, these are never parsed as numbers.
 
@@ -15,7 +15,7 @@ def parse_number(name: str, value: object, minimum: int) -> int:
     """An integer, or its text. Leading zeros, as in a job script's counter, are ignored."""
     if isinstance(value, str):
         value = parse_value(value.lstrip("0") or "0" if value.isdecimal() else value, name)
-    return whole_number(name, value, minimum)
+    return check_integer(name, value, minimum)
 
 
 def parse_pairs(pairs: Sequence[str], flag: str) -> Config:

@@ -12,7 +12,7 @@ from tfrl.runtime import load_tensorflow
 from tfrl.serving.exported import DESCRIBE, ExportedPolicy, named_state, same_space
 from tfrl.serving.rest import RestTransport
 from tfrl.serving.transport import Address, Reply, ServerDeadlineError, Transport, UnavailableError
-from tfrl.settings import whole_number
+from tfrl.settings import check_integer
 
 _FIRST_BACKOFF = 0.05  # Seconds before the second retry. The first is at once; later ones double.
 _ONLY_EXPORTS = "Only tfrl's exports can be called."
@@ -54,11 +54,11 @@ class Client(ExportedPolicy):
         if version is not None:
             if self._address.version not in (None, version) or self._address.label:
                 raise TfrlError(f"{address} names another version than version={version}.")
-            version = whole_number("version", version, 0)
+            version = check_integer("version", version, 0)
             self._address = dataclasses.replace(self._address, version=version)
         if not isinstance(timeout, int | float) or not 0 < timeout < 1e6:
             raise TfrlError(f"timeout must be a positive number of seconds; got {timeout!r}.")
-        self._timeout, self._retries = timeout, whole_number("retries", retries, 0)
+        self._timeout, self._retries = timeout, check_integer("retries", retries, 0)
         self._transport: Transport
         if self._address.scheme.startswith("grpc"):
             load_tensorflow()

@@ -14,7 +14,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from tfrl.envs import spaces
 from tfrl.errors import TfrlError
-from tfrl.files import PathLike, naming_a_full_disk, scratch_beside, sync_folder
+from tfrl.files import PathLike, reporting_full_disk, sync_folder, temporary_sibling
 from tfrl.policies.base import Policy
 from tfrl.policies.encoding import Tensors, input_specs
 from tfrl.runtime import versions
@@ -45,8 +45,8 @@ def export_policy(policy: Policy, filepath: PathLike, metadata: Mapping[str, obj
     check_replaceable(path)
     kept = "The earlier export is kept. " if (path / METADATA).exists() else ""
     with (
-        naming_a_full_disk(path, f"{kept}Free some space, and try again."),
-        scratch_beside(path) as scratch,
+        reporting_full_disk(path, f"{kept}Free some space, and try again."),
+        temporary_sibling(path) as scratch,
     ):
         write_policy(policy, scratch, metadata)
         move_into_place(scratch, path)

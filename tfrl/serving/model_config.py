@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from google.protobuf import text_format
 from tensorflow_serving.config import model_server_config_pb2
 
-from tfrl.files import replacing
+from tfrl.files import atomic_write
 
 CONFIG = "models.config"
 _TEMPLATE = """model_config_list {{
@@ -31,7 +31,7 @@ def write_config(folder: Path) -> None:
     """Writes one where there is none, or where tfrl 0.1's is unedited."""
     path, name = folder / CONFIG, _default_name(folder)
     if not path.exists() or path.read_bytes() == _TEMPLATE_0_1.format(name=name).encode():
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             scratch.write_text(_TEMPLATE.format(name=name), encoding="utf-8")
 
 

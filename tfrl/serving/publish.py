@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tfrl.errors import TfrlError
-from tfrl.files import naming_a_full_disk, replacing, scratch_beside
+from tfrl.files import atomic_write, reporting_full_disk, temporary_sibling
 from tfrl.policies.base import Policy
 from tfrl.serving.export import example_inputs, write_policy
 from tfrl.serving.exported import METADATA, REQUEST, ExportedPolicy, same_space
@@ -19,8 +19,8 @@ def publish(policy: Policy, folder: Path, metadata: Mapping[str, object]) -> tup
     """Returns the new version's path, and the runtime in which it was verified."""
     check_publishable(policy, folder)
     with (
-        naming_a_full_disk(folder, "Nothing was published. Free some space, and try again."),
-        scratch_beside(folder / "model") as scratch,  # The server ignores non-numeric names.
+        reporting_full_disk(folder, "Nothing was published. Free some space, and try again."),
+        temporary_sibling(folder / "model") as scratch,  # The server ignores non-numeric names.
     ):
         write_policy(policy, scratch, metadata)
         runtime = verify(policy, scratch)
@@ -62,7 +62,7 @@ def _write_request(policy: Policy, folder: Path, model: Path) -> None:
         if path.is_file() and path.read_bytes() == text:
             return
         path = model / METADATA.parent / REQUEST
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_bytes(text)
 
 

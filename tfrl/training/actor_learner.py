@@ -46,7 +46,7 @@ class ActorLearner:
     def reset_envs(self) -> None:
         """Gives up the episodes under way, and keeps their transitions."""
         self.send_pending()
-        self.collector.start_afresh()
+        self.collector.abandon_episodes()
         self._start()
 
     @property

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.envs import playing
+from tfrl.envs import stepping
 from tfrl.envs.collector import Collector, Episode
 from tfrl.envs.groups import EnvGroup
-from tfrl.envs.randomness import own_randomness
+from tfrl.envs.pitfalls import warn_of_pitfalls
+from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.envs.spaces import replace_rows
-from tfrl.envs.traps import warn_of_traps
 from tfrl.errors import warn
 from tfrl.serving.interface import Acts
 from tfrl.training import interrupts
@@ -63,7 +63,7 @@ def evaluate(
     policy: Acts, group: EnvGroup, episodes: int, seed: Sequence[int], epsilon: float = 0.0
 ) -> dict[str, float]:
     """The scores have the key "episodes" if fewer were played than asked for."""
-    warn_of_traps(group)
+    warn_of_pitfalls(group)
     played, has_success = run_episodes(policy, group, episodes, seed, epsilon)
     fewer = {"episodes": len(played)} if len(played) < episodes else {}
     return summarize(played, has_success) | fewer
@@ -88,10 +88,10 @@ def run_episodes(
     rank, workers = share or (0, 1)
     own_seed = [*seed, 0, rank] if rank else seed
     count = len(range(rank, episodes, workers))
-    if playing.declared_limit(group.layers()):
+    if stepping.declared_limit(group.wrapper_stack()):
         limit = None
     while True:
-        with own_randomness([*own_seed, 1]):
+        with seeded_global_rngs([*own_seed, 1]):
             collector = Collector(group, *policy._layouts(), seed, (rank, workers))
             run = _Episodes(
                 policy, collector, count, epsilon, np.random.default_rng(own_seed), limit
@@ -134,14 +134,18 @@ class _Episodes:
         self._remaining = np.bincount(np.arange(episodes) % group.size, minlength=group.size)
         self._running = self._remaining > 0
         self._limit = limit
-        self.cut_at = limit.steps if limit and limit.cuts else playing.step_limit(group.layers())
+        self.cut_at = (
+            limit.steps if limit and limit.cuts else stepping.step_limit(group.wrapper_stack())
+        )
         self.played: list[Episode] = []
         self.cut = 0  # How many of them.
 
     def can_go_on(self) -> bool:
         if self._running.any():
             return True
-        is_stuck = 2 * self.cut >= len(self.played) and self.cut * self.cut_at >= playing.STEP_LIMIT
+        is_stuck = (
+            2 * self.cut >= len(self.played) and self.cut * self.cut_at >= stepping.STEP_LIMIT
+        )
         if is_stuck or not self._remaining.any():
             return False
         self._collector.restart()
@@ -161,13 +165,13 @@ class _Episodes:
             layout = self._policy._layouts()[1]
             random = layout.scale(layout.random(size, self._rng))
             actions = replace_rows(actions, random, self._rng.random(size) < self._epsilon)
-        outcome = collector.play(actions)
+        outcome = collector.step_envs(actions)
         check_experience(outcome.reached, outcome.reward, None)
         for episode in collector.take_episodes():
             goes_on = self._group.seeds_each_episode or not self._group.seeds_each_start
             self._count(episode, goes_on)
             if self._limit and episode.length > self._limit.steps:
-                self._limit.steps = min(2 * episode.length, playing.STEP_LIMIT)
+                self._limit.steps = min(2 * episode.length, stepping.STEP_LIMIT)
         for row in np.flatnonzero(collector.lengths >= self.cut_at).tolist():
             collector.end_episode(row, outcome.infos[outcome.rows.tolist().index(row)])
             self._count(collector.take_episodes()[0], goes_on=False)

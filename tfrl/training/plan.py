@@ -4,10 +4,10 @@ import dataclasses
 import math
 from typing import Self
 
-from tfrl.envs.opening import EnvLike, is_live
+from tfrl.envs.opening import EnvLike, is_env_instance
 from tfrl.envs.spaces import Space, is_goal_space
 from tfrl.errors import TfrlError
-from tfrl.settings import whole_number
+from tfrl.settings import check_integer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,11 +21,11 @@ class Epochs:
         cls, epochs: int | None, steps_per_epoch: int, steps: int | None, initial_epoch: int
     ) -> Self:
         """From the arguments of `fit`."""
-        first = whole_number("initial_epoch", initial_epoch, 0)
-        length = whole_number("steps_per_epoch", steps_per_epoch, 1)
-        limits = [] if steps is None else [whole_number("steps", steps, 1)]
+        first = check_integer("initial_epoch", initial_epoch, 0)
+        length = check_integer("steps_per_epoch", steps_per_epoch, 1)
+        limits = [] if steps is None else [check_integer("steps", steps, 1)]
         if epochs is not None:
-            limits.append(max(0, whole_number("epochs", epochs, 0) - first) * length)
+            limits.append(max(0, check_integer("epochs", epochs, 0) - first) * length)
         return cls(first, length, min(limits, default=length))
 
     def params(self) -> dict[str, int | None]:
@@ -50,12 +50,12 @@ class ValidationPlan:
         """From the arguments of `fit`."""
         if episodes is None:
             episodes = 50 if is_goal_space(observations) else 10
-        episodes = whole_number("validation_episodes", episodes, 0)
-        if validation_env is env and is_live(env):
+        episodes = check_integer("validation_episodes", episodes, 0)
+        if validation_env is env and is_env_instance(env):
             raise TfrlError(
                 "Validating in the training environment would cut its episodes short. Pass "
                 "another instance as validation_env, an id, or a function that makes one."
             )
-        if validation_env is None and not is_live(env):
+        if validation_env is None and not is_env_instance(env):
             validation_env = env
         return cls(validation_env if episodes else None, episodes)

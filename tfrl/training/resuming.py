@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from tfrl.checkpoints.archive import Damaged
+from tfrl.checkpoints.archive import CorruptCheckpoint
 from tfrl.checkpoints.folders import Anchor
 from tfrl.checkpoints.layout import RunState
 from tfrl.checkpoints.state import capture, restore
@@ -16,7 +16,7 @@ from tfrl.distribute.replicas import Replicas
 from tfrl.envs.credentials import without_secrets
 from tfrl.envs.making import EnvRecipe
 from tfrl.errors import TfrlError, warn
-from tfrl.files import sole_writer
+from tfrl.files import lock_directory
 from tfrl.memory.ring import Ring
 from tfrl.settings import merge
 from tfrl.training import interrupts
@@ -69,7 +69,7 @@ class Resumption:
     @contextlib.contextmanager
     def claimed(self, counters: Counters) -> Iterator[bool]:
         """Locks the directory, and defers signals. Yields whether there is a run to resume."""
-        with sole_writer(self._store.folder):
+        with lock_directory(self._store.folder):
             self._anchor = Anchor(self._store.folder, self._directory)
             self._saved = self._find()
             if self._saved:
@@ -104,7 +104,7 @@ class Resumption:
             saved, problem = None, None
             try:
                 saved = self._store.choose(number)
-            except Damaged as error:
+            except CorruptCheckpoint as error:
                 problem = str(error)
             if not any(found := replicas.gather(problem)):
                 if problems:
@@ -182,7 +182,7 @@ class Resumption:
         except OSError as error:
             raise TfrlError(
                 f"A checkpoint could not be written to {self._directory}: {error.strerror}. Any "
-                "earlier one is intact. Make room there, and start again to carry on from it."
+                "earlier one is intact. Free some space there, and start again to carry on from it."
             ) from error
         if dropped and not self._has_warned:
             self._has_warned = True
@@ -191,4 +191,4 @@ class Resumption:
                 "from an `info` or a callback. Use numbers, text and arrays for what is needed."
             )
         self._replicas.gather(None)  # Barrier: delete old ones only after all have saved.
-        self._store.tidy()
+        self._store.prune()

@@ -9,12 +9,12 @@ from tfrl.distribute.replicas import Replicas
 from tfrl.envs.collector import Collector
 from tfrl.envs.credentials import without_secrets
 from tfrl.envs.groups import EnvGroup
-from tfrl.envs.opening import EnvLike, as_recipe, is_live
-from tfrl.envs.traps import warn_of_traps
+from tfrl.envs.opening import EnvLike, as_recipe, is_env_instance
+from tfrl.envs.pitfalls import warn_of_pitfalls
 from tfrl.errors import TfrlError
 from tfrl.policies.base import Policy
 from tfrl.serving.interface import Acts
-from tfrl.settings import whole_number
+from tfrl.settings import check_integer
 from tfrl.training.actor import Actor
 from tfrl.training.actor_learner import ActorLearner
 from tfrl.training.agreement import check_same_terms
@@ -66,10 +66,10 @@ class Run:
     ) -> None:
         """`acting` is what validation scores."""
         model, updater = self._model, self._model.updater
-        num_envs = None if num_envs is None else whole_number("num_envs", num_envs, 1)
+        num_envs = None if num_envs is None else check_integer("num_envs", num_envs, 1)
         updater.replicas = replicas
         terms = self._terms(env, num_envs, epochs, validation)
-        with replicas.naming_lost_workers(), contextlib.ExitStack() as stack:
+        with replicas.reporting_lost_workers(), contextlib.ExitStack() as stack:
             self._join_workers(terms | {"steps": epochs.total_steps}, replicas)
             resumption = None
             if checkpoint := sole_checkpoint(callbacks.given):
@@ -144,7 +144,7 @@ class Run:
         settings, old = self._model.hyperparameters, self.session
         # The caller may step its own instance between two calls, so that one is always reset.
         count = num_envs or settings.num_envs
-        source = None if is_live(env) else Source(as_recipe(env) or env, count)
+        source = None if is_env_instance(env) else Source(as_recipe(env) or env, count)
         if old and old.can_continue(source):
             return old
         close_dropped_envs()
@@ -185,13 +185,13 @@ class Run:
     ) -> Validation | None:
         model = self._model
         if plan.env is None:
-            warn_of_traps(*training_groups)
+            warn_of_pitfalls(*training_groups)
             return None
         envs = self.scoring_envs(plan.env, plan.episodes, (model.seed, VALIDATION_ENVS))
         group = stack.enter_context(envs.held())
         model.policy.observations.check(group.observation_space)
         model.policy.actions.check(group.action_space)
-        warn_of_traps(*training_groups, group)
+        warn_of_pitfalls(*training_groups, group)
         return Validation(model, acting, envs, plan.episodes)
 
     def _state_parts(self) -> dict[str, object]:

@@ -5,8 +5,8 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from tfrl.envs.groups import EnvGroup
-from tfrl.envs.opening import EnvLike, Vectorization, open_for_scoring
-from tfrl.envs.randomness import own_randomness
+from tfrl.envs.opening import EnvLike, Vectorization, open_for_evaluation
+from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.errors import TfrlError, is_from_environment, warn
 from tfrl.training.session import Session
 
@@ -23,7 +23,7 @@ class ScoringEnvs:
         seed: Sequence[int],
         session: Callable[[], Session | None],
     ) -> None:
-        self._open_new = functools.partial(open_for_scoring, env, episodes, num_envs, mode)
+        self._open_new = functools.partial(open_for_evaluation, env, episodes, num_envs, mode)
         self._env, self._seed, self._session = env, seed, session
         self._held: EnvGroup | None = None
         self._lender: Session | None = None
@@ -34,7 +34,7 @@ class ScoringEnvs:
         if self._held is not None:
             yield self._held
             return
-        with own_randomness(self._seed):
+        with seeded_global_rngs(self._seed):
             envs = self._open()
         is_own = not self._lender and not self._is_trainings(envs)
         self._held = envs

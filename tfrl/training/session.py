@@ -14,7 +14,7 @@ import gymnasium as gym
 
 from tfrl.distribute.replicas import Replicas
 from tfrl.envs.groups import EnvGroup
-from tfrl.envs.opening import EnvLike, as_recipe, check_distinct, is_live, open_envs
+from tfrl.envs.opening import EnvLike, as_recipe, check_distinct, is_env_instance, open_envs
 from tfrl.envs.threads import PinnedGroup
 from tfrl.errors import TfrlError, is_from_environment, warn
 from tfrl.training.actor_learner import ActorLearner
@@ -39,7 +39,7 @@ def open_groups(
 ) -> Iterator[list[EnvGroup]]:
     """One group of environments, or one for each asynchronous thread."""
     threads = settings.async_threads
-    if threads > 1 and is_live(env):
+    if threads > 1 and is_env_instance(env):
         warn(
             "One environment instance cannot be shared between threads, so there is one worker "
             f"instead of async_workers={threads}. Pass an id, or a function that makes one."
@@ -101,8 +101,10 @@ class Session:
         return self._finalizer.alive and self.num_envs == 1
 
     def shares_an_env_with(self, envs: EnvGroup) -> bool:
-        theirs = envs.layers()[-1]
-        return self._finalizer.alive and any(one.layers()[-1] is theirs for one in self.groups)
+        theirs = envs.wrapper_stack()[-1]
+        return self._finalizer.alive and any(
+            one.wrapper_stack()[-1] is theirs for one in self.groups
+        )
 
     @contextlib.contextmanager
     def training(self) -> Iterator[None]:
@@ -132,7 +134,9 @@ class Session:
 
     def rejoin_episodes(self) -> bool:
         """After restoring a checkpoint: whether all episodes go on. If not, all are reset."""
-        if self._replicas.any(not all(x.collector.has_rejoined for x in self.actor_learners)):
+        if self._replicas.any(
+            not all(x.collector.has_reproduced_episodes for x in self.actor_learners)
+        ):
             self._reset_envs()
             return False
         return True
@@ -168,7 +172,7 @@ def _definitions(envs: EnvGroup) -> list[object]:
     Running a notebook's cell again, or reloading a module, rebinds them.
     """
     found: list[object] = [gym.registry.get(envs.spec.id) if envs.spec else None]
-    for kind in map(type, envs.layers()):
+    for kind in map(type, envs.wrapper_stack()):
         found.append(getattr(sys.modules.get(kind.__module__), kind.__qualname__, None))
     return found
 

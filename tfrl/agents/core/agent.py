@@ -38,7 +38,7 @@ from tfrl.registry import AGENTS
 from tfrl.serving.export import export_policy
 from tfrl.serving.interface import Acts
 from tfrl.serving.publish import publish
-from tfrl.settings import Config, Linear, naming_unknown_arguments, value_at, whole_number
+from tfrl.settings import Config, Linear, check_integer, naming_unknown_arguments, value_at
 from tfrl.training import evaluation, optimizers
 from tfrl.training.actor import Actor
 from tfrl.training.checkpoint import sole_checkpoint
@@ -105,7 +105,7 @@ class Agent(Acts, keras.Model):
         observations, actions = ObservationLayout(observation_space), ActionLayout(action_space)
         if not any(leaf.is_image for leaf in observations.leaves):
             self._fast_path.limit_threads()
-        self.seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
+        self.seed = secrets.randbits(31) if seed is None else check_integer("seed", seed, 0)
         self.provenance = Provenance()
         with networks.constructing(self, self.seed):
             self._build(observations, actions)
@@ -460,7 +460,7 @@ class Agent(Acts, keras.Model):
                 reports success, `success_rate` at each episode's last step. If episodes never
                 end, fewer may be played, and `episodes` then says how many.
         """
-        episodes = whole_number("episodes", episodes, 1)
+        episodes = check_integer("episodes", episodes, 1)
         root, epsilon = episode_seed(seed), self.hyperparameters.scoring_epsilon
         with self._run.scoring_envs(env, episodes, root).use() as envs:
             return evaluation.evaluate(self, envs, episodes, root, epsilon)

@@ -166,5 +166,5 @@ class OffPolicy(Agent):
         memory = self._memory(settings.model_copy(update=changes), rules, rng)
         for episode in episodes:
             memory.add(episode)
-            self.updater.observe(memory.inputs_seen(episode))
+            self.updater.observe(memory.observations_for_statistics(episode))
         return memory

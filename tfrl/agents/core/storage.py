@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from tfrl.distribute.place import rank
 from tfrl.errors import TfrlError
-from tfrl.files import scratch_beside
+from tfrl.files import temporary_sibling
 from tfrl.settings import Config
 from tfrl.training.fused_steps import JitCompile
 
@@ -34,7 +34,7 @@ def write_atomically(path: Path, overwrite: bool, write: Callable[[str], None]) 
         return
     if path.exists() and not overwrite:
         raise TfrlError(f"{path} exists. Choose another name, or pass overwrite=True.")
-    with scratch_beside(path) as scratch:
+    with temporary_sibling(path) as scratch:
         write(str(scratch))
         scratch.replace(path)
 

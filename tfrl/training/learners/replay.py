@@ -82,7 +82,7 @@ class ReplayLearner(Learner):
         # Every call runs the same number of updates, so there is one graph to compile.
         settings = self._settings
         per_round = max(1, int(self.round_steps * settings.updates_per_step + 1e-6))
-        fit = max(1, BYTES_PER_CALL // (settings.batch_size * self.memory.drawn_row_bytes))
+        fit = max(1, BYTES_PER_CALL // (settings.batch_size * self.memory.sampled_row_bytes))
         self._per_call = next(k for k in range(min(per_round, fit), 0, -1) if per_round % k == 0)
 
     def move_to(self, envs: EnvGroup) -> None:
@@ -98,7 +98,7 @@ class ReplayLearner(Learner):
     def add(self, transitions: Transitions) -> None:
         settings, updater = self._settings, self._updater
         self.memory.add(transitions)
-        updater.observe(self.memory.inputs_seen(transitions))
+        updater.observe(self.memory.observations_for_statistics(transitions))
         if self._rewards.extends_horizon:
             self._measure_episodes(transitions)
             self._rewards.extend_horizon(max(updater.replicas.gather(self._longest_episode)))
@@ -122,18 +122,18 @@ class ReplayLearner(Learner):
         while self._updates_due + 1e-6 >= self._per_call:
             self._updates_due -= self._per_call
             mean_logs, errors = self._updater.train_on_batches(self._sample(own_rows))
-            self.memory.reprioritize(errors[:, :own_rows])
+            self.memory.update_priorities(errors[:, :own_rows])
             logs.append(mean_logs)
         return logs
 
     def _sample(self, own_rows: int) -> Batch[np.ndarray]:
         self.memory.gamma = self._rewards.read_gamma()
-        batches = self.memory.draw(self._per_call, own_rows, self._importance_exponent)
-        rewards = self.memory.drawn_rewards
+        batches = self.memory.sample(self._per_call, own_rows, self._importance_exponent)
+        rewards = self.memory.sampled_rewards
         if self.demonstrations is not None:
             self.demonstrations.gamma = self.memory.gamma
-            shown = self.demonstrations.draw(self._per_call, self._settings.demonstrated_rows)
+            shown = self.demonstrations.sample(self._per_call, self._settings.demonstrated_rows)
             batches = tf.nest.map_structure(lambda *parts: np.concatenate(parts, 1), batches, shown)
-            rewards = np.concatenate([rewards, self.demonstrations.drawn_rewards])
+            rewards = np.concatenate([rewards, self.demonstrations.sampled_rewards])
         self._observe_rewards(rewards, not batches.discount.all())
         return batches

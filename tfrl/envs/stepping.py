@@ -12,9 +12,9 @@ import numpy as np
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import Env, EpisodeSeeds, Info, SingleOrVectorEnv, snapshot, wrapper_stack
 from tfrl.envs.layout import ObservationLayout
-from tfrl.envs.randomness import own_randomness
+from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.envs.spaces import Arrays
-from tfrl.envs.watching import call_with_watchdog
+from tfrl.envs.watchdog import call_with_watchdog
 
 STEP_LIMIT = 30_000  # For environments that declare none.
 
@@ -33,7 +33,7 @@ class BatchPolicy(Protocol):
 PolicyLike = BatchPolicy | Callable[[Any], object]  # Or a function from observation to action.
 
 
-class Moment(NamedTuple):
+class StepResult(NamedTuple):
     """The raw result of a `step`, or of a `reset`, for which `action` is None."""
 
     seed: int
@@ -59,15 +59,17 @@ def step_limit(layers: Sequence[SingleOrVectorEnv]) -> int:
     return max(STEP_LIMIT, declared_limit(layers) or 0)
 
 
-def play(policy: PolicyLike, env: Env, episodes: int, root: tuple[int, ...]) -> Iterator[Moment]:
+def step_episodes(
+    policy: PolicyLike, env: Env, episodes: int, root: tuple[int, ...]
+) -> Iterator[StepResult]:
     """Yields each reset and step as it happens. `root` seeds the episodes."""
-    with own_randomness(root):
+    with seeded_global_rngs(root):
         yield from _moments(policy, env, episodes, root)
 
 
 def _moments(
     policy: PolicyLike, env: Env, episodes: int, root: tuple[int, ...]
-) -> Iterator[Moment]:
+) -> Iterator[StepResult]:
     if isinstance(policy, BatchPolicy):
         observations, actions = policy._layouts()
         observations.check(env.observation_space)
@@ -85,7 +87,9 @@ def _moments(
     for _ in range(episodes):
         seed, state = seeds(0), None
         observation, info = call_with_watchdog("`reset` of the environment", env.reset, seed=seed)
-        yield Moment(seed, None, copy.deepcopy(observation), math.nan, False, False, snapshot(info))
+        yield StepResult(
+            seed, None, copy.deepcopy(observation), math.nan, False, False, snapshot(info)
+        )
         for step in itertools.count(1):
             action, state = act(observation, state)
             result = call_with_watchdog(
@@ -93,7 +97,7 @@ def _moments(
             )
             observation, reward, terminated, truncated, info = result
             ending = bool(terminated), bool(truncated) or step == limit
-            yield Moment(
+            yield StepResult(
                 seed,
                 action,
                 copy.deepcopy(observation),

@@ -14,7 +14,7 @@ from tfrl.errors import TfrlError, TfrlWarning, mark_as_environment_error, warn
 P = ParamSpec("P")
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 60
+HANG_SECONDS = 60
 _FRAMES_SHOWN = 4
 
 _calls: dict[int, list[str]] = {}  # By thread. Each call has a new list, which tells them apart.
@@ -61,7 +61,7 @@ def _watch() -> None:
         before, waiting, now = waiting, {}, time.monotonic()
         for thread, call in _calls.copy().items():
             is_same = thread in before and before[thread][0] is call
-            due = before[thread][1] if is_same else now + PATIENCE_SECONDS
+            due = before[thread][1] if is_same else now + HANG_SECONDS
             if now >= due:
                 _report(call[0], thread)
                 due = float("inf")
@@ -71,7 +71,7 @@ def _watch() -> None:
 def _report(what: str, thread: int) -> None:
     stack = traceback.extract_stack(sys._current_frames().get(thread))
     text = (
-        f"{what} has not returned after {PATIENCE_SECONDS} seconds. If it hangs, Ctrl-C, pressed "
+        f"{what} has not returned after {HANG_SECONDS} seconds. If it hangs, Ctrl-C, pressed "
         "twice, ends the run. It is at:\n"
     ) + "".join(traceback.format_list(stack[-_FRAMES_SHOWN:])).rstrip()
     if rank():  # Warnings are off above rank 0, but no other worker can report this hang.

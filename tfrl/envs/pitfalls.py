@@ -6,12 +6,14 @@ from tfrl.envs.groups import EnvGroup, SingleOrVectorEnv
 from tfrl.errors import warn
 
 
-def warn_of_traps(*groups: EnvGroup) -> None:
-    for text in dict.fromkeys(text for group in groups for text in traps(group.layers())):
+def warn_of_pitfalls(*groups: EnvGroup) -> None:
+    for text in dict.fromkeys(
+        text for group in groups for text in find_pitfalls(group.wrapper_stack())
+    ):
         warn(text)
 
 
-def traps(layers: Sequence[SingleOrVectorEnv]) -> Iterator[str]:
+def find_pitfalls(layers: Sequence[SingleOrVectorEnv]) -> Iterator[str]:
     for layer in layers:
         name = type(layer).__name__
         if type(layer).__module__.startswith("ale_py.") and hasattr(layer, "num_envs"):
