@@ -183,7 +183,7 @@ class Collector:
         }
 
     def set_state(self, state: _CollectorState) -> None:
-        """Repeats the saved actions, and sets `has_reproduced_episodes` if the result is the same."""
+        """Repeats the saved actions. `has_reproduced_episodes` says if the result is the same."""
         self._root, self._numbers = state["root"], list(state["numbers"])
         self.restart()
         lengths, steps = state["lengths"], len(state["actions"])

@@ -1,6 +1,7 @@
 """The default torsos, and copying and seeding any Keras network."""
 
 import contextlib
+import itertools
 import random
 from collections.abc import Iterator, Sequence
 
@@ -45,6 +46,23 @@ def mlp(units: Sequence[int], activation: str, normalization: str | None = None)
     return Stack(steps)
 
 
+class Patches(keras.layers.Layer):
+    """[B, H, W, C] -> [B, H - 2, W - 2, 9C]: each 3 x 3 patch, so that a Dense layer convolves.
+
+    On a CPU, XLA compiles that to fast code, which it does not for a convolution.
+    """
+
+    def call(self, grid: tf.Tensor) -> tf.Tensor:
+        height, width = grid.shape[1] - 2, grid.shape[2] - 2
+        corners = itertools.product(range(3), repeat=2)
+        return tf.concat([grid[:, i : i + height, j : j + width] for i, j in corners], axis=3)
+
+
+def grid_cnn(filters: int, bottleneck: bool) -> Stack:
+    """One 3 x 3 convolution with stride 1."""
+    return _flattened([Patches(), keras.layers.Dense(filters, "relu")], bottleneck)
+
+
 def cnn(height: int, width: int, plan: Convolutions | None, bottleneck: bool) -> Stack:
     """With no `plan`: that of Mnih et al. (2015) where the image has room for it, else smaller."""
     side, padding = min(height, width), "valid"
@@ -59,6 +77,10 @@ def cnn(height: int, width: int, plan: Convolutions | None, bottleneck: bool) ->
             "default ones."
         )
     steps = [keras.layers.Conv2D(*shape, padding, activation="relu") for shape in plan]
+    return _flattened(steps, bottleneck)
+
+
+def _flattened(steps: list[keras.layers.Layer], bottleneck: bool) -> Stack:
     steps.append(keras.layers.Flatten())
     if bottleneck:  # As in DrQ: bounded features steady an actor whose critic trains them.
         steps += [keras.layers.Dense(64), keras.layers.LayerNormalization(epsilon=1e-5)]

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfrl.envs.spaces import MAX_CATEGORIES, Leaf
 from tfrl.networks.normalizers import RunningNormalizer, contrast_floor, fixed_floor, vector_floor
-from tfrl.networks.torsos import Stack, cnn
+from tfrl.networks.torsos import Stack, cnn, grid_cnn
 from tfrl.settings import Convolutions
 
 _LARGEST_PIXEL = 2**16
@@ -103,7 +103,7 @@ class Grid(Image):
 
     def network(self, plan: Convolutions | None, bottleneck: bool) -> Stack:
         """By default, an embedding of each cell, then one convolution that skips no cell."""
-        network = super().network(plan or ((_FILTERS, 3, 1),), bottleneck)
+        network = super().network(plan, bottleneck) if plan else grid_cnn(_FILTERS, bottleneck)
         if self.shape[2] <= _CELL_FEATURES:
             return network
         return Stack([keras.layers.Dense(_CELL_FEATURES, use_bias=False), network])

@@ -226,7 +226,12 @@ class Agent(Acts, keras.Model):
         return 0.0
 
     def log(self, key: str, value: tf.Tensor) -> None:
-        """Anywhere within a train step, reports a scalar under one of `log_keys`."""
+        """Anywhere within a train step, reports a scalar under one of `log_keys`.
+
+        Args:
+            key: Its name in the logs. An epoch reports the mean over its train steps.
+            value: It stands until it is logged again, also through steps that skip this call.
+        """
         if key not in self.log_keys:
             raise TfrlError(f"To log {key!r}, add it to log_keys, which are {self.log_keys}.")
         self.updater.recorded.record({key: value})
@@ -236,6 +241,11 @@ class Agent(Acts, keras.Model):
 
         It adds the regularisers and `add_loss` terms of the layers that they train, averages the
         gradient over workers, and clips it.
+
+        Args:
+            tape: The tape under which `loss` was computed.
+            loss: A scalar.
+            *names: The optimizers.
         """
         self.updater.descend(tape, loss, names)
 
@@ -255,7 +265,11 @@ class Agent(Acts, keras.Model):
         return self.updater.schedules.current(setting)
 
     def step_seed(self, stream: int) -> tf.Tensor:
-        """A seed for stateless random operations, from the agent's seed, rank and update count."""
+        """A seed for stateless random operations, from the agent's seed, rank and update count.
+
+        Args:
+            stream: Draws with different numbers are independent. The built-in agents use 0 to 2.
+        """
         entropy = self.updater.replicas.own_seed(self.seed, stream)
         base = np.random.SeedSequence(entropy).generate_state(1)[0] >> 1
         return tf.stack([int(base), tf.cast(self.updater.counters.updates % 2**31, tf.int32)])
@@ -466,7 +480,11 @@ class Agent(Acts, keras.Model):
             return evaluation.evaluate(self, envs, episodes, root, epsilon)
 
     def initial_state(self, n: int = 1) -> Arrays:
-        """The policy's state at the start of `n` episodes: empty for a policy without one."""
+        """The policy's state at the start of `n` episodes: empty for a policy without one.
+
+        Args:
+            n: The number of rows, one for each observation that `step` will get.
+        """
         return self.policy.initial_state(n)
 
     def _layouts(self) -> tuple[ObservationLayout, ActionLayout]:
@@ -487,7 +505,11 @@ class Agent(Acts, keras.Model):
         return self.policy.actions.scale(actions), state
 
     def predict_value(self, observations: object) -> np.ndarray:
-        """The discounted return `[B]` expected from each observation, in the reward's units."""
+        """The discounted return `[B]` expected from each observation, in the reward's units.
+
+        Args:
+            observations: A list of raw observations, or a batch as a VectorEnv gives it.
+        """
         if self._value is None:
             self._value = traced(self.value, input_specs(self.policy.observations, None))
         return np.array(self._value(self.policy.observations.batch(observations)))
@@ -505,7 +527,11 @@ class Agent(Acts, keras.Model):
     # Exporting and saving.
 
     def export(self, filepath: PathLike) -> None:
-        """Writes the policy alone as a SavedModel: raw observations in, actions out."""
+        """Writes the policy alone as a SavedModel: raw observations in, actions out.
+
+        Args:
+            filepath: The directory to write. For TF Serving, its last part is a version number.
+        """
         if rank() == 0:
             export_policy(self.policy, filepath, self.export_metadata())
 
@@ -514,6 +540,9 @@ class Agent(Acts, keras.Model):
 
         It is first run as the server would run it, and must give this agent's actions. Workers
         beyond rank 0 do nothing, and get None.
+
+        Args:
+            directory: The model's base path, which holds the numbered versions.
         """
         return None if rank() else publish(self.policy, Path(directory), self.export_metadata())[0]
 
@@ -525,7 +554,12 @@ class Agent(Acts, keras.Model):
         }
 
     def save(self, filepath: PathLike, overwrite: bool = True) -> None:
-        """Writes a `.keras` file with all but the replay buffer. A crash leaves the old file."""
+        """Writes a `.keras` file with all but the replay buffer. A crash leaves the old file.
+
+        Args:
+            filepath: It ends in .keras. `keras.saving.load_model` reads it after `import tfrl`.
+            overwrite: If false, an existing file is an error.
+        """
         storage.write_atomically(Path(filepath), overwrite, super().save)
 
     def save_weights(self, *arguments: object, **keywords: object) -> None:

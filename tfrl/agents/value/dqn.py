@@ -49,7 +49,7 @@ class DQN(ValueBased, OffPolicy):
         return self.finish_step(tape, loss, outputs) | {"errors": self.td_errors(outputs, targets)}
 
     def targets(self, batch: Batch[tf.Tensor], next_outputs: tf.Tensor) -> tf.Tensor:
-        """What the network should give for the batch's actions, [B, M]."""
+        """The TD targets `[B, M]`, from the target network's `[B, M]` for the best next action."""
         return self.bootstrap(batch, next_outputs)
 
     def critic_loss(self, values: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
