@@ -141,6 +141,33 @@ def test_long_episodes_raise_the_discount(length, gamma):
     assert learner.memory.sample(1, 4).discount == pytest.approx(gamma**learner._settings.n_step)
 
 
+def test_the_horizon_grows_no_faster_than_its_ramp():
+    settings = {"gamma": 0.5, "extend_horizon": True, "horizon_fraction": 1, "warmup_steps": 300}
+    with pytest.warns(match="no update"):
+        agent = trained(TD3, lambda: Counter(90), 100, horizon_ramp_steps=1000, **settings)
+    assert 1 / (1 - agent.rewards.read_gamma()) == pytest.approx(50, rel=0.01)
+    agent.fit(lambda: Counter(90), steps=100, validation_episodes=0, verbose=0)
+    assert 1 / (1 - agent.rewards.read_gamma()) == pytest.approx(90, rel=0.01)
+
+
+@given(st.floats(-100, 100), st.floats(0, 0.99), st.floats(-50, 50))
+def test_centring_changes_no_return(mean, discount, next_return):
+    scale = RewardScale(0.99, True, centers=True)
+    rewards, discounts = np.float32([[mean - 1, mean + 1]]), np.float32([[discount, 0]])
+    scale.center(rewards, discounts, Replicas())
+    scale.update(rewards, True, Replicas())
+    centred = scale.reward(rewards, discounts)
+    assert np.mean(centred) == pytest.approx(0, abs=1e-4)
+    target = scale.to_return(centred + discounts * scale.to_value(next_return))
+    np.testing.assert_allclose(target, rewards + discounts * next_return, atol=1e-3)
+
+
+def test_with_centring_a_long_horizon_s_value_is_right_at_once():
+    env = functools.partial(Counter, 1000, reward=3.0)
+    agent = trained(TD3, env, 200, gamma=0.998, center_rewards=True)
+    assert agent.predict_value([[50.0]]) == pytest.approx([3 / 0.002], rel=0.01)
+
+
 def test_a_discount_that_is_asked_for_is_kept():
     assert not C51.for_env(Track(True), gamma=0.5).hyperparameters.extend_horizon
 

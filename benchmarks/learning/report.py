@@ -18,7 +18,7 @@ from tfrl.reports.summaries import summarize
 SCORES = pages.read(pages.RESULTS / "scores.csv")
 SAVED = pages.ROOT / "savedmodels"
 _ABLATIONS = ("ablation", "ablation-reach")
-_VALUE_BASED = ("dqn", "c51", "qrdqn", "rainbow", "nstepdqn", "quota")
+_VALUE_BASED = ("dqn", "c51", "qrdqn", "rainbow", "nstepdqn", "quota", "pqn")
 _NAMES = {"tensorflow": "TensorFlow", "gymnasium": "Gymnasium"}
 _NAMES |= {"gymnasium-robotics": "Gymnasium-Robotics", "mujoco": "MuJoCo"}
 

@@ -243,6 +243,9 @@ class C51(_C51):
         batch_size: Transitions in each update. Default: `32`.
         warmup_steps: Steps with random actions, before the first update. Default: `50000`.
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
+        extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
+        horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstrations: A Minari dataset of demonstrations, kept beside the replay buffer. Default: `None`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
@@ -264,7 +267,7 @@ class C51(_C51):
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
         reward_span: The width to which scale_rewards brings that range. Default: `1.0`.
-        extend_horizon: Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998. Default: `False`.
+        center_rewards: Reward centring: the critic learns values relative to their running average. Default: `False`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         epsilon: Probability of a random action, in ε-greedy. Default: `Linear(start=1.0, end=0.01, steps=250000)`.
@@ -297,7 +300,8 @@ class C51(_C51):
         priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
-        overlap: bool = False, demonstrations: str | PathLike[str] | None = None,
+        overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
+        horizon_ramp_steps: int = 0, demonstrations: str | PathLike[str] | None = None,
         demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
         observation_min_std: float = 1e-08, observation_clip: float = 5.0,
         observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
@@ -309,7 +313,7 @@ class C51(_C51):
         max_categories: int | None = 131072,
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
-        reward_span: float = 1.0, extend_horizon: bool = False, random_hold: float = 0.0,
+        reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         epsilon: float | Linear | Mapping[str, float] = Linear(start=1.0, end=0.01, steps=250000),
         evaluation_epsilon: float = 0.0, target_period: int = 2500, tau: float = 1.0,
@@ -333,7 +337,8 @@ class C51(_C51):
         priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
-        overlap: bool = ..., demonstrations: str | PathLike[str] | None = ...,
+        overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstrations: str | PathLike[str] | None = ...,
         demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
         observation_min_std: float = ..., observation_clip: float = ...,
         observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
@@ -345,7 +350,7 @@ class C51(_C51):
         max_categories: int | None = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
-        reward_span: float = ..., extend_horizon: bool = ..., random_hold: float = ...,
+        reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         epsilon: float | Linear | Mapping[str, float] = ..., evaluation_epsilon: float = ...,
         target_period: int = ..., tau: float = ..., double: bool = ..., dueling: bool = ...,
@@ -383,6 +388,9 @@ class DDPG(_DDPG):
         batch_size: Transitions in each update. Default: `64`.
         warmup_steps: Steps with random actions, before the first update. Default: `1000`.
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
+        extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
+        horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstrations: A Minari dataset of demonstrations, kept beside the replay buffer. Default: `None`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
@@ -404,7 +412,7 @@ class DDPG(_DDPG):
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
         reward_span: The width to which scale_rewards brings that range. Default: `1.0`.
-        extend_horizon: Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998. Default: `False`.
+        center_rewards: Reward centring: the critic learns values relative to their running average. Default: `False`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         noise: Exploration noise on actions: independent, or correlated in time. Default: `'ornstein_uhlenbeck'`.
@@ -437,7 +445,8 @@ class DDPG(_DDPG):
         priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 64, warmup_steps: int = 1000,
-        overlap: bool = False, demonstrations: str | PathLike[str] | None = None,
+        overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
+        horizon_ramp_steps: int = 0, demonstrations: str | PathLike[str] | None = None,
         demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
         observation_min_std: float = 1e-08, observation_clip: float = 5.0,
         observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
@@ -450,7 +459,7 @@ class DDPG(_DDPG):
         max_categories: int | None = 131072,
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
-        reward_span: float = 1.0, extend_horizon: bool = False, random_hold: float = 0.0,
+        reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'ornstein_uhlenbeck',
         noise_std: float = 0.2, noise_theta: float = 0.15,
@@ -474,7 +483,8 @@ class DDPG(_DDPG):
         priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
-        overlap: bool = ..., demonstrations: str | PathLike[str] | None = ...,
+        overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstrations: str | PathLike[str] | None = ...,
         demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
         observation_min_std: float = ..., observation_clip: float = ...,
         observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
@@ -486,7 +496,7 @@ class DDPG(_DDPG):
         max_categories: int | None = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
-        reward_span: float = ..., extend_horizon: bool = ..., random_hold: float = ...,
+        reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
@@ -525,6 +535,9 @@ class DQN(_DQN):
         batch_size: Transitions in each update. Default: `32`.
         warmup_steps: Steps with random actions, before the first update. Default: `50000`.
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
+        extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
+        horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstrations: A Minari dataset of demonstrations, kept beside the replay buffer. Default: `None`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
@@ -546,7 +559,7 @@ class DQN(_DQN):
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
         reward_span: The width to which scale_rewards brings that range. Default: `1.0`.
-        extend_horizon: Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998. Default: `False`.
+        center_rewards: Reward centring: the critic learns values relative to their running average. Default: `False`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         epsilon: Probability of a random action, in ε-greedy. Default: `Linear(start=1.0, end=0.1, steps=1000000)`.
@@ -577,7 +590,8 @@ class DQN(_DQN):
         priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
-        overlap: bool = False, demonstrations: str | PathLike[str] | None = None,
+        overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
+        horizon_ramp_steps: int = 0, demonstrations: str | PathLike[str] | None = None,
         demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
         observation_min_std: float = 1e-08, observation_clip: float = 5.0,
         observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
@@ -589,7 +603,7 @@ class DQN(_DQN):
         max_categories: int | None = 131072,
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
-        reward_span: float = 1.0, extend_horizon: bool = False, random_hold: float = 0.0,
+        reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         epsilon: float | Linear | Mapping[str, float] = Linear(start=1.0, end=0.1, steps=1000000),
         evaluation_epsilon: float = 0.0, target_period: int = 2500, tau: float = 1.0,
@@ -612,7 +626,8 @@ class DQN(_DQN):
         priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
-        overlap: bool = ..., demonstrations: str | PathLike[str] | None = ...,
+        overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstrations: str | PathLike[str] | None = ...,
         demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
         observation_min_std: float = ..., observation_clip: float = ...,
         observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
@@ -624,7 +639,7 @@ class DQN(_DQN):
         max_categories: int | None = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
-        reward_span: float = ..., extend_horizon: bool = ..., random_hold: float = ...,
+        reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         epsilon: float | Linear | Mapping[str, float] = ..., evaluation_epsilon: float = ...,
         target_period: int = ..., tau: float = ..., double: bool = ..., dueling: bool = ...,
@@ -859,6 +874,9 @@ class QRDQN(_QRDQN):
         batch_size: Transitions in each update. Default: `32`.
         warmup_steps: Steps with random actions, before the first update. Default: `50000`.
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
+        extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
+        horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstrations: A Minari dataset of demonstrations, kept beside the replay buffer. Default: `None`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
@@ -880,7 +898,7 @@ class QRDQN(_QRDQN):
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
         reward_span: The width to which scale_rewards brings that range. Default: `1.0`.
-        extend_horizon: Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998. Default: `False`.
+        center_rewards: Reward centring: the critic learns values relative to their running average. Default: `False`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         epsilon: Probability of a random action, in ε-greedy. Default: `Linear(start=1.0, end=0.01, steps=1000000)`.
@@ -912,7 +930,8 @@ class QRDQN(_QRDQN):
         priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
-        overlap: bool = False, demonstrations: str | PathLike[str] | None = None,
+        overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
+        horizon_ramp_steps: int = 0, demonstrations: str | PathLike[str] | None = None,
         demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
         observation_min_std: float = 1e-08, observation_clip: float = 5.0,
         observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
@@ -924,7 +943,7 @@ class QRDQN(_QRDQN):
         max_categories: int | None = 131072,
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
-        reward_span: float = 1.0, extend_horizon: bool = False, random_hold: float = 0.0,
+        reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         epsilon: float | Linear | Mapping[str, float] = Linear(start=1.0, end=0.01, steps=1000000),
         evaluation_epsilon: float = 0.0, target_period: int = 2500, tau: float = 1.0,
@@ -947,7 +966,8 @@ class QRDQN(_QRDQN):
         priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
-        overlap: bool = ..., demonstrations: str | PathLike[str] | None = ...,
+        overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstrations: str | PathLike[str] | None = ...,
         demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
         observation_min_std: float = ..., observation_clip: float = ...,
         observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
@@ -959,7 +979,7 @@ class QRDQN(_QRDQN):
         max_categories: int | None = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
-        reward_span: float = ..., extend_horizon: bool = ..., random_hold: float = ...,
+        reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         epsilon: float | Linear | Mapping[str, float] = ..., evaluation_epsilon: float = ...,
         target_period: int = ..., tau: float = ..., double: bool = ..., dueling: bool = ...,
@@ -1190,6 +1210,9 @@ class SAC(_SAC):
         batch_size: Transitions in each update. Default: `256`.
         warmup_steps: Steps with random actions, before the first update. Default: `1000`.
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
+        extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
+        horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstrations: A Minari dataset of demonstrations, kept beside the replay buffer. Default: `None`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
@@ -1211,7 +1234,7 @@ class SAC(_SAC):
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
         reward_span: The width to which scale_rewards brings that range. Default: `1.0`.
-        extend_horizon: Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998. Default: `False`.
+        center_rewards: Reward centring: the critic learns values relative to their running average. Default: `False`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         noise: Exploration noise on actions: independent, or correlated in time. Default: `'gaussian'`.
@@ -1246,7 +1269,8 @@ class SAC(_SAC):
         priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
-        overlap: bool = False, demonstrations: str | PathLike[str] | None = None,
+        overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
+        horizon_ramp_steps: int = 0, demonstrations: str | PathLike[str] | None = None,
         demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
         observation_min_std: float = 1e-08, observation_clip: float = 5.0,
         observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
@@ -1259,7 +1283,7 @@ class SAC(_SAC):
         max_categories: int | None = 131072,
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
-        reward_span: float = 1.0, extend_horizon: bool = False, random_hold: float = 0.0,
+        reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'gaussian', noise_std: float = 0.0,
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
@@ -1284,7 +1308,8 @@ class SAC(_SAC):
         priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
-        overlap: bool = ..., demonstrations: str | PathLike[str] | None = ...,
+        overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstrations: str | PathLike[str] | None = ...,
         demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
         observation_min_std: float = ..., observation_clip: float = ...,
         observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
@@ -1296,7 +1321,7 @@ class SAC(_SAC):
         max_categories: int | None = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
-        reward_span: float = ..., extend_horizon: bool = ..., random_hold: float = ...,
+        reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
@@ -1336,6 +1361,9 @@ class TD3(_TD3):
         batch_size: Transitions in each update. Default: `100`.
         warmup_steps: Steps with random actions, before the first update. Default: `1000`.
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
+        extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
+        horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstrations: A Minari dataset of demonstrations, kept beside the replay buffer. Default: `None`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
@@ -1357,7 +1385,7 @@ class TD3(_TD3):
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
         reward_span: The width to which scale_rewards brings that range. Default: `1.0`.
-        extend_horizon: Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998. Default: `False`.
+        center_rewards: Reward centring: the critic learns values relative to their running average. Default: `False`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         noise: Exploration noise on actions: independent, or correlated in time. Default: `'gaussian'`.
@@ -1392,7 +1420,8 @@ class TD3(_TD3):
         priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 100, warmup_steps: int = 1000,
-        overlap: bool = False, demonstrations: str | PathLike[str] | None = None,
+        overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
+        horizon_ramp_steps: int = 0, demonstrations: str | PathLike[str] | None = None,
         demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
         observation_min_std: float = 1e-08, observation_clip: float = 5.0,
         observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
@@ -1405,7 +1434,7 @@ class TD3(_TD3):
         max_categories: int | None = 131072,
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
-        reward_span: float = 1.0, extend_horizon: bool = False, random_hold: float = 0.0,
+        reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'gaussian', noise_std: float = 0.1,
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
@@ -1430,7 +1459,8 @@ class TD3(_TD3):
         priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
-        overlap: bool = ..., demonstrations: str | PathLike[str] | None = ...,
+        overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstrations: str | PathLike[str] | None = ...,
         demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
         observation_min_std: float = ..., observation_clip: float = ...,
         observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
@@ -1442,7 +1472,7 @@ class TD3(_TD3):
         max_categories: int | None = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
-        reward_span: float = ..., extend_horizon: bool = ..., random_hold: float = ...,
+        reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
@@ -1482,6 +1512,9 @@ class TQC(_TQC):
         batch_size: Transitions in each update. Default: `256`.
         warmup_steps: Steps with random actions, before the first update. Default: `1000`.
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
+        extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
+        horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstrations: A Minari dataset of demonstrations, kept beside the replay buffer. Default: `None`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
@@ -1503,7 +1536,7 @@ class TQC(_TQC):
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
         reward_span: The width to which scale_rewards brings that range. Default: `1.0`.
-        extend_horizon: Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998. Default: `False`.
+        center_rewards: Reward centring: the critic learns values relative to their running average. Default: `False`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         noise: Exploration noise on actions: independent, or correlated in time. Default: `'gaussian'`.
@@ -1541,7 +1574,8 @@ class TQC(_TQC):
         priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
-        overlap: bool = False, demonstrations: str | PathLike[str] | None = None,
+        overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
+        horizon_ramp_steps: int = 0, demonstrations: str | PathLike[str] | None = None,
         demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
         observation_min_std: float = 1e-08, observation_clip: float = 5.0,
         observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
@@ -1554,7 +1588,7 @@ class TQC(_TQC):
         max_categories: int | None = 131072,
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
-        reward_span: float = 1.0, extend_horizon: bool = False, random_hold: float = 0.0,
+        reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'gaussian', noise_std: float = 0.0,
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
@@ -1580,7 +1614,8 @@ class TQC(_TQC):
         priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
-        overlap: bool = ..., demonstrations: str | PathLike[str] | None = ...,
+        overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstrations: str | PathLike[str] | None = ...,
         demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
         observation_min_std: float = ..., observation_clip: float = ...,
         observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
@@ -1592,7 +1627,7 @@ class TQC(_TQC):
         max_categories: int | None = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
-        reward_span: float = ..., extend_horizon: bool = ..., random_hold: float = ...,
+        reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
@@ -1824,6 +1859,9 @@ class CrossQ(_CrossQ):
         batch_size: Transitions in each update. Default: `256`.
         warmup_steps: Steps with random actions, before the first update. Default: `1000`.
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
+        extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
+        horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstrations: A Minari dataset of demonstrations, kept beside the replay buffer. Default: `None`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
@@ -1845,7 +1883,7 @@ class CrossQ(_CrossQ):
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
         reward_span: The width to which scale_rewards brings that range. Default: `1.0`.
-        extend_horizon: Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998. Default: `False`.
+        center_rewards: Reward centring: the critic learns values relative to their running average. Default: `False`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         noise: Exploration noise on actions: independent, or correlated in time. Default: `'gaussian'`.
@@ -1879,7 +1917,8 @@ class CrossQ(_CrossQ):
         priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
-        overlap: bool = False, demonstrations: str | PathLike[str] | None = None,
+        overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
+        horizon_ramp_steps: int = 0, demonstrations: str | PathLike[str] | None = None,
         demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
         observation_min_std: float = 1e-08, observation_clip: float = 5.0,
         observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
@@ -1892,7 +1931,7 @@ class CrossQ(_CrossQ):
         max_categories: int | None = 131072,
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
-        reward_span: float = 1.0, extend_horizon: bool = False, random_hold: float = 0.0,
+        reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'gaussian', noise_std: float = 0.0,
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
@@ -1916,7 +1955,8 @@ class CrossQ(_CrossQ):
         priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
-        overlap: bool = ..., demonstrations: str | PathLike[str] | None = ...,
+        overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstrations: str | PathLike[str] | None = ...,
         demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
         observation_min_std: float = ..., observation_clip: float = ...,
         observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
@@ -1928,7 +1968,7 @@ class CrossQ(_CrossQ):
         max_categories: int | None = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
-        reward_span: float = ..., extend_horizon: bool = ..., random_hold: float = ...,
+        reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
@@ -2163,6 +2203,9 @@ class Rainbow(_Rainbow):
         batch_size: Transitions in each update. Default: `32`.
         warmup_steps: Steps with random actions, before the first update. Default: `20000`.
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
+        extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
+        horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstrations: A Minari dataset of demonstrations, kept beside the replay buffer. Default: `None`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
@@ -2184,7 +2227,7 @@ class Rainbow(_Rainbow):
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
         reward_span: The width to which scale_rewards brings that range. Default: `1.0`.
-        extend_horizon: Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998. Default: `False`.
+        center_rewards: Reward centring: the critic learns values relative to their running average. Default: `False`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         epsilon: Probability of a random action, in ε-greedy. Default: `0.0`.
@@ -2217,7 +2260,8 @@ class Rainbow(_Rainbow):
         priority_exponent: float = 0.5,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 20000,
-        overlap: bool = False, demonstrations: str | PathLike[str] | None = None,
+        overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
+        horizon_ramp_steps: int = 0, demonstrations: str | PathLike[str] | None = None,
         demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
         observation_min_std: float = 1e-08, observation_clip: float = 5.0,
         observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
@@ -2229,7 +2273,7 @@ class Rainbow(_Rainbow):
         max_categories: int | None = 131072,
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
-        reward_span: float = 1.0, extend_horizon: bool = False, random_hold: float = 0.0,
+        reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         epsilon: float | Linear | Mapping[str, float] = 0.0, evaluation_epsilon: float = 0.0,
         target_period: int = 2000, tau: float = 1.0, double: bool = True, dueling: bool = True,
@@ -2252,7 +2296,8 @@ class Rainbow(_Rainbow):
         priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
-        overlap: bool = ..., demonstrations: str | PathLike[str] | None = ...,
+        overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstrations: str | PathLike[str] | None = ...,
         demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
         observation_min_std: float = ..., observation_clip: float = ...,
         observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
@@ -2264,7 +2309,7 @@ class Rainbow(_Rainbow):
         max_categories: int | None = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
-        reward_span: float = ..., extend_horizon: bool = ..., random_hold: float = ...,
+        reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         epsilon: float | Linear | Mapping[str, float] = ..., evaluation_epsilon: float = ...,
         target_period: int = ..., tau: float = ..., double: bool = ..., dueling: bool = ...,

@@ -9,8 +9,7 @@ from tfrl.ops.calling import read
 from tfrl.ops.targets import return_bounds
 
 _OUTGROWN = 4  # How many times as wide the rewards' range may grow before the units follow.
-_HORIZON_SHARE = 0.2  # Of an episode, as in SimBa (Lee et al., 2025).
-_LONGEST_HORIZON = 500
+_CENTER_DECAY = 0.999  # For each batch.
 
 
 class RewardScale(keras.layers.Layer):
@@ -18,6 +17,10 @@ class RewardScale(keras.layers.Layer):
 
     A return is `offset / (1 - gamma) + scale * value`. Both are set by the first rewards that
     differ from each other, and again whenever the rewards have outgrown them.
+
+    With `centers`, the first term is instead the constant value that fits recent batches best,
+    as in reward centring (Naik et al., 2024). The critic then need not learn that offset, which
+    is most of a return when gamma is near 1.
     """
 
     pools_own_state = True  # So it needs no averaging over workers.
@@ -29,6 +32,7 @@ class RewardScale(keras.layers.Layer):
         *,
         span: float = 1.0,
         extends_horizon: bool = False,
+        centers: bool = False,
     ) -> None:
         """`span` is how many units wide the range of the rewards is made."""
         super().__init__(name="rewards")
@@ -41,6 +45,9 @@ class RewardScale(keras.layers.Layer):
         if self.extends_horizon:
             start = keras.initializers.Constant(gamma)
             self.raised_gamma = self.add_weight((), start, trainable=False, name="gamma")
+        self.centers = centers
+        if centers:  # Moving averages of a batch's reward, and of 1 - discount.
+            self.averages = self.add_weight((2,), "zeros", trainable=False, name="averages")
         self.built = True
 
     @property
@@ -51,12 +58,18 @@ class RewardScale(keras.layers.Layer):
     def read_gamma(self) -> float:
         return float(read(self.raised_gamma.value)) if self.extends_horizon else self._gamma
 
-    def extend_horizon(self, episode_length: int) -> None:
-        """Raises gamma until 1 / (1 - gamma) is a fifth of the episode, if it is less."""
-        horizon = _HORIZON_SHARE * episode_length
-        gamma = np.float32(1 - 1 / np.clip(horizon, 1, _LONGEST_HORIZON))
+    def extend_horizon(self, horizon: float) -> None:
+        """Raises gamma until 1 / (1 - gamma) is `horizon`, if it is less."""
+        gamma = np.float32(1 - 1 / max(horizon, 1))
         if gamma > self.read_gamma():
             self.raised_gamma.assign(gamma)
+
+    def center(self, reward: np.ndarray, discount: np.ndarray, replicas: Replicas) -> None:
+        """Takes K batches, [K, B]."""
+        own = float(reward.mean()), float((1 - discount).mean())
+        kept = _CENTER_DECAY ** len(reward)
+        new = np.mean(replicas.gather(own), axis=0)
+        self.averages.assign(kept * read(self.averages.value) + (1 - kept) * new)
 
     def update(
         self, rewards: np.ndarray, terminates: bool, replicas: Replicas
@@ -96,6 +109,8 @@ class RewardScale(keras.layers.Layer):
 
     @property
     def _baseline(self) -> tf.Tensor:
+        if self.centers:
+            return tf.math.divide_no_nan(self.averages[0], self.averages[1])
         return self.offset / (1 - self.gamma) if self._gamma < 1 else tf.zeros(())
 
     def reward(self, reward: tf.Tensor, discount: tf.Tensor) -> tf.Tensor:

@@ -84,6 +84,10 @@ defaults:
       weight_decay: 0.01
       initial_temperature: 0.05
       random_actions: {start: 1.0, end: 0.0, steps: 8000}
+      center_rewards: true
+      extend_horizon: true
+      horizon_fraction: 0.5
+      horizon_ramp_steps: 80000  # With a long horizon from the start, a walker learns to stand.
     dqn:
       normalization: layer
       cut_at_random_actions: true

@@ -35,8 +35,8 @@ class OffPolicySettings(AgentSettings, ReplaySettings):
         None, "Train on rewards divided by their range so far. None: only with hindsight."
     )
     reward_span: Positive = setting(1.0, "The width to which scale_rewards brings that range.")
-    extend_horizon: bool = setting(
-        False, "Raise gamma until 1 / (1 - gamma) is a fifth of the longest episode, up to 0.998."
+    center_rewards: bool = setting(
+        False, "Reward centring: the critic learns values relative to their running average."
     )
 
     @pydantic.field_validator("hindsight", mode="before")
@@ -84,6 +84,7 @@ class OffPolicy(Agent):
             settings.scales_rewards,
             span=settings.reward_span,
             extends_horizon=settings.extend_horizon,
+            centers=settings.center_rewards,
         )
 
     def needs_td_errors(self) -> bool:

@@ -20,6 +20,8 @@ from tfrl.training.logs import Logs
 from tfrl.training.settings import TrainingSettings
 from tfrl.training.updater import Updater
 
+_LONGEST_HORIZON = 500
+
 
 class ReplaySettings(MemorySettings, TrainingSettings):
     updates_per_step: Positive = setting(
@@ -29,6 +31,15 @@ class ReplaySettings(MemorySettings, TrainingSettings):
     warmup_steps: Natural = setting(1000, "Steps with random actions, before the first update.")
     overlap: bool = setting(
         False, "Collect on one core while another updates. The actor then lags by one round."
+    )
+    extend_horizon: bool = setting(
+        False, "Raise gamma, up to 0.998, as episodes turn out to be long."
+    )
+    horizon_fraction: Positive = setting(
+        0.2, "With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode."
+    )
+    horizon_ramp_steps: Natural = setting(
+        0, "With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps."
     )
     demonstrations: str | None = setting(
         None, "A Minari dataset of demonstrations, kept beside the replay buffer."
@@ -101,7 +112,7 @@ class ReplayLearner(Learner):
         updater.observe(self.memory.observations_for_statistics(transitions))
         if self._rewards.extends_horizon:
             self._measure_episodes(transitions)
-            self._rewards.extend_horizon(max(updater.replicas.gather(self._longest_episode)))
+            self._rewards.extend_horizon(self._horizon())
         steps = updater.counters.env_steps
         self._importance_exponent = value_at(settings.importance_exponent, steps)
         everyone = updater.replicas.gather([len(transitions), len(self.memory)])
@@ -109,6 +120,12 @@ class ReplayLearner(Learner):
         self._transitions += added
         if self._transitions > settings.warmup_steps and all(held for _, held in everyone):
             self._updates_due += added / len(everyone) * settings.updates_per_step
+
+    def _horizon(self) -> float:
+        settings, updater = self._settings, self._updater
+        longest = max(updater.replicas.gather(self._longest_episode))
+        ramp = min((updater.counters.env_steps + 1) / (settings.horizon_ramp_steps + 1), 1)
+        return min(settings.horizon_fraction * longest, ramp * _LONGEST_HORIZON)
 
     def _measure_episodes(self, rows: Transitions) -> None:
         lengths, ends = self._episode_lengths, rows.terminated | rows.truncated
@@ -135,5 +152,7 @@ class ReplayLearner(Learner):
             shown = self.demonstrations.sample(self._per_call, self._settings.demonstrated_rows)
             batches = tf.nest.map_structure(lambda *parts: np.concatenate(parts, 1), batches, shown)
             rewards = np.concatenate([rewards, self.demonstrations.sampled_rewards])
+        if self._rewards.centers:
+            self._rewards.center(batches.reward, batches.discount, self._updater.replicas)
         self._observe_rewards(rewards, not batches.discount.all())
         return batches
