@@ -52,6 +52,24 @@ def test_returns_stop_before_a_random_action(round_size):
     np.testing.assert_allclose(reward, (1 - 0.9 ** (after - now)) / 0.1, rtol=1e-5)
 
 
+@pytest.mark.parametrize(("gamma", "steps"), [(0.5, 1), (0.99, 1), (0.995, 2), (0.999, 3), (1, 3)])
+def test_returns_lengthen_with_the_horizon(gamma, steps):
+    memory = replay(n_step=3, n_step_fraction=0.01)
+    memory.add(collect(Counter(6), 6)[0])
+    memory.gamma = gamma
+    now, after, _, discount = drawn(memory)
+    np.testing.assert_array_equal(after, np.minimum(now + steps, 6))
+    np.testing.assert_allclose(discount, gamma ** (after - now), rtol=1e-5)
+
+
+def test_a_grid_gets_fewer_updates_than_a_vector():
+    def rate(observations):
+        envs = open_envs(Sampler(observations, CHOICE), 1)
+        return presets.find(envs).hyperparameters("DQN")["updates_per_step"]
+
+    assert (rate(spaces.MultiBinary(64)), rate(spaces.MultiBinary((8, 8)))) == (0.25, 0.125)
+
+
 def test_random_actions_fade_and_only_then_are_returns_long():
     fading = {"start": 1.0, "end": 0.0, "steps": 40}
     settings = {"warmup_steps": 10, "collect_steps": 10, "num_envs": 1, "hidden_units": [4]}

@@ -235,6 +235,7 @@ class C51(_C51):
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
+        n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
@@ -296,8 +297,8 @@ class C51(_C51):
         collect_steps: int = 4, clip_rewards: bool = False,
         average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
-        cut_at_random_actions: bool = False, prioritized: bool = False,
-        priority_exponent: float = 0.6,
+        n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
+        prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -333,8 +334,8 @@ class C51(_C51):
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
         buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., cut_at_random_actions: bool = ..., prioritized: bool = ...,
-        priority_exponent: float = ...,
+        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
@@ -380,6 +381,7 @@ class DDPG(_DDPG):
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
+        n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
@@ -441,8 +443,8 @@ class DDPG(_DDPG):
         collect_steps: int = 1, clip_rewards: bool = False,
         average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
-        cut_at_random_actions: bool = False, prioritized: bool = False,
-        priority_exponent: float = 0.6,
+        n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
+        prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 64, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -479,8 +481,8 @@ class DDPG(_DDPG):
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
         buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., cut_at_random_actions: bool = ..., prioritized: bool = ...,
-        priority_exponent: float = ...,
+        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
@@ -527,6 +529,7 @@ class DQN(_DQN):
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
+        n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
@@ -586,8 +589,8 @@ class DQN(_DQN):
         collect_steps: int = 4, clip_rewards: bool = False,
         average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
-        cut_at_random_actions: bool = False, prioritized: bool = False,
-        priority_exponent: float = 0.6,
+        n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
+        prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -622,8 +625,8 @@ class DQN(_DQN):
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
         buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., cut_at_random_actions: bool = ..., prioritized: bool = ...,
-        priority_exponent: float = ...,
+        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
@@ -866,6 +869,7 @@ class QRDQN(_QRDQN):
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
+        n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
@@ -926,8 +930,8 @@ class QRDQN(_QRDQN):
         collect_steps: int = 4, clip_rewards: bool = False,
         average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
-        cut_at_random_actions: bool = False, prioritized: bool = False,
-        priority_exponent: float = 0.6,
+        n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
+        prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -962,8 +966,8 @@ class QRDQN(_QRDQN):
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
         buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., cut_at_random_actions: bool = ..., prioritized: bool = ...,
-        priority_exponent: float = ...,
+        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
@@ -1202,6 +1206,7 @@ class SAC(_SAC):
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
+        n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
@@ -1265,8 +1270,8 @@ class SAC(_SAC):
         collect_steps: int = 1, clip_rewards: bool = False,
         average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
-        cut_at_random_actions: bool = False, prioritized: bool = False,
-        priority_exponent: float = 0.6,
+        n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
+        prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -1304,8 +1309,8 @@ class SAC(_SAC):
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
         buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., cut_at_random_actions: bool = ..., prioritized: bool = ...,
-        priority_exponent: float = ...,
+        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
@@ -1353,6 +1358,7 @@ class TD3(_TD3):
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
+        n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
@@ -1416,8 +1422,8 @@ class TD3(_TD3):
         collect_steps: int = 1, clip_rewards: bool = False,
         average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
-        cut_at_random_actions: bool = False, prioritized: bool = False,
-        priority_exponent: float = 0.6,
+        n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
+        prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 100, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -1455,8 +1461,8 @@ class TD3(_TD3):
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
         buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., cut_at_random_actions: bool = ..., prioritized: bool = ...,
-        priority_exponent: float = ...,
+        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
@@ -1504,6 +1510,7 @@ class TQC(_TQC):
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
+        n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
@@ -1570,8 +1577,8 @@ class TQC(_TQC):
         collect_steps: int = 1, clip_rewards: bool = False,
         average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
-        cut_at_random_actions: bool = False, prioritized: bool = False,
-        priority_exponent: float = 0.6,
+        n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
+        prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -1610,8 +1617,8 @@ class TQC(_TQC):
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
         buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., cut_at_random_actions: bool = ..., prioritized: bool = ...,
-        priority_exponent: float = ...,
+        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
@@ -1851,6 +1858,7 @@ class CrossQ(_CrossQ):
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
+        n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
@@ -1913,8 +1921,8 @@ class CrossQ(_CrossQ):
         collect_steps: int = 1, clip_rewards: bool = False,
         average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
-        cut_at_random_actions: bool = False, prioritized: bool = False,
-        priority_exponent: float = 0.6,
+        n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
+        prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -1951,8 +1959,8 @@ class CrossQ(_CrossQ):
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
         buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., cut_at_random_actions: bool = ..., prioritized: bool = ...,
-        priority_exponent: float = ...,
+        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
@@ -2195,6 +2203,7 @@ class Rainbow(_Rainbow):
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `3`.
+        n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `True`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.5`.
@@ -2256,8 +2265,8 @@ class Rainbow(_Rainbow):
         collect_steps: int = 4, clip_rewards: bool = False,
         average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 3,
-        cut_at_random_actions: bool = False, prioritized: bool = True,
-        priority_exponent: float = 0.5,
+        n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
+        prioritized: bool = True, priority_exponent: float = 0.5,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 20000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -2292,8 +2301,8 @@ class Rainbow(_Rainbow):
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
         buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., cut_at_random_actions: bool = ..., prioritized: bool = ...,
-        priority_exponent: float = ...,
+        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,

@@ -12,7 +12,7 @@ from tfrl.memory.frames import FrameShape
 from tfrl.memory.priorities import Priorities
 from tfrl.memory.ring import Ring
 from tfrl.memory.storage import Storage
-from tfrl.settings import Count, Fraction, Linear, ScheduledFraction, Settings, setting
+from tfrl.settings import Count, Fraction, Linear, Rate, ScheduledFraction, Settings, setting
 
 Array = TypeVar("Array")  # np.ndarray or tf.Tensor
 IS_RANDOM = "is_random"  # In a transition's `state`: n-step returns stop before such a step.
@@ -26,6 +26,9 @@ class MemorySettings(Settings):
         None, "Keep the replay buffer on disk, in this directory."
     )
     n_step: Count = setting(1, "n-step returns: rewards summed before the target bootstraps.")
+    n_step_fraction: Rate | None = setting(
+        None, "Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit."
+    )
     cut_at_random_actions: bool = setting(
         False, "End an n-step return before a random action, as in Watkins's Q(λ)."
     )
@@ -148,7 +151,7 @@ class Replay:
         reward, terminated = self._reward_and_termination(sampled, last)
         reward = np.clip(reward, -limit, limit)
         rewards, discount = [reward], np.where(terminated, 0.0, gamma)
-        for _ in range(self._settings.n_step - 1):
+        for _ in range(self._return_steps() - 1):
             ahead = self.ring.take("ahead", last) * ~terminated
             last, goes_on = last + ahead, ahead > 0
             later_reward, ends = self._reward_and_termination(sampled, last)
@@ -175,6 +178,13 @@ class Replay:
             inputs("next", last),
             weight.astype(np.float32),
         )
+
+    def _return_steps(self) -> int:
+        """Long returns speed up a long horizon, and only add off-policy bias to a short one."""
+        most, fraction = self._settings.n_step, self._settings.n_step_fraction
+        if fraction is None or self.gamma == 1:
+            return most
+        return min(max(1, round(fraction / (1 - self.gamma))), most)
 
     def update_priorities(self, errors: np.ndarray) -> None:
         """Updates the priorities of the last sample from its TD errors [K, B]."""

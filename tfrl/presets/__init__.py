@@ -51,6 +51,8 @@ def override(settings: Mapping[str, object], overrides: Mapping[str, object]) ->
         overrides["hindsight"] = {"strategy": overrides["hindsight"]}
     if "gamma" in overrides:  # The discount that is asked for is the one that is used.
         settings.pop("extend_horizon", None)
+    if "n_step" in overrides:  # Likewise.
+        settings.pop("n_step_fraction", None)
     return merge(settings, overrides)
 
 
@@ -72,6 +74,8 @@ def find(envs: EnvGroup) -> Preset:
         names += ["inertia"] if actions.size <= 2 and any(x.is_float for x in parts) else []
     if has_images:
         names += ["images", "codes"] if _shows_codes(envs) else ["images"]
+    elif not tuned and any(leaf.is_board for leaf in parts):
+        names.append("grids")
     layers = [*(defaults[name] for name in names), *tuned]
     kinds = actions.kinds()
     favourites = Preset(tuple(layers)).run["agent"]

@@ -4,6 +4,7 @@
 #   goals, untuned_goals              for goal environments; the second only without a preset
 #   untuned, inertia                  for others without a preset; the second for floats and few actions
 #   images, codes                     the second if small images start with small values
+#   grids                             for boards of booleans or integers that are no images
 #   the task, or atari and the game
 #
 # An entry's `run` section is for `tfrl train`, whose agent is the first listed that serves the
@@ -85,6 +86,8 @@ defaults:
       initial_temperature: 0.05
       random_actions: {start: 1.0, end: 0.0, steps: 8000}
       center_rewards: true
+      n_step: 5
+      n_step_fraction: 0.01
       extend_horizon: true
       horizon_fraction: 0.5
       horizon_ramp_steps: 80000  # With a long horizon from the start, a walker learns to stand.
@@ -133,11 +136,16 @@ defaults:
       num_envs: 4
       collect_steps: 200
       weight_decay: 0.1
+      n_step: 3
+      n_step_fraction: 0.025
+      cut_at_random_actions: true
       hindsight: {region_margin: 0.2}
   images:
     all: {normalize_images: true}
     replay: {batch_size: 64, buffer_size: 50000, updates_per_step: 0.25, learning_rate: 5.0e-4}
     rollouts: {hidden_units: [256], activation: relu, learning_rate: 5.0e-4}
+  grids:
+    dqn: {batch_size: 64, updates_per_step: 0.125}  # An update costs several times a vector's.
   codes:
     all: {bytes_are_codes: true}
   atari:
