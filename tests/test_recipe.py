@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from probes import UNIT, Counter, Point, Sampler, collect
-from test_replay import drawn, replay
+from test_replay import replay, sampled
 
 from tfrl import presets
 from tfrl.agents import SAC
@@ -47,7 +47,7 @@ def test_returns_stop_before_a_random_action(round_size):
     rows.state[IS_RANDOM] = np.array([0, 0, 1, 0, 0, 0], bool)
     for start in range(0, 6, round_size):
         memory.add(rows[start : start + round_size])
-    now, after, reward, _ = drawn(memory)
+    now, after, reward, _ = sampled(memory)
     assert dict(zip(now, after, strict=True)) == {0: 2, 1: 2, 2: 5, 3: 6, 4: 6, 5: 6}
     np.testing.assert_allclose(reward, (1 - 0.9 ** (after - now)) / 0.1, rtol=1e-5)
 
@@ -57,7 +57,7 @@ def test_returns_lengthen_with_the_horizon(gamma, steps):
     memory = replay(n_step=3, n_step_fraction=0.01)
     memory.add(collect(Counter(6), 6)[0])
     memory.gamma = gamma
-    now, after, _, discount = drawn(memory)
+    now, after, _, discount = sampled(memory)
     np.testing.assert_array_equal(after, np.minimum(now + steps, 6))
     np.testing.assert_allclose(discount, gamma ** (after - now), rtol=1e-5)
 
@@ -76,7 +76,7 @@ def test_random_actions_fade_and_only_then_are_returns_long():
     settings |= {"n_step": 3, "cut_at_random_actions": True}
     agent = SAC.for_env(Counter, seed=0, random_actions=fading, xla=False, **settings)
     agent.fit(lambda: Counter(1000), steps=80, validation_episodes=0, verbose=0)
-    now, after, _, _ = drawn(agent._run.learners[0].memory, 2000)
+    now, after, _, _ = sampled(agent._run.learners[0].memory, 2000)
     assert set((after - now)[now < 9]) == {1}
     assert set((after - now)[(now >= 40) & (now < 78)]) == {3}
 

@@ -11,7 +11,7 @@ from test_actor_critics import BATCH, linear, log_probs, random_batches, step
 from test_resuming import assert_same_run, run, states
 from test_value_based import TWO, constant, set_bias
 
-from tfrl import TfrlError
+from tfrl import TfrlError, agents
 from tfrl.agents import DDPG, DQN, PPO, PQN, REINFORCE, SAC, TD3, TRPO, CrossQ
 from tfrl.envs.collector import Transitions
 
@@ -35,7 +35,12 @@ def test_another_critic_loss():
     assert float(loss) == pytest.approx((4**3 + 0.5**3) / 2)
 
 
-def test_an_auxiliary_loss_trains_its_network_and_the_encoder(agent_class):
+@pytest.mark.parametrize(
+    "name", ["TD3", "DQN", "PQN", "QUOTA", "REINFORCE", "VPG", "TRPO", "PPO", "OptionCritic"]
+)
+def test_an_auxiliary_loss_trains_its_network_in_each_train_step(name):
+    agent_class = getattr(agents, name)
+
     class WithAuxiliary(agent_class):
         log_keys = (*agent_class.log_keys, "miss", "is_large")
 
