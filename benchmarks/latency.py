@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tfrl.export import runner
+from tfrl.export.paths import glob_safe_link
 from tfrl.runtime import load_tensorflow
-from tfrl.serving import runner
-from tfrl.serving.paths import glob_safe_link
 
 
 def measure(model: str, names: list[runner.Names], row: runner.Arrays) -> None:
@@ -35,9 +35,9 @@ def main(model: Path) -> None:
     import tensorflow as tf
     from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-    from tfrl.serving import export, verify
+    from tfrl.export import exported, verify
 
-    record = next(tf.data.TFRecordDataset(str(model / export.WARMUP)).as_numpy_iterator())
+    record = next(tf.data.TFRecordDataset(str(model / exported.WARMUP)).as_numpy_iterator())
     inputs = PredictionLog.FromString(record).predict_log.request.inputs
     row = {key: tf.make_ndarray(tensor) for key, tensor in inputs.items()}
     print(f"{sum(x.stat().st_size for x in model.rglob('*') if x.is_file()) / 1e3:.0f} kB")

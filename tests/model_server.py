@@ -25,7 +25,7 @@ from tensorflow.core.protobuf import config_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 from tensorflow_serving.config import model_server_config_pb2
 
-from tfrl.serving.paths import glob_safe_link
+from tfrl.export.paths import glob_safe_link
 
 HOST = "127.0.0.1"
 Code = grpc.StatusCode

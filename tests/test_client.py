@@ -22,8 +22,8 @@ import tfrl
 from tfrl import Client, ServingError, TfrlError
 from tfrl.agents import DDPG, OptionCritic
 from tfrl.cli import main
+from tfrl.export.saved_policy import SavedPolicy
 from tfrl.serving.model_config import write_config
-from tfrl.serving.saved_policy import SavedPolicy
 
 NEEDS_SERVER = pytest.mark.skipif(
     not shutil.which("tensorflow_model_server"), reason="tensorflow_model_server is not on PATH"

@@ -12,8 +12,8 @@ from tfrl import TfrlWarning
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.goals import GoalRules
 from tfrl.envs.opening import open_envs
+from tfrl.export.interface import Acts
 from tfrl.policies.exploration import NoiseSettings, NoisyExploration
-from tfrl.serving.interface import Acts
 from tfrl.training import evaluation
 
 UNEVEN = [functools.partial(Counter, 3, False), functools.partial(Counter, 5, True)]

@@ -14,7 +14,7 @@ from probes import UNIT, Aim, Sampler, image, same_weights
 from tfrl import TfrlError
 from tfrl.agents import DDPG, DQN, PPO, QUOTA, REINFORCE, SAC, TD3, OptionCritic
 from tfrl.envs.spaces import from_config, to_config
-from tfrl.serving.saved_policy import SavedPolicy
+from tfrl.export.saved_policy import SavedPolicy
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*at their bounds")
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import python
 from probes import ROOT
 
-from tfrl.serving.saved_policy import SavedPolicy
+from tfrl.export.saved_policy import SavedPolicy
 
 FLOORS = {
     "custom_goal_env": ("success_rate", 0.9),

@@ -18,8 +18,8 @@ from probes import ROOT, UNIT
 import tfrl
 from tfrl import TfrlError
 from tfrl.agents import DDPG, OptionCritic
+from tfrl.export.saved_policy import SavedPolicy
 from tfrl.serving import model_config, publish
-from tfrl.serving.saved_policy import SavedPolicy
 
 RELEASED_CONFIG = """# Written by tfrl at each export. To keep your own changes, remove this line.
 model_config_list {

@@ -15,8 +15,8 @@ from tfrl import TfrlError, TfrlWarning
 from tfrl.agents import DQN, PPO
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import leaves
+from tfrl.export.saved_policy import SavedPolicy
 from tfrl.policies.images import Grid
-from tfrl.serving.saved_policy import SavedPolicy
 
 
 class Tell(gym.Env):

@@ -24,8 +24,9 @@ import tfrl
 from tfrl import TfrlError, TfrlWarning
 from tfrl.agents import DDPG, SAC, OptionCritic
 from tfrl.cli import main
-from tfrl.serving import export, publish, runner, verify
-from tfrl.serving.saved_policy import SavedPolicy
+from tfrl.export import runner, saved_model, verify
+from tfrl.export.saved_policy import SavedPolicy
+from tfrl.serving import publish
 from tfrl.serving.versions import claim_version, versions
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*at their bounds")
@@ -51,7 +52,7 @@ def test_an_export_runs_without_tfrl_and_does_not_replay_its_samples(tmp_path):
     assert first["serving_default/action"] == second["serving_default/action"]
     assert first["sample/action"] != second["sample/action"]
 
-    records = tf.data.TFRecordDataset(str(tmp_path / "1" / export.WARMUP)).as_numpy_iterator()
+    records = tf.data.TFRecordDataset(str(tmp_path / "1" / saved_model.WARMUP)).as_numpy_iterator()
     requests = [prediction_log_pb2.PredictionLog.FromString(x).predict_log.request for x in records]
     assert [one.model_spec.signature_name for one in requests] == ["serving_default", "sample"]
     assert UNIT.contains(tf.make_ndarray(requests[0].inputs["observation"])[0])
@@ -112,7 +113,7 @@ def test_a_network_that_cannot_be_served_is_refused_with_the_reason(layer, reaso
 
 
 def test_the_check_really_runs_with_xla_off(tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "_check_operations", lambda path: None)
+    monkeypatch.setattr(saved_model, "_check_operations", lambda path: None)
     with pytest.raises(
         TfrlError, match=r"(?s)fails in TensorFlow's C\+\+.*XLA compilation disabled"
     ):
@@ -121,7 +122,7 @@ def test_the_check_really_runs_with_xla_off(tmp_path, monkeypatch):
 
 def test_without_that_runtime_the_check_is_in_python_and_says_so(tmp_path, monkeypatch):
     script = tmp_path / "runner.py"
-    source = (ROOT / "tfrl" / "serving" / "runner.py").read_text()
+    source = (ROOT / "tfrl" / "export" / "runner.py").read_text()
     script.write_text("import sys; sys.modules['tfrl'] = None\n" + source.replace(".so.2", ".gone"))
     monkeypatch.setattr(runner, "__file__", str(script))
     with pytest.warns(TfrlWarning, match="Python process without tfrl"):

@@ -16,8 +16,8 @@ from tfrl import TfrlError, presets
 from tfrl.agents import PPO, SAC, TD3
 from tfrl.callbacks import Checkpoint
 from tfrl.cli import main
+from tfrl.export.saved_policy import SavedPolicy
 from tfrl.memory.datasets import read_episodes
-from tfrl.serving.saved_policy import SavedPolicy
 
 STORED = ROOT / "tests" / "stored"
 CHECKPOINTS = {

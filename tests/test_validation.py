@@ -8,7 +8,7 @@ from probes import Counter
 from tfrl import TfrlWarning
 from tfrl.agents import A2C
 from tfrl.callbacks import Checkpoint
-from tfrl.serving.saved_policy import SavedPolicy
+from tfrl.export.saved_policy import SavedPolicy
 
 
 def exported_score(agent):

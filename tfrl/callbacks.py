@@ -17,11 +17,11 @@ from tfrl.envs.making import EnvRecipe
 from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.envs.stepping import step_episodes
 from tfrl.errors import TfrlError
+from tfrl.export.saved_policy import SavedPolicy
 from tfrl.files import PathLike
 from tfrl.policies.base import Policy
 from tfrl.reports import rendering, video
 from tfrl.serving.publish import check_publishable
-from tfrl.serving.saved_policy import SavedPolicy
 from tfrl.serving.versions import check_folder, latest_version
 from tfrl.settings import check_integer
 from tfrl.training.checkpoint import Checkpoint

@@ -7,7 +7,7 @@ import json
 from tfrl.cli.policies import open_policy
 from tfrl.envs.groups import episode_seed
 from tfrl.envs.opening import open_for_evaluation
-from tfrl.serving.exported import ExportedPolicy
+from tfrl.export.exported import ExportedPolicy
 from tfrl.training import evaluation
 
 

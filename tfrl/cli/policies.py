@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tfrl.cli.environments import given_arguments
 from tfrl.envs.making import EnvRecipe
+from tfrl.export.exported import ExportedPolicy
 from tfrl.runs import loading
 from tfrl.runs.values import parse_number
-from tfrl.serving.exported import ExportedPolicy
 
 if TYPE_CHECKING:
     from tfrl.agents.core.agent import Agent

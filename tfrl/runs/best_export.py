@@ -5,10 +5,10 @@ import json
 import math
 from pathlib import Path
 
+from tfrl.export.exported import METADATA
 from tfrl.reports.verdict import Score
 from tfrl.runs import directory
 from tfrl.runs.recorder import Recorder
-from tfrl.serving.exported import METADATA
 from tfrl.serving.versions import next_version
 
 _EPISODES = 100  # For the score, unless they would take more than this fraction of the run's steps.

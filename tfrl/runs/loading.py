@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from tfrl.envs.credentials import register_secrets, without_secrets
 from tfrl.envs.making import EnvRecipe
 from tfrl.errors import TfrlError
+from tfrl.export.exported import ExportedPolicy
 from tfrl.runs import config, directory
 from tfrl.runs.notes import note
 from tfrl.runs.trust import check_env_id
 from tfrl.runtime import load_tensorflow
 from tfrl.serving.client import Client
-from tfrl.serving.exported import ExportedPolicy
 from tfrl.settings import merge
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def _load_policy(path: Path) -> "tuple[Path, Agent | ExportedPolicy]":
         return file, load_agent(file)
     load_tensorflow()
     from tfrl.distribute.gpus import configure_gpus
-    from tfrl.serving.saved_policy import SavedPolicy
+    from tfrl.export.saved_policy import SavedPolicy
 
     configure_gpus()
     export, best = SavedPolicy(saved_model), path / directory.BEST

@@ -8,8 +8,8 @@ import numpy as np
 
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import ServingError, TfrlError
+from tfrl.export.exported import DESCRIBE, ExportedPolicy, named_state, same_space
 from tfrl.runtime import load_tensorflow
-from tfrl.serving.exported import DESCRIBE, ExportedPolicy, named_state, same_space
 from tfrl.serving.rest import RestTransport
 from tfrl.serving.transport import Address, Reply, ServerDeadlineError, Transport, UnavailableError
 from tfrl.settings import check_integer

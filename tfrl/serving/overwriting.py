@@ -4,8 +4,8 @@ import warnings
 from pathlib import Path
 
 from tfrl.errors import TfrlError
+from tfrl.export.exported import METADATA, REQUEST, WARMUP
 from tfrl.files import sync_folder
-from tfrl.serving.exported import METADATA, REQUEST, WARMUP
 from tfrl.serving.model_config import find_config
 from tfrl.serving.versions import is_version
 

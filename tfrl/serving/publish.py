@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tfrl.errors import TfrlError
+from tfrl.export.exported import METADATA, REQUEST, ExportedPolicy, same_space
+from tfrl.export.saved_model import example_inputs, write_policy
+from tfrl.export.verify import verify
 from tfrl.files import atomic_write, reporting_full_disk, temporary_sibling
 from tfrl.policies.base import Policy
-from tfrl.serving.export import example_inputs, write_policy
-from tfrl.serving.exported import METADATA, REQUEST, ExportedPolicy, same_space
 from tfrl.serving.model_config import CONFIG, served_as, write_config
-from tfrl.serving.verify import verify
 from tfrl.serving.versions import check_folder, claim_version, latest_version
 
 

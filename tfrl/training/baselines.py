@@ -5,7 +5,7 @@ import numpy as np
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
-from tfrl.serving.interface import Acts
+from tfrl.export.interface import Acts
 
 
 class Baseline(Acts):

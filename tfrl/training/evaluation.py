@@ -14,7 +14,7 @@ from tfrl.envs.pitfalls import warn_of_pitfalls
 from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.envs.spaces import replace_rows
 from tfrl.errors import warn
-from tfrl.serving.interface import Acts
+from tfrl.export.interface import Acts
 from tfrl.training import interrupts
 from tfrl.training.health import check_experience
 

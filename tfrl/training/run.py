@@ -12,8 +12,8 @@ from tfrl.envs.groups import EnvGroup
 from tfrl.envs.opening import EnvLike, as_recipe, is_env_instance
 from tfrl.envs.pitfalls import warn_of_pitfalls
 from tfrl.errors import TfrlError
+from tfrl.export.interface import Acts
 from tfrl.policies.base import Policy
-from tfrl.serving.interface import Acts
 from tfrl.settings import check_integer
 from tfrl.training.actor import Actor
 from tfrl.training.actor_learner import ActorLearner

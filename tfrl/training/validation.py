@@ -4,8 +4,8 @@ from typing import Protocol
 
 from tfrl.envs.collector import Episode
 from tfrl.errors import is_from_environment
+from tfrl.export.interface import Acts
 from tfrl.policies.base import Policy
-from tfrl.serving.interface import Acts
 from tfrl.training import evaluation, health, interrupts
 from tfrl.training.logs import Logs
 from tfrl.training.provenance import Provenance, fingerprint

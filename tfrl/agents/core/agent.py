@@ -26,6 +26,7 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import EnvLike, as_recipe, open_envs
 from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
+from tfrl.export.interface import Acts
 from tfrl.files import PathLike, check_format
 from tfrl.networks.statistics import ReturnScale, RewardScale
 from tfrl.ops import internals
@@ -36,7 +37,6 @@ from tfrl.policies.encoding import Tensors, input_specs
 from tfrl.policies.exploration import Exploration
 from tfrl.registry import AGENTS
 from tfrl.serving.export import export_policy
-from tfrl.serving.interface import Acts
 from tfrl.serving.publish import publish
 from tfrl.settings import Config, Linear, check_integer, naming_unknown_arguments, value_at
 from tfrl.training import evaluation, optimizers

@@ -13,8 +13,8 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
+from tfrl.export.interface import Acts
 from tfrl.files import check_format
-from tfrl.serving.interface import Acts
 from tfrl.settings import Config
 
 _T = TypeVar("_T")

@@ -13,11 +13,11 @@ import tensorflow as tf
 
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import TfrlError, warn
+from tfrl.export import runner
+from tfrl.export.exported import DEFAULT, SAMPLE, input_names, named_state
+from tfrl.export.paths import glob_safe_link
+from tfrl.export.saved_model import example_inputs, read_graph
 from tfrl.policies.base import Policy
-from tfrl.serving import runner
-from tfrl.serving.export import example_inputs, read_graph
-from tfrl.serving.exported import DEFAULT, SAMPLE, input_names, named_state
-from tfrl.serving.paths import glob_safe_link
 
 _ROWS = 32
 _TIES = 1  # Rows in which rounding may flip an argmax.

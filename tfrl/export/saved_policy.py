@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import TfrlError
-from tfrl.serving.exported import METADATA, ExportedPolicy
-from tfrl.serving.paths import glob_safe_link
+from tfrl.export.exported import METADATA, ExportedPolicy
+from tfrl.export.paths import glob_safe_link
 
 
 class SavedPolicy(ExportedPolicy):
