@@ -7,7 +7,7 @@ import keyword
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
@@ -18,6 +18,7 @@ from tfrl.settings import Config
 Space = spaces.Space[object]
 Path = tuple[str | int, ...]
 Arrays = dict[str, np.ndarray]
+Role = Literal["policy", "critic", "mask"]  # Who reads an observation's leaf.
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 MAX_CATEGORIES = (
@@ -33,6 +34,7 @@ class Leaf:
     name: str
     path: Path
     space: Any
+    role: Role = "policy"
 
     @functools.cached_property
     def shape(self) -> tuple[int, ...]:
@@ -91,6 +93,8 @@ class Leaf:
         """The dtype of this leaf as an input of networks and exports."""
         if self.is_float:
             return "float32"
+        if self.role == "mask":
+            return "bool"
         return "uint8" if self.is_image else "int64"
 
     def pick(self, value: Any) -> object:
