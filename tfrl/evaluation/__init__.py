@@ -1,0 +1,1 @@
+"""Evaluating and comparing policies: episodes, confidence intervals and tables."""
