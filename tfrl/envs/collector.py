@@ -2,13 +2,14 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import SUCCESS_KEYS, EnvGroup, EpisodeSeeds, Info, Outcome, succeeded
+from tfrl.envs.info_keys import InfoKeys, InfoTotals, info_names
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays, concatenate, select_rows
 
@@ -78,6 +79,7 @@ class Episode:
     episode_return: float
     length: int
     success: bool  # At the last step.
+    info: dict[str, float] = dataclasses.field(default_factory=dict)  # By the user's `info_keys`.
 
 
 class _CollectorState(TypedDict):
@@ -100,8 +102,15 @@ class Collector:
         actions: ActionLayout,
         seed: Sequence[int],
         share: tuple[int, int] = (0, 1),
+        *,
+        info_keys: InfoKeys | None = None,
+        seeds: Sequence[int] | None = None,
+        options: Mapping[str, object] | None = None,
     ) -> None:
-        """With `share` (r, n), it runs episodes r, r + n, r + 2n, ... of the seed's sequence."""
+        """With `share` (r, n), it runs episodes r, r + n, r + 2n, ... of the seed's sequence.
+
+        `seeds` replaces that sequence, and `options` goes to each `reset`.
+        """
         observations.check(group.observation_space)
         actions.check(group.action_space)
         self.group, self._observations, self._actions = group, observations, actions
@@ -110,7 +119,24 @@ class Collector:
         self._episodes: list[Episode] = []
         self._root, self._stride = tuple(seed), group.size * share[1]
         self._numbers = list(range(share[0], self._stride, share[1]))  # Of the current episodes.
+        self._chosen_seeds, self._options = seeds, options
+        self._info_keys = dict(info_keys or {})
+        self.info_names: set[str] = set()  # Those seen, until all of `info_keys` are among them.
         self.restart()
+
+    @property
+    def info_keys(self) -> InfoKeys:
+        return self._info_keys
+
+    @info_keys.setter
+    def info_keys(self, keys: InfoKeys) -> None:
+        if keys != self._info_keys:
+            self._info_keys = dict(keys)
+            self._start_totals()
+
+    def _start_totals(self) -> None:
+        lengths = self.lengths if self._info_keys else ()
+        self._totals = [InfoTotals(self._info_keys, missed_steps=n > 0) for n in lengths]
 
     def restart(self) -> None:
         """Resets every environment to the start of its current episode."""
@@ -119,7 +145,10 @@ class Collector:
         self._recent_actions: collections.deque[np.ndarray] = collections.deque(
             maxlen=_MAX_KEPT_ACTIONS
         )
-        seeds = EpisodeSeeds(self._root, list(self._numbers), self._stride)
+        self._start_totals()
+        seeds = EpisodeSeeds(
+            self._root, list(self._numbers), self._stride, self._chosen_seeds, self._options
+        )
         self.observation = self.group.start(self._observations, self._actions, seeds)
 
     def step(self, actions: np.ndarray) -> Transitions:
@@ -153,13 +182,22 @@ class Collector:
         self.lengths[rows] += 1
         if not self.reports_success:
             self.reports_success = not set().union(*outcome.infos).isdisjoint(SUCCESS_KEYS)
+        if self._totals:
+            self._add_infos(outcome)
         for i in (outcome.terminated | outcome.truncated).nonzero()[0].tolist():
             self.end_episode(rows[i], outcome.infos[i])
         return outcome
 
+    def _add_infos(self, outcome: Outcome) -> None:
+        for row, info in zip(outcome.rows.tolist(), outcome.infos, strict=True):
+            self._totals[row].add(info)
+            if not self.info_names.issuperset(self._info_keys):
+                self.info_names.update(info_names(info))
+
     def end_episode(self, row: int, info: Info) -> None:
-        success = succeeded(info)
-        self._episodes.append(Episode(row, self.returns[row], int(self.lengths[row]), success))
+        success, totals = succeeded(info), self._totals[row].take() if self._totals else {}
+        length = int(self.lengths[row])
+        self._episodes.append(Episode(row, self.returns[row], length, success, totals))
         self.returns[row] = self.lengths[row] = 0
         self._numbers[row] += self._stride
         for _ in range(len(self._recent_actions) - self.lengths.max()):

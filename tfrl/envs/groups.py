@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import secrets
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -31,11 +32,22 @@ class EpisodeSeeds:
     root: tuple[int, ...]
     next_numbers: list[int]
     stride: int
+    chosen: Sequence[int] | None = None  # The seeds of episodes 0, 1, ..., if the user gave them.
+    options: Mapping[str, object] | None = None  # For every `reset`.
+
+    def of(self, number: int) -> int:
+        if self.chosen is not None:
+            return int(self.chosen[number % len(self.chosen)])
+        sequence = np.random.SeedSequence(self.root, spawn_key=(number,))
+        return int(sequence.generate_state(1)[0] >> 1)
 
     def __call__(self, row: int) -> int:
-        sequence = np.random.SeedSequence(self.root, spawn_key=(self.next_numbers[row],))
         self.next_numbers[row] += self.stride
-        return int(sequence.generate_state(1)[0] >> 1)
+        return self.of(self.next_numbers[row] - self.stride)
+
+    def reset_keywords(self) -> dict[str, Any]:
+        """What `reset` gets beside the seed. Some environments pop their options, or take none."""
+        return {} if self.options is None else {"options": copy.deepcopy(dict(self.options))}
 
 
 def episode_seed(seed: int | None) -> tuple[int, int]:

@@ -18,6 +18,8 @@ from tfrl.envs.groups import (
     wrapper_stack,
 )
 from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.mask_reading import MaskReader, mask_method
+from tfrl.envs.masks import MASK
 from tfrl.envs.spaces import Arrays
 from tfrl.envs.watchdog import call_with_watchdog, close_quietly
 from tfrl.errors import TfrlError
@@ -70,15 +72,29 @@ class LocalGroup:
         self, observations: ObservationLayout, actions: ActionLayout, seed: EpisodeSeeds
     ) -> Arrays:
         self._observations, self._actions, self._seed = observations, actions, seed
-        self._current = observations.stack(self._each(self._reset, range(self.size)))
+        self._masks: MaskReader | None = None
+        if observations.mask_leaf:
+            self._masks = MaskReader(observations, actions, self.size, self._first_number)
+        self._current = self._reset_rows(np.arange(self.size))
         return self._current
 
+    def _stack(self, observations: Sequence[object], rows: np.ndarray) -> Arrays:
+        arrays = self._observations.stack_without_mask(observations)
+        if self._masks:
+            arrays[MASK] = self._masks.latest[rows]
+        return arrays
+
+    def _reset_rows(self, rows: np.ndarray) -> Arrays:
+        return self._stack(self._each(self._reset, rows.tolist()), rows)
+
     def _reset(self, row: int) -> object:
-        result = call_with_watchdog(
-            self._name("reset", row), self._envs[row].reset, seed=self._seed(row)
-        )
+        env, keywords = self._envs[row], self._seed.reset_keywords()
+        name = self._name("reset", row)
+        result = call_with_watchdog(name, env.reset, seed=self._seed(row), **keywords)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise TfrlError(OLD_GYM.format("its `reset` returns no info"))
+        if self._masks:
+            self._masks.after_reset(row, *result, mask_method(env))
         return snapshot(result[0])
 
     def _step(self, row: int, action: object) -> tuple[object, SupportsFloat, bool, bool, Info]:
@@ -94,20 +110,22 @@ class LocalGroup:
             reward = _number(reward)
             terminated, truncated = bool(_number(terminated)), bool(_number(truncated))
         observation = snapshot(observation) if self.size > 1 else observation
+        if self._masks:
+            ask = mask_method(self._envs[row])
+            self._masks.after_step(row, observation, info, ask, terminated, truncated)
         return observation, reward, terminated, truncated, snapshot(info)
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
         rows, singles = active.nonzero()[0], self._actions.split(actions)
         results = self._each(lambda row: self._step(row, singles[row]), rows.tolist())
         raw, rewards, terminations, truncations, infos = zip(*results, strict=True)
-        reached = self._observations.stack(raw)
+        reached = self._stack(raw, rows)
         terminated, truncated = np.array(terminations, bool), np.array(truncations, bool)
         is_whole = len(rows) == self.size
         self._current = reached if is_whole else with_rows(self._current, rows, reached)
         if any(terminations) or any(truncations):
             ended = rows[terminated | truncated]
-            fresh = self._observations.stack(self._each(self._reset, ended.tolist()))
-            self._current = with_rows(self._current, ended, fresh)
+            self._current = with_rows(self._current, ended, self._reset_rows(ended))
         reward = np.array(rewards, np.float64)
         return Outcome(rows, reached, reward, terminated, truncated, list(infos), self._current)
 

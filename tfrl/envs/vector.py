@@ -1,5 +1,7 @@
 """Adapting a Gymnasium VectorEnv to the interface of a group."""
 
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,8 @@ from tfrl.envs.groups import (
     wrapper_stack,
 )
 from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.mask_reading import MaskReader, mask_method, no_mask
+from tfrl.envs.masks import MASK, MASK_METHOD
 from tfrl.envs.spaces import Arrays, select_rows
 from tfrl.envs.watchdog import call_with_watchdog, close_quietly
 from tfrl.errors import TfrlError, mark_as_environment_error
@@ -48,7 +52,13 @@ class VectorGroup:
         self._observations, self._actions = observations, actions
         self._resetting = np.zeros(self.size, bool)
         seeds = list(map(seed, range(self.size))) if self.seeds_each_start else seed(0)
-        return observations.batch(self._call("reset", seed=seeds)[0])
+        raw, info = self._call("reset", seed=seeds, **seed.reset_keywords())
+        self._masks: MaskReader | None = None
+        observation = observations.batch_without_mask(raw)
+        if observations.mask_leaf:
+            self._masks = MaskReader(observations, actions, self.size)
+            observation[MASK] = self._first_masks(range(self.size), raw, self._infos(info))
+        return observation
 
     def _call(self, method: str, *arguments: object, **keywords: object) -> Any:
         name = f"`{method}` of the VectorEnv"
@@ -77,22 +87,38 @@ class VectorGroup:
         ended = np.flatnonzero(terminated | truncated)
         rows = np.flatnonzero(active & ~self._resetting)
         infos = self._infos(info)
-        reached = observation = self._observations.batch(raw)
+        reached = observation = self._observations.batch_without_mask(raw)
+        fresh, fresh_infos, finals = ended, infos, {}  # The rows in which an episode has begun.
         if self._mode == AutoresetMode.NEXT_STEP:
-            self._resetting = terminated | truncated
+            fresh, self._resetting = np.flatnonzero(self._resetting), terminated | truncated
         elif len(ended) and self._mode == AutoresetMode.SAME_STEP:
             if not all("final_obs" in infos[row] for row in ended):
                 raise TfrlError(
                     "A VectorEnv that resets in the same step must give each episode's last "
                     'observation as info["final_obs"]. Add it, or declare another autoreset_mode.'
                 )
-            final = self._observations.stack([infos[row].pop("final_obs") for row in ended])
-            reached = with_rows(observation, ended, final)
+            finals = {row: infos[row].pop("final_obs") for row in ended.tolist()}
+            final = self._observations.stack_without_mask(list(finals.values()))
+            reached, fresh_infos = with_rows(observation, ended, final), list(infos)
             for row in ended:
                 infos[row] = infos[row].get("final_info", infos[row]) or {}
-        elif len(ended):
-            raw, _ = self._call("reset", options={"reset_mask": terminated | truncated})
-            observation = self._observations.batch(raw)
+        if masks := self._masks:
+            ask = self._mask_methods()
+            was_reset = set(fresh.tolist()) if self._mode == AutoresetMode.NEXT_STEP else ()
+            for row in (row for row in range(self.size) if row not in was_reset):
+                ending = bool(terminated[row]), bool(truncated[row])
+                if row in finals:  # The environment's present mask is that of its next episode.
+                    own = {} if infos[row] is fresh_infos[row] else infos[row]
+                    masks.after_step(row, finals[row], own, no_mask, *ending)
+                else:
+                    masks.after_step(row, self._observed(raw, row), infos[row], ask(row), *ending)
+            reached = reached | {MASK: masks.latest.copy()}
+        if len(ended) and self._mode == AutoresetMode.DISABLED:
+            raw, info = self._call("reset", options={"reset_mask": terminated | truncated})
+            observation = self._observations.batch_without_mask(raw)
+            fresh_infos = self._infos(info) if masks else fresh_infos
+        if masks:
+            observation = observation | {MASK: self._first_masks(fresh.tolist(), raw, fresh_infos)}
         return Outcome(
             rows,
             select_rows(reached, rows),
@@ -102,6 +128,39 @@ class VectorGroup:
             [infos[row] for row in rows],
             observation,
         )
+
+    def _first_masks(self, rows: Iterable[int], raw: object, infos: list[Info]) -> np.ndarray:
+        """Reads the masks of `rows`, which were just reset, and returns those of all rows."""
+        assert self._masks is not None
+        ask = self._mask_methods()
+        for row in rows:
+            self._masks.after_reset(row, self._observed(raw, row), infos[row], ask(row))
+        return self._masks.latest.copy()
+
+    def _observed(self, raw: object, row: int) -> object:
+        """As much of one environment's observation as holds its mask."""
+        if isinstance(raw, list):
+            return raw[row]
+        return {MASK: _row_of(raw.get(MASK), row)} if isinstance(raw, Mapping) else None
+
+    def _mask_methods(self) -> Callable[[int], Callable[[], object]]:
+        """Each row's `action_masks`. A method that answers for all rows is called at most once."""
+        layers, inner = wrapper_stack(self._env), self._env.unwrapped
+        owner = next((layer for layer in layers if hasattr(layer, MASK_METHOD)), None)
+        if owner is None and isinstance(inner, SyncVectorEnv):
+            return lambda row: mask_method(inner.envs[row])
+
+        @functools.cache
+        def of_all() -> object:
+            name, example = f"`{MASK_METHOD}` of the VectorEnv", self.example()
+            if owner is not None:
+                return call_with_watchdog(name, getattr(owner, MASK_METHOD))
+            has_method = example is not None and example.has_wrapper_attr(MASK_METHOD)
+            if has_method and isinstance(inner, AsyncVectorEnv):
+                return list(call_with_watchdog(name, inner.call, MASK_METHOD))
+            return None
+
+        return lambda row: lambda: _row_of(of_all(), row)
 
     def _column(self, name: str, values: object, dtype: type) -> np.ndarray:
         column: np.ndarray = np.array(values, dtype)
@@ -142,6 +201,17 @@ class VectorGroup:
             close_quietly("`close` of the environment", self._spare.close)
         if self._owned:
             close_quietly("`close` of the VectorEnv", self._env.close)
+
+
+def _row_of(masks: object, row: int) -> object:
+    """One row of a batch of masks. What is no batch is left for `MaskFormat` to describe."""
+    if isinstance(masks, tuple) and all(getattr(part, "ndim", 0) == 2 for part in masks):
+        return tuple(_row_of(part, row) for part in masks)
+    if isinstance(masks, Mapping):
+        return {key: _row_of(part, row) for key, part in masks.items()}
+    if isinstance(masks, list | tuple | np.ndarray) and getattr(masks, "ndim", 1) > 0:
+        return masks[row] if row < len(masks) else None
+    return masks
 
 
 def _info_of(info: Info, row: int, size: int) -> Info:
