@@ -113,7 +113,7 @@ def test_a_network_that_cannot_be_served_is_refused_with_the_reason(layer, reaso
 
 
 def test_the_check_really_runs_with_xla_off(tmp_path, monkeypatch):
-    monkeypatch.setattr(saved_model, "_check_operations", lambda path: None)
+    monkeypatch.setattr(saved_model, "_check_operations", lambda *_: None)
     with pytest.raises(
         TfrlError, match=r"(?s)fails in TensorFlow's C\+\+.*XLA compilation disabled"
     ):

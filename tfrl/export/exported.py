@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from tfrl.settings import Config
 
 _T = TypeVar("_T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Only a policy that a reader of version 1 would misuse is marked with it.
 METADATA = Path("assets.extra", "tfrl.json")
 WARMUP = Path("assets.extra", "tf_serving_warmup_requests")
 REQUEST = "request.json"
@@ -34,7 +34,7 @@ class ExportedPolicy(Acts):
         try:
             known = json.loads(metadata)
             check_format(source, known.get("format_version"), FORMAT_VERSION)
-            self._observations = ObservationLayout(spaces.from_config(known["observation_space"]))
+            self._observations = _observation_layout(known)
             self._actions = ActionLayout(spaces.from_config(known["action_space"]))
             self._env = EnvRecipe(**known["env"]) if known["env"] else None
             self._first_state = {key: _row(x) for key, x in known["initial_state"].items()}
@@ -54,6 +54,20 @@ class ExportedPolicy(Acts):
     def action_space(self) -> Space:
         """The actions that it gives."""
         return self._actions.space
+
+    @property
+    def is_recurrent(self) -> bool:
+        """Whether the policy remembers earlier observations, and so acts only through `step`."""
+        return bool(self.metadata.get("recurrent"))
+
+    def close(self) -> None:
+        """Frees any connections. `with policy:` calls this at its end."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def _call(self, signature: str, inputs: Arrays, outputs: list[str]) -> Arrays:
         raise NotImplementedError
@@ -86,7 +100,26 @@ class ExportedPolicy(Acts):
         outputs = self._call(
             DEFAULT if deterministic else SAMPLE, inputs, [*names, *named_state(state)]
         )
-        return {name: outputs[name] for name in names}, {k: outputs[STATE + k] for k in state}
+        after = {key: np.asarray(outputs[STATE + key], x.dtype) for key, x in state.items()}
+        return {name: outputs[name] for name in names}, after
+
+
+def describe_observations(layout: ObservationLayout) -> Config:
+    """The metadata from which a reader rebuilds the acting part of `layout`."""
+    mask = layout.mask_format
+    known: Config = {
+        "observation_space": spaces.to_config(layout.acting.space),
+        "action_mask": list(mask.counts) if mask else None,
+        "critic_only": list(layout.critic_only),
+    }
+    if layout.critic_only:
+        known["training_observation_space"] = spaces.to_config(layout.full_space)
+    return known
+
+
+def _observation_layout(known: Config) -> ObservationLayout:
+    space = spaces.from_config(known.get("training_observation_space", known["observation_space"]))
+    return ObservationLayout(space, known.get("critic_only", ()), known.get("action_mask")).acting
 
 
 def _row(values: object) -> np.ndarray:
@@ -100,13 +133,34 @@ def input_names(observations: ObservationLayout, state: Iterable[str]) -> dict[s
     It refuses `self`, and two names that differ only in case.
     """
     names, taken = {}, {(STATE + key).lower() for key in state}
-    for leaf in observations.leaves:
+    for leaf in sorted(observations.leaves, key=lambda leaf: leaf.role != "mask"):
         name = leaf.name
         while name == "self" or name.lower() in taken:
             name = f"observation_{name}"
         names[leaf.name] = name
         taken.add(name.lower())
     return names
+
+
+def interface_difference(served: ExportedPolicy, new: ExportedPolicy) -> str | None:
+    """Why the callers of `served` could not call `new`: a clause to follow its name."""
+    for role, theirs, ours in (
+        ("observation", served.observation_space, new.observation_space),
+        ("action", served.action_space, new.action_space),
+    ):
+        if not same_space(theirs, ours):
+            return f"has the {role} space {theirs}, and this policy has {ours}"
+    if served.needs_action_mask != new.needs_action_mask:
+        if served.needs_action_mask:
+            return "takes an action mask, and this policy takes none"
+        return "takes no action mask, and this policy needs one"
+    if (old := served._input_names) != (now := new._input_names):
+        return f"has the inputs {list(old.values())}, and this policy has {list(now.values())}"
+    before, after = (
+        {key: first.shape[1:] for key, first in one.initial_state(1).items()}
+        for one in (served, new)
+    )
+    return None if before == after else f"takes the state {before}, and this policy takes {after}"
 
 
 def same_space(one: Space, other: Space) -> bool:

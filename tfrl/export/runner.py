@@ -4,8 +4,9 @@ As a script it imports neither tfrl nor TensorFlow's Python package:
 
     python runner.py MODEL FOLDER
 
-FOLDER holds `signatures.json` and `inputs.npz`, and gets `outputs.npz` or `failure.txt`. The status
-is NO_RUNTIME if that runtime cannot be loaded; a third argument, `python`, then does without it.
+FOLDER holds `signatures.json` and `inputs.npz`, whose keys are `CALL/INPUT`. It gets `outputs.npz`,
+with the keys `CALL/SIGNATURE/OUTPUT`, or `failure.txt`. The status is NO_RUNTIME if that runtime
+cannot be loaded; a third argument, `python`, then does without it.
 """
 
 import ctypes
@@ -21,12 +22,13 @@ import numpy as np
 
 Arrays = dict[str, np.ndarray]
 Names = dict[str, str]  # From a signature's key to its tensor, such as "Identity:0".
+_Run = Callable[[str, Arrays], Arrays]  # From a signature's name and inputs, to its outputs.
 
 NO_RUNTIME = 3
 
 _LIBRARIES = ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2")
 _DISABLE_XLA = "_ZN10tensorflow21DisableXlaCompilationEv"
-_TYPES = {1: "float32", 4: "uint8", 9: "int64"}
+_TYPES = {1: "float32", 4: "uint8", 9: "int64", 10: "bool"}
 _P = c_void_p
 _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "TF_NewStatus": (_P, []),
@@ -116,27 +118,37 @@ class CppSession:
         return run
 
 
-def _run_in_python(model: str, names: list[str], arrays: Arrays) -> dict[str, Arrays]:
+def _python_runtime(model: str) -> _Run:
     import tensorflow as tf
 
     loaded = tf.saved_model.load(model)
-    inputs = {key: tf.constant(array) for key, array in arrays.items()}
-    return {name: loaded.signatures[name](**inputs) for name in names}
+    return lambda name, arrays: loaded.signatures[name](
+        **{key: tf.constant(array) for key, array in arrays.items()}
+    )
+
+
+def _cpp_runtime(model: str, signatures: dict[str, tuple[Names, Names]]) -> _Run:
+    try:
+        api = load_runtime()
+    except (OSError, AttributeError):
+        sys.exit(NO_RUNTIME)
+    session = CppSession(api, model)
+    return lambda name, arrays: session.prepare(*signatures[name], arrays)()
 
 
 def main(model: str, folder: Path, runtime: str = "c++") -> None:
     signatures = json.loads((folder / "signatures.json").read_text(encoding="utf-8"))
-    arrays = {key.removeprefix("in/"): x for key, x in np.load(folder / "inputs.npz").items()}
-    if runtime == "python":
-        results = _run_in_python(model, list(signatures), arrays)
-    else:
-        try:
-            api = load_runtime()
-        except (OSError, AttributeError):
-            sys.exit(NO_RUNTIME)
-        session = CppSession(api, model)
-        results = {k: session.prepare(a, b, arrays)() for k, (a, b) in signatures.items()}
-    outputs: Any = {f"{name}/{k}": x for name, one in results.items() for k, x in one.items()}
+    calls: dict[str, Arrays] = {}
+    for key, array in np.load(folder / "inputs.npz").items():
+        call, _, name = key.partition("/")
+        calls.setdefault(call, {})[name] = array
+    run = _python_runtime(model) if runtime == "python" else _cpp_runtime(model, signatures)
+    outputs: Any = {
+        f"{call}/{signature}/{name}": array
+        for call, inputs in calls.items()
+        for signature in signatures
+        for name, array in run(signature, inputs).items()
+    }
     np.savez(folder / "outputs.npz", **outputs)
 
 
