@@ -1,9 +1,12 @@
-"""The environment's arguments, from --env-arg and --env-secret."""
+"""The environment's arguments and wrappers, from --env-arg, --env-secret and --wrapper."""
 
 import argparse
 import os
+import re
 
+from tfrl.configs import parse_value
 from tfrl.envs.credentials import Secret, register_secrets
+from tfrl.envs.wrappers import NO_WRAPPERS, WrapperEntry, check_wrappers
 from tfrl.errors import TfrlError
 from tfrl.runs.values import nest, parse_pairs
 from tfrl.settings import merge
@@ -26,3 +29,15 @@ def given_secrets(arguments: argparse.Namespace) -> dict[str, object]:
             )
         secrets = merge(secrets, nest(key, Secret(os.environ[variable])))
     return secrets
+
+
+def given_wrappers(arguments: argparse.Namespace) -> list[WrapperEntry]:
+    """Each --wrapper is a name, `NAME: {KEY: VALUE}` with or without braces, a list, or "none"."""
+    given: list[WrapperEntry] = []
+    for text in map(str.strip, arguments.wrapper):
+        if text.lower() == NO_WRAPPERS:
+            given.append(NO_WRAPPERS)
+            continue
+        text = f"{{{text}}}" if re.match(r"[\w.:]+:(\s|\{)", text) else text
+        given += check_wrappers(parse_value(text, "--wrapper", is_argument=True) or text)
+    return given

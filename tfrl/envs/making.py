@@ -5,7 +5,11 @@ import dataclasses
 import importlib
 import importlib.metadata
 import importlib.util
+import inspect
 import io
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -15,18 +19,25 @@ from packaging.version import Version
 from tfrl.envs import atari
 from tfrl.envs.credentials import redact, register_secrets, withheld_names, without_secrets
 from tfrl.envs.groups import Env
+from tfrl.envs.wrappers import WrapperEntry, check_wrappers, shared_wrappers, wrapping
 from tfrl.errors import TfrlError, did_you_mean, mark_as_environment_error
+from tfrl.settings import check_integer
 
 _FIRST_BROKEN_MUJOCO = Version("3.12")
 _EXTRAS = {".box2d.": "box2d", "ale_py.": "atari"}
+_RECIPE = "_tfrl_recipe"  # An attribute of the outermost wrapper that `make_env` applied.
 
 
 @dataclasses.dataclass(frozen=True)
 class EnvRecipe:
-    """An environment factory that can be serialised: an id and its keyword arguments."""
+    """An environment factory that can be serialised: an id, its keyword arguments and wrappers."""
 
     id: str
     args: dict[str, Any] = dataclasses.field(default_factory=dict)
+    wrappers: Sequence[WrapperEntry] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "wrappers", check_wrappers(self.wrappers))
 
     def __call__(self) -> Env:
         if missing := withheld_names(self.args):
@@ -34,10 +45,22 @@ class EnvRecipe:
                 f"{self.id} was made with a secret that was not stored: {', '.join(missing)}. Pass "
                 f"it with --env-secret {missing[0]}=VARIABLE or --env-arg {missing[0]}=VALUE."
             )
-        return make_env(self.id, **self.args)
+        # Not through `make_env`: a file's argument called "wrappers" must not import anything.
+        return wrapping(self.wrappers)(_make(self.id, dict(self.args)))
+
+    def to_config(self) -> dict[str, object]:
+        """The recipe for a file that may be shared, without its secrets."""
+        wrappers = {"wrappers": shared_wrappers(self.wrappers)} if self.wrappers else {}
+        return {"id": self.id, "args": without_secrets(self.args), **wrappers}
 
 
-def make_env(id: str, **kwargs: Any) -> Env:
+def recipe_of(env: object) -> EnvRecipe | None:
+    """How `make_env` made `env`, if it applied wrappers and nothing has been put around them."""
+    found = getattr(env, "__dict__", {}).get(_RECIPE)
+    return found if isinstance(found, EnvRecipe) else None
+
+
+def make_env(id: str, *, wrappers: Sequence[WrapperEntry] = (), **kwargs: Any) -> Env:
     """Makes a Gymnasium environment in the way that tfrl does when it is given an id.
 
     Unlike `gymnasium.make`, it finds Gymnasium-Robotics and Atari ids without an import, and
@@ -47,20 +70,43 @@ def make_env(id: str, **kwargs: Any) -> Env:
 
     Args:
         id: A registered id such as `"CartPole-v1"`, or `"module:Id"` to import the module that
-            registers it first.
-        **kwargs: Passed to `gymnasium.make`: the environment's own arguments, `render_mode`,
-            `max_episode_steps` and so on. Fetch tasks also take `distance_threshold`, the distance
-            in metres within which the goal counts as reached. `disable_env_checker` defaults to
-            True.
+            registers it first. If that registers no such id, `"module:function"` names a function
+            or class that makes the environment.
+        wrappers: Subclasses of `gymnasium.Wrapper`, innermost first. Each is a dotted name, or
+            `{name: {keyword: value}}`. An agent that trains on the result stores them in its files
+            and exports, with the id and the arguments, if all of them are JSON data.
+        **kwargs: Passed to `gymnasium.make`, or to the function: the environment's own arguments,
+            `render_mode`, `max_episode_steps` and so on. Fetch tasks also take
+            `distance_threshold`, the distance in metres within which the goal counts as reached.
+            `disable_env_checker` defaults to True.
 
     Returns:
         A new `gymnasium.Env`, which the caller closes.
 
     Raises:
         TfrlError: If the id is unknown or outdated, a package that the environment needs is
-            missing, or its constructor does not take the arguments.
+            missing, a wrapper is unknown, or a constructor does not take its arguments.
     """
+    recipe = EnvRecipe(id, kwargs, wrappers)
+    env = wrapping(recipe.wrappers)(_make(id, dict(kwargs)))
+    if recipe.wrappers and _is_json([kwargs, recipe.wrappers]):
+        args = {key: x for key, x in kwargs.items() if (key, x) != ("render_mode", "human")}
+        setattr(env, _RECIPE, dataclasses.replace(recipe, args=args))
+    return env
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _make(id: str, kwargs: dict[str, Any]) -> Env:
     register_secrets(kwargs)
+    if function := find_function(id):
+        return _call_function(id, function, kwargs)
     spec = _find_spec(id)
     entry_point = str(spec.entry_point)
     if entry_point.startswith("gymnasium_robotics.") and (
@@ -72,9 +118,48 @@ def make_env(id: str, **kwargs: Any) -> Env:
     if threshold is not None and not (isinstance(threshold, int | float) and threshold > 0):
         raise TfrlError(f"distance_threshold must be a positive number; got {threshold!r}.")
     make = atari.make_game if atari.is_pixel_game(spec, kwargs) else gym.make
-    try:
+    with _explaining_failure(id, kwargs, entry_point):
         # Gymnasium's checker hides an old-style `step` behind warnings; tfrl checks that itself.
         env = make(spec.id, **{"disable_env_checker": True, **kwargs})
+    if threshold is not None:
+        env.unwrapped.set_wrapper_attr("distance_threshold", threshold)
+    return env
+
+
+def find_function(id: str) -> Callable[..., object] | None:
+    """What `module:function` names, unless that is a registered id. It imports the module."""
+    path, _, name = id.rpartition(":")
+    if not path:
+        return None
+    _import(path, f"Check the part of {id!r} before the colon, and Python's path.")
+    found = getattr(sys.modules.get(path), name, None) if name.isidentifier() else None
+    return found if callable(found) and name not in gym.registry else None
+
+
+def _call_function(id: str, function: Callable[..., object], kwargs: dict[str, Any]) -> Env:
+    """As with an id, `max_episode_steps` adds a time limit, unless the function takes it."""
+    try:
+        inspect.signature(function).bind_partial(max_episode_steps=1)
+        limit = None
+    except (TypeError, ValueError):
+        limit = kwargs.pop("max_episode_steps", None)
+    limit = limit if limit is None else check_integer("max_episode_steps", limit, 1)
+    with _explaining_failure(id, kwargs, ""):
+        env = function(**kwargs)
+    if not isinstance(env, gym.Env):
+        if isinstance(env, gym.vector.VectorEnv):
+            env.close()
+        raise TfrlError(
+            f"{id} must return one gymnasium.Env, of which tfrl makes `num_envs` copies; got "
+            f"a {type(env).__name__}."
+        )
+    return gym.wrappers.TimeLimit(env, limit) if limit else env
+
+
+@contextlib.contextmanager
+def _explaining_failure(id: str, kwargs: dict[str, Any], entry_point: str) -> Iterator[None]:
+    try:
+        yield
     except (gym.error.DependencyNotInstalled, ImportError) as error:
         extras = [extra for mark, extra in _EXTRAS.items() if mark in entry_point]
         remedy = "".join(f' Install tfrl with its "{extra}" extra.' for extra in extras)
@@ -89,15 +174,10 @@ def make_env(id: str, **kwargs: Any) -> Env:
     except OSError as error:  # Such as a simulator that refuses the connection.
         mark_as_environment_error(error, f"Raised by {id}, while it was being made.")
         raise
-    if threshold is not None:
-        env.unwrapped.set_wrapper_attr("distance_threshold", threshold)
-    return env
 
 
 def _find_spec(id: str) -> EnvSpec:
     module, _, name = id.rpartition(":")
-    if module:
-        _import(module, f"Check the part of {id!r} before the colon, and Python's path.")
     if name not in gym.registry:
         _import("gymnasium_robotics", "Reinstall tfrl, which depends on it.")
     if name not in gym.registry and (name.startswith("ALE/") or "NoFrameskip" in name):
@@ -107,6 +187,13 @@ def _find_spec(id: str) -> EnvSpec:
     spec = gym.registry.get(name)
     if spec is not None and not _needs_mujoco_py(spec):
         return spec
+    if module and name.isidentifier():
+        own = [key for key, value in vars(sys.modules[module]).items() if callable(value)]
+        ids = [key for key, spec in gym.registry.items() if spec.name == name]
+        raise TfrlError(
+            f"The module {module} has no function {name!r}, and registers no such id."
+            f"{did_you_mean(name, ids or [*own, *gym.registry])}"
+        )
     raise TfrlError(_unknown_id_message(name))
 
 
@@ -116,7 +203,9 @@ def _import(module: str, remedy: str) -> None:
     try:
         with contextlib.redirect_stderr(io.StringIO()) if noisy else contextlib.nullcontext():
             importlib.import_module(module)
-    except ImportError as error:
+    except (ImportError, TypeError) as error:  # TypeError: a relative name, such as "./task.py".
+        if isinstance(error, TypeError) and not module.startswith("."):
+            raise
         raise TfrlError(f"Could not import {module!r}: {error}. {remedy}") from error
 
 
@@ -139,7 +228,7 @@ def _unknown_id_message(id: str) -> str:
     usable = [name for name, spec in gym.registry.items() if not _needs_mujoco_py(spec)]
     return (
         f"No environment is registered as {id!r}.{did_you_mean(id, usable)} For one of your own, "
-        "write 'module:Id', where importing the module registers it."
+        "write 'module:Id', where importing the module registers it, or 'module:function'."
     )
 
 

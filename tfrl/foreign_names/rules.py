@@ -48,8 +48,9 @@ _LEFT_OUT = {
     ("use_sde", "sde_sample_freq", "use_sde_at_warmup", "use_expln"): (
         "Leave out {}: tfrl has no state-dependent exploration (gSDE)."
     ),
-    ("env_wrapper", "vec_env_wrapper", "frame_stack"): (
-        "Leave out {}: wrap the environment itself. Atari games come preprocessed and stacked."
+    ("vec_env_wrapper", "frame_stack"): (
+        "Leave out {}: wrap each environment, with `wrappers` such as "
+        "gymnasium.wrappers.FrameStackObservation. Atari games come preprocessed and stacked."
     ),
     ("device", "optimize_memory_usage", "stats_window_size", "online_sampling"): (
         "Leave out {}, which tfrl does not need."
@@ -59,6 +60,7 @@ _LEFT_OUT = {
     ),
 }
 _ACTIVATIONS = ("relu", "tanh", "elu", "gelu", "silu", "leaky_relu")
+_Wrapper = str | Mapping[str, object]  # A dotted name, alone or with its keywords.
 _Widths = Mapping[str, Sequence[int]]  # A `net_arch` by network: "pi", and "vf" or "qf".
 
 
@@ -202,6 +204,25 @@ def _polyak(t: Translation, name: str, value: float) -> None:
         t.convert(name, "policy_delay", 1)
 
 
+def _env_wrapper(t: Translation, name: str, value: _Wrapper | list[_Wrapper]) -> None:
+    kept: list[_Wrapper] = []
+    for entry in value if isinstance(value, list) else [value]:
+        (theirs,) = [entry] if isinstance(entry, str) else entry
+        ours = re.sub(r"^gym\.", "gymnasium.", theirs).replace("gym_minigrid.", "minigrid.")
+        if theirs.endswith((".AtariWrapper", ".Monitor")):
+            t.note(name, f"Leave out {theirs}, whose work tfrl does itself.")
+            continue
+        kept.append(ours if isinstance(entry, str) else {ours: entry[theirs]})
+        if (package := theirs.partition(".")[0]) in _WITH_TORCH:
+            t.note(name, f"{theirs} needs the package {package}, which imports PyTorch.")
+    if kept and "wrappers" in t.known:
+        t.convert(name, "wrappers", kept)
+    elif kept:
+        t.note(name, f"In tfrl, {name} is called `wrappers`, in a config and in tfrl.make_env.")
+    t.handled.add(name)
+
+
+_WITH_TORCH = ("rl_zoo3", "sb3_contrib", "stable_baselines3")
 _RATES = ("pi_lr", "actor_lr", "Q_lr", "critic_lr")
 _RULES: dict[str, Rule] = {
     "policy": _policy,
@@ -220,6 +241,7 @@ _RULES: dict[str, Rule] = {
     "replay_buffer_class": _buffer_class,
     **dict.fromkeys(("n_sampled_goal", "replay_k"), _relabel),
     "polyak": _polyak,
+    "env_wrapper": _env_wrapper,
     **pacing.RULES,
 }
 

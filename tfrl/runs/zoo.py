@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tfrl.configs import to_yaml
+from tfrl.envs.wrappers import shared_wrappers
 from tfrl.errors import TfrlError
 from tfrl.foreign_names import Formula, translate
 from tfrl.registry import AGENTS
@@ -42,6 +43,8 @@ def refuse_zoo_file(
     if agent is None and path.stem.lower() not in map(str.lower, AGENTS):
         raise TfrlError(f"{layout}. Say with --agent whose settings they are.")
     settings, notes = _converted(sections[key], agent_name(agent or path.stem))
+    if "wrappers" in settings:
+        settings["wrappers"] = shared_wrappers(settings["wrappers"])
     text = textwrap.indent(to_yaml({"env": env, **settings}), "    ")
     notes.append("What is not set comes from tfrl's preset, not from Stable-Baselines3's defaults.")
     raise TfrlError(
@@ -51,7 +54,7 @@ def refuse_zoo_file(
 
 
 def _converted(section: Mapping[str, object], agent: str) -> tuple[dict[str, object], list[str]]:
-    known = [*agent_class(agent).Hyperparameters.names(), "steps", "seed", "env_args"]
+    known = [*agent_class(agent).Hyperparameters.names(), "steps", "seed", "env_args", "wrappers"]
     values = {
         "n_envs": 1,
         **_SB3_DEFAULTS.get(agent, {}),
