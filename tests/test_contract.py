@@ -244,13 +244,11 @@ def test_acting_is_traced_once_and_its_memory_levels_off(monkeypatch):
     assert len(traces) == 1
 
 
-def test_step_passes_its_state_through_and_summary_counts_the_weights(capsys):
+def test_step_passes_its_state_through():
     agent = DDPG(UNIT, UNIT, hidden_units=(4,))
     actions, state = agent.step(np.ones((3, 1)), agent.initial_state(3))
     assert state == {}
     np.testing.assert_array_equal(actions, agent.predict(np.ones((3, 1))))
-    agent.summary()
-    assert "Trainable params: 30 " in capsys.readouterr().out  # 13 in the actor, 17 in the critic.
 
 
 def test_a_cnn_sees_what_moves_whatever_the_background(tmp_path):

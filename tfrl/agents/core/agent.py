@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl import presets
-from tfrl.agents.core import assignments, fast_path, networks, signatures, storage
+from tfrl.agents.core import assignments, fast_path, networks, signatures, storage, summary
 from tfrl.agents.core.overrides import Overrides
 from tfrl.agents.core.settings import AgentSettings
 from tfrl.checkpoints.store import worker_store
@@ -513,6 +513,19 @@ class Agent(Acts, keras.Model):
         if self._value is None:
             self._value = traced(self.value, input_specs(self.policy.observations, None))
         return np.array(self._value(self.policy.observations.batch(observations)))
+
+    def summary(
+        self, *, print_fn: Callable[[str], object] = print, expand_nested: bool = True
+    ) -> None:
+        """Prints the inputs, and each layer with the shapes of its output and its weights.
+
+        Args:
+            print_fn: It is called with each line.
+            expand_nested: If false, each network gets one row.
+        """
+        value = self.value if "critic_network" in self.network_names else None
+        for line in summary.lines(self, self.policy, value, expand_nested):
+            print_fn(line)
 
     def call(self, observations: object) -> object:
         """`predict` for tensors."""
