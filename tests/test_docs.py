@@ -38,12 +38,12 @@ def scratch(tmp_path, monkeypatch):
         sys.modules.pop(module, None)
 
 
-# The client's block needs a server, which the tutorial's test has.
+# The client's block needs a server, which the tutorial's test has. test_tuning.py runs a study.
 CODE = [
     pytest.param(code, id=page.name)
     for page in PAGES
     for code in blocks("python", page)
-    if "Client(" not in code
+    if "Client(" not in code and "tfrl.tune(" not in code
 ]
 
 

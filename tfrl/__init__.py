@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tfrl.envs.making import make_env
     from tfrl.memory.datasets import record
     from tfrl.memory.hindsight import Hindsight
+    from tfrl.runs.tuning.api import tune
     from tfrl.serving.client import Client
     from tfrl.settings import Linear
 
@@ -32,6 +33,7 @@ __all__ = [
     "make_env",
     "rank",
     "record",
+    "tune",
 ]
 
 _HOMES = {
@@ -40,6 +42,7 @@ _HOMES = {
     "Linear": "tfrl.settings",
     "make_env": "tfrl.envs.making",
     "record": "tfrl.memory.datasets",
+    "tune": "tfrl.runs.tuning.api",
 }
 
 

@@ -216,6 +216,12 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 def to_yaml(values: Mapping[str, object]) -> str:
     """YAML that `read_mapping` reads back as `values`. It refuses values beyond the limits."""
-    text = yaml.dump(dict(values), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    try:
+        text = yaml.dump(dict(values), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    except yaml.representer.RepresenterError as error:
+        kind = type(error.args[-1]).__name__
+        raise TfrlError(
+            f"A config holds numbers, text, lists and mappings, and one value is a {kind}."
+        ) from None
     _load(text, "the config that these settings make")
     return text

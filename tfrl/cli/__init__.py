@@ -77,6 +77,25 @@ def _parser() -> argparse.ArgumentParser:
         help="an environment variable to pass to --hosts",
     )
 
+    add = command("tune", "tune", "Search for better settings, and test them on fresh seeds.")
+    add("env", nargs="?", metavar="ENV", help="a Gymnasium id, module:Id or module:function")
+    add("--out", type=Path, required=True, metavar="DIR", help="the study's directory")
+    add("--trials", metavar="N", help="the trials in all, also over restarts (default: 30)")
+    add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: chosen for ENV)")
+    add("--steps", metavar="N", help="environment steps in a trial (default: the preset's)")
+    add("--ranges", type=Path, metavar="FILE", help="what to search (default: the agent's ranges)")
+    add("--range", **pairs | {"metavar": "KEY=RANGE"}, help="the same: LOW..HIGH, or [A,B,C]")
+    add("--config", type=Path, metavar="FILE", help="the defaults to start from, in YAML or JSON")
+    add("--set", **pairs, help="fix a setting in every trial")
+    add_env_arguments(add)
+    add("--metric", metavar="KEY", help="a validation score (default: success, or else return)")
+    add("--minimize", action="store_true", help="lower values of --metric are better")
+    add("--jobs", default=1, metavar="N", help="trials that run side by side (default: 1)")
+    add("--seed", metavar="S", help="decides the trials and their seeds (default: 0)")
+    add("--confirm-seeds", metavar="N", help="fresh seeds for testing the winner (default: 5)")
+    add("--no-pruning", action="store_true", help="train every trial to its end")
+    add("--resume", action="store_true", help="take what is not given from the study in --out")
+
     def policy_command(name: str, text: str, episodes: int) -> _AddArgument:
         add = command(name, name, text)
         add("path", metavar="PATH", help="a run, a .keras file, a SavedModel, or a server's URL")

@@ -13,11 +13,11 @@ def make_request(arguments: argparse.Namespace) -> planning.Request:
         agent=arguments.agent,
         steps=arguments.steps,
         seed=arguments.seed,
-        workers=arguments.workers,
+        workers=getattr(arguments, "workers", None),
         settings=parse_pairs(arguments.set, "--set"),
         env_args=given_arguments(arguments),
         config=arguments.config,
-        hosts=arguments.hosts,
+        hosts=getattr(arguments, "hosts", None),
         folder=arguments.out,
         resume=arguments.resume,
     )

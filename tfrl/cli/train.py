@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         if rank():
             from tfrl.runs.recorder import Recorder
 
-            training.fit(agent, plan, [Recorder(folder, None)])
+            training.fit(agent, plan, [Recorder(folder, None), training.checkpoint(plan)])
             return 0
         settings = {**plan.run, **agent.hyperparameters.model_dump(mode="json")}
         refuse_changes(plan.stored, settings, folder)
@@ -113,6 +113,7 @@ def _train_and_export(
         recorder,
         ProgressLog(folder / directory.PROGRESS),
         keras.callbacks.TensorBoard(folder / directory.TENSORBOARD, write_graph=False),
+        training.checkpoint(plan),
     ]
     try:
         with anchor.writing():

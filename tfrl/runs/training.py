@@ -1,44 +1,73 @@
 """Making and fitting the agent that a plan describes."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from tfrl import presets
 from tfrl.envs.opening import open_envs
+from tfrl.envs.spaces import Space
 from tfrl.errors import TfrlError
 from tfrl.runs import directory
 from tfrl.runs.agent_names import agent_class
 from tfrl.runs.planning import RUN_KEYS, Plan
-from tfrl.settings import unknown_settings
+from tfrl.settings import Config, Settings, unknown_settings
 
 if TYPE_CHECKING:
     from tfrl.agents.core.agent import Agent
     from tfrl.training.keras_callbacks import Callback
 
 
+@dataclasses.dataclass(frozen=True)
+class Blueprint:
+    """What an agent is made from, beside the settings that override the preset."""
+
+    kind: "type[Agent]"
+    observation_space: Space
+    action_space: Space
+    preset: Config
+
+    @classmethod
+    def of(cls, plan: Plan) -> Self:
+        kind = agent_class(plan.run["agent"])
+        known = [*kind.Hyperparameters.names(), *RUN_KEYS]
+        if problem := unknown_settings(plan.settings | {"steps": plan.run["steps"]}, known):
+            if set(plan.settings) <= set(agent_class("ppo").Hyperparameters.model_fields):
+                problem += " PPO takes these settings: add --agent ppo."
+            raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
+        with contextlib.closing(open_envs(plan.env, 1)) as envs:
+            preset = kind.preset(envs) if plan.uses_preset else {}
+        return cls(kind, envs.observation_space, envs.action_space, preset)
+
+    def checked(self, overrides: Config) -> Settings:
+        return self.kind.Hyperparameters.of(presets.override(self.preset, overrides))
+
+    def build(self, overrides: Config, seed: int) -> "Agent":
+        settings = presets.override(self.preset, overrides)
+        return self.kind(self.observation_space, self.action_space, seed=seed, **settings)
+
+
 def make_agent(plan: Plan) -> "Agent":
-    kind = agent_class(plan.run["agent"])
-    known = [*kind.Hyperparameters.names(), *RUN_KEYS]
-    if problem := unknown_settings(plan.settings | {"steps": plan.run["steps"]}, known):
-        if set(plan.settings) <= set(agent_class("ppo").Hyperparameters.model_fields):
-            problem += " PPO takes these settings: add --agent ppo."
-        raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
-    with contextlib.closing(open_envs(plan.env, 1)) as envs:
-        preset = kind.preset(envs) if plan.uses_preset else {}
-    settings = presets.override(preset, plan.settings)
-    return kind(envs.observation_space, envs.action_space, seed=plan.run["seed"], **settings)
+    return Blueprint.of(plan).build(plan.settings, plan.run["seed"])
 
 
-def fit(agent: "Agent", plan: Plan, callbacks: "Sequence[Callback]") -> None:
-    """Trains, with checkpoints in the run directory. It resumes from one that is there."""
-    from tfrl.callbacks import Checkpoint
-
+def fit(
+    agent: "Agent", plan: Plan, callbacks: "Sequence[Callback]", verbose: int | str = "auto"
+) -> None:
     agent.fit(
         plan.env,
         steps=plan.run["steps"],
         steps_per_epoch=plan.run["steps_per_epoch"],
         validation_episodes=plan.run["validation_episodes"],
-        callbacks=[*callbacks, Checkpoint(Path(plan.folder, directory.CHECKPOINTS))],
+        callbacks=callbacks,
+        verbose=verbose,
     )
+
+
+def checkpoint(plan: Plan) -> "Callback":
+    """With it, `fit` keeps checkpoints in the run directory, and resumes from one that is there."""
+    from tfrl.callbacks import Checkpoint
+
+    return Checkpoint(Path(plan.folder, directory.CHECKPOINTS))
