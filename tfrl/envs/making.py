@@ -54,6 +54,13 @@ class EnvRecipe:
         return {"id": self.id, "args": without_secrets(self.args), **wrappers}
 
 
+def is_same_task(id: str, other: str) -> bool:
+    """An id is the same with any module or none. A function's name, such as `make`, is not."""
+    (module, _, name), (other_module, _, other_name) = id.rpartition(":"), other.rpartition(":")
+    may_differ = name.isidentifier() and all((module, other_module)) and module != other_module
+    return name == other_name and not may_differ
+
+
 def recipe_of(env: object) -> EnvRecipe | None:
     """How `make_env` made `env`, if it applied wrappers and nothing has been put around them."""
     found = getattr(env, "__dict__", {}).get(_RECIPE)
