@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from tfrl import settings
 from tfrl.envs.credentials import filled_in, without_secrets
+from tfrl.envs.wrappers import shared_wrappers
 from tfrl.errors import warn
 
 
@@ -13,6 +14,10 @@ def refuse_changes(old: Mapping[str, object], new: Mapping[str, object], where: 
         first, second = _env_args(old), _env_args(new)
         old = {**old, "env_args": filled_in(first, second)}
         new = {**new, "env_args": filled_in(second, first)}
+    if "env" in old and "wrappers" in new:  # A run that lists none had none.
+        old, new = (
+            {**terms, "wrappers": shared_wrappers(terms.get("wrappers"))} for terms in (old, new)
+        )
     settings.refuse_changes(old, new, where)
 
 

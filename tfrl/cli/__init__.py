@@ -57,9 +57,14 @@ def _parser() -> argparse.ArgumentParser:
             **secret,
             help="the same, read from an environment variable and never stored",
         )
+        add(
+            "--wrapper",
+            **pairs | {"metavar": "NAME"},
+            help="a gymnasium.Wrapper's dotted name, or 'NAME: {KEY: VALUE}'; innermost first",
+        )
 
     add = command("train", "train", "Train an agent, and export its best policy.")
-    add("env", nargs="?", metavar="ENV", help="a Gymnasium id, or module:Id")
+    add("env", nargs="?", metavar="ENV", help="a Gymnasium id, module:Id or module:function")
     add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: chosen for ENV)")
     add("--steps", metavar="N", help="total environment steps (default: the preset's)")
     add("--seed", metavar="S", help="the random seed (default: 0)")
@@ -138,7 +143,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--to", type=Path, metavar="DIR", help="the folder of versions (default: savedmodel/)")
 
     add = command("check", "check", "Test an environment for faults that would prevent learning.")
-    add("env", metavar="ENV", help="a Gymnasium id, or module:Id")
+    add("env", metavar="ENV", help="a Gymnasium id, module:Id or module:function")
     add_env_arguments(add)
 
     add = command("install-horovod", "install_horovod", "Build Horovod, for several workers.")

@@ -11,6 +11,7 @@ from tfrl.envs.credentials import without_secrets
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.opening import EnvLike, as_recipe, is_env_instance
 from tfrl.envs.pitfalls import warn_of_pitfalls
+from tfrl.envs.wrappers import shared_wrappers
 from tfrl.errors import TfrlError
 from tfrl.export.interface import Acts
 from tfrl.policies.base import Policy
@@ -116,6 +117,7 @@ class Run:
             "workers": updater.replicas.size,
             "env": recipe and recipe.id,
             "env_args": recipe and without_secrets(recipe.args),
+            "wrappers": shared_wrappers(recipe and recipe.wrappers),
             **settings.model_dump(mode="json"),
             "num_envs": getattr(env, "num_envs", num_envs or settings.num_envs),
             "optimizers": [type(one).__name__ for one in updater.optimizer.optimizers],
