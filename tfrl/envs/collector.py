@@ -3,11 +3,12 @@
 import collections
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
+from tfrl.envs.attributes import Access, Change, ChangeLog, ChangeLogState, access_of
 from tfrl.envs.groups import SUCCESS_KEYS, EnvGroup, EpisodeSeeds, Info, Outcome, succeeded
 from tfrl.envs.info_keys import InfoKeys, InfoTotals, info_names
 from tfrl.envs.layout import ObservationLayout
@@ -90,6 +91,7 @@ class _CollectorState(TypedDict):
     returns: np.ndarray
     observation: Arrays
     reports_success: bool
+    changes: NotRequired[ChangeLogState]  # If any were made through `agent.envs`.
 
 
 class Collector:
@@ -122,6 +124,7 @@ class Collector:
         self._chosen_seeds, self._options = seeds, options
         self._info_keys = dict(info_keys or {})
         self.info_names: set[str] = set()  # Those seen, until all of `info_keys` are among them.
+        self.changes = ChangeLog()
         self.restart()
 
     @property
@@ -145,6 +148,8 @@ class Collector:
         self._recent_actions: collections.deque[np.ndarray] = collections.deque(
             maxlen=_MAX_KEPT_ACTIONS
         )
+        self._steps = 0
+        self.changes.restart()
         self._start_totals()
         seeds = EpisodeSeeds(
             self._root, list(self._numbers), self._stride, self._chosen_seeds, self._options
@@ -180,6 +185,7 @@ class Collector:
         rows, self.observation = outcome.rows, outcome.observation
         self.returns[rows] += outcome.reward
         self.lengths[rows] += 1
+        self._steps += 1
         if not self.reports_success:
             self.reports_success = not set().union(*outcome.infos).isdisjoint(SUCCESS_KEYS)
         if self._totals:
@@ -208,9 +214,21 @@ class Collector:
         episodes, self._episodes = self._episodes, []
         return episodes
 
+    def access(self, access: Access) -> list[object]:
+        """Applies `access` to every environment, and logs it if it may have changed them."""
+        results = self.group.access(access, range(self.group.size))
+        if access.kind != "get_attr":
+            has_result = any(result is not None for result in results)
+            self.changes.add(access, self._steps, has_result, self._oldest_step)
+        return results
+
+    @property
+    def _oldest_step(self) -> int:
+        return self._steps - int(self.lengths.max())
+
     def get_state(self) -> _CollectorState:
         """Environments cannot be stored, so this holds the seeds and actions that led here."""
-        return {
+        state: _CollectorState = {
             "root": self._root,
             "numbers": self._numbers,
             "actions": np.array(self._recent_actions),
@@ -219,16 +237,32 @@ class Collector:
             "observation": self.observation,
             "reports_success": self.reports_success,
         }
+        if any((changes := self.changes.get_state(self._oldest_step)).values()):
+            state["changes"] = changes
+        return state
 
     def set_state(self, state: _CollectorState) -> None:
-        """Repeats the saved actions. `has_reproduced_episodes` says if the result is the same."""
+        """Repeats the saved actions. `has_reproduced_episodes` says if the result is the same.
+
+        Changes to the environments are repeated too, each at its place before or in an episode.
+        """
         self._root, self._numbers = state["root"], list(state["numbers"])
-        self.restart()
         lengths, steps = state["lengths"], len(state["actions"])
         can_replay = self.group.seeds_each_episode and lengths.max() == steps
-        for step, actions in enumerate(state["actions"] if can_replay else ()):
-            self.active = lengths >= steps - step
-            self.step(actions)
+        log = state.get("changes", ChangeLogState(changes=[], lost=[]))
+        starts = steps - lengths if can_replay else np.full(len(lengths), np.inf)
+        later = collections.defaultdict[int, list[Change]](list)
+        for change in log["changes"]:
+            self._repeat(change, starts > change["step"])
+            later[change["step"]].append(change)
+        self.restart()
+        self.changes.set_state(log)
+        for step in range(steps + 1 if can_replay else 0):
+            self.active = starts <= step
+            for change in later[step]:
+                self._repeat(change, self.active)
+            if step < steps:
+                self.step(state["actions"][step])
         self.active = np.ones(self.group.size, bool)
         self.reports_success = state["reports_success"]
         now = [self.lengths, self.returns, *self.observation.values()]
@@ -237,6 +271,10 @@ class Collector:
         self.has_reproduced_episodes = (
             can_replay and not ended_early and all(map(np.array_equal, now, before))
         )
+
+    def _repeat(self, change: Change, where: np.ndarray) -> None:
+        if where.any():
+            self.group.access(access_of(change), np.flatnonzero(where).tolist())
 
     def abandon_episodes(self) -> None:
         """Abandons the current episodes and starts the next ones."""

@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from tfrl.envs.actions import ActionLayout
+from tfrl.envs.attributes import Access
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
@@ -82,6 +83,9 @@ class EnvGroup(Protocol):
         """Resets every environment. `seed(i)` gives the seed of environment i's next episode."""
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome: ...
+
+    def access(self, access: Access, rows: Sequence[int]) -> list[object]:
+        """Applies `access` to the environments `rows`, each on its own thread or process."""
 
     def example(self) -> Env | None:
         """One environment in this process, for access to its methods and its spec."""

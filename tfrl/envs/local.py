@@ -7,6 +7,7 @@ from typing import SupportsFloat, TypeVar
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
+from tfrl.envs.attributes import Access
 from tfrl.envs.groups import (
     Env,
     EpisodeSeeds,
@@ -128,6 +129,9 @@ class LocalGroup:
             self._current = with_rows(self._current, ended, self._reset_rows(ended))
         reward = np.array(rewards, np.float64)
         return Outcome(rows, reached, reward, terminated, truncated, list(infos), self._current)
+
+    def access(self, access: Access, rows: Sequence[int]) -> list[object]:
+        return self._each(lambda row: access.apply(wrapper_stack(self._envs[row]), row), rows)
 
     def example(self) -> Env:
         return self._envs[0]

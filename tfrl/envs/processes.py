@@ -15,7 +15,7 @@ import signal
 import subprocess
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cloudpickle
@@ -23,6 +23,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
+from tfrl.envs.attributes import Access
 from tfrl.envs.groups import Env, EpisodeSeeds, Outcome, SingleOrVectorEnv
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.local import LocalGroup
@@ -151,6 +152,24 @@ class ProcessGroup:
             concatenate(list(self._current.values())),
         )
 
+    def access(self, access: Access, rows: Sequence[int]) -> list[object]:
+        """One worker after another, so that an error leaves no reply unread."""
+        try:
+            parts = [cloudpickle.dumps(access.for_rows(worker.rows)) for worker in self._workers]
+        except Exception as error:
+            raise TfrlError(
+                f"The values for {access.name!r} cannot be sent to the environments' processes: "
+                f'{error}. Pass plain data, or use vectorization="serial".'
+            ) from error
+        results: list[object] = []
+        for worker, part in zip(self._workers, parts, strict=True):
+            first, stop = worker.rows.start, worker.rows.stop
+            worker.send("access", part, [row - first for row in rows if first <= row < stop])
+            results += worker.receive("access")
+        if self._needs_spare and access.kind != "get_attr" and 0 in rows:
+            self._spare.access(access, [0])  # Its compute_reward must stay that of environment 0.
+        return results
+
     def example(self) -> Env | None:
         return self._spare.example()
 
@@ -189,6 +208,8 @@ def serve() -> None:
                 if method == "open":
                     group, result = _open(*arguments), None
                 else:
+                    if method == "access":
+                        arguments = pickle.loads(arguments[0]), arguments[1]
                     result = getattr(group, method)(*arguments)
                 reply = cloudpickle.dumps((result, None))
             except TfrlError as error:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
+from tfrl.envs.attributes import Access
 from tfrl.envs.groups import Env, EnvGroup, EpisodeSeeds, Outcome, SingleOrVectorEnv
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.local import LocalGroup
@@ -131,6 +132,9 @@ class PinnedGroup:
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
         return self.thread.call(lambda: self._inner.step(actions, active))
+
+    def access(self, access: Access, rows: Sequence[int]) -> list[object]:
+        return self.thread.call(lambda: self._inner.access(access, rows))
 
     def example(self) -> Env | None:
         return self._inner.example()

@@ -1,13 +1,15 @@
 """Adapting a Gymnasium VectorEnv to the interface of a group."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from tfrl.envs.actions import ActionLayout
+from tfrl.envs.attributes import Access, copied
 from tfrl.envs.groups import (
     Env,
     EpisodeSeeds,
@@ -21,7 +23,7 @@ from tfrl.envs.groups import (
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.mask_reading import MaskReader, mask_method, no_mask
 from tfrl.envs.masks import MASK, MASK_METHOD
-from tfrl.envs.spaces import Arrays, select_rows
+from tfrl.envs.spaces import Arrays, is_goal_space, select_rows
 from tfrl.envs.watchdog import call_with_watchdog, close_quietly
 from tfrl.errors import TfrlError, mark_as_environment_error
 
@@ -181,6 +183,36 @@ class VectorGroup:
                 f"one for each environment; got {info!r}."
             )
         return [snapshot(one) for one in info]
+
+    def access(self, access: Access, rows: Sequence[int]) -> list[object]:
+        """`rows` are all, as a VectorEnv's episodes are never replayed one by one."""
+        inner, example = self._env.unwrapped, self.example()
+        if example is None or not example.has_wrapper_attr(access.name):
+            return self._access_as_whole(access)
+        if hasattr(inner, "envs"):
+            return [access.apply(wrapper_stack(inner.envs[row]), row) for row in rows]
+        if not isinstance(inner, AsyncVectorEnv):
+            return self._access_as_whole(access)
+        if access.kind != "get_attr" and is_goal_space(self.observation_space):
+            access.apply(wrapper_stack(example), 0)  # Hindsight calls this one's compute_reward.
+        name = f"`{access.name}` of the VectorEnv"
+        if access.kind == "set_attr":
+            call_with_watchdog(name, inner.set_attr, access.name, list(access.args))
+            return [None] * self.size
+        return list(call_with_watchdog(name, inner.call, access.name, *access.args, **access.kwargs))
+
+    def _access_as_whole(self, access: Access) -> list[object]:
+        """For an attribute of the VectorEnv itself, which all its environments share."""
+        if access.kind == "set_attr" and not all(
+            data_equivalence(value, access.args[0], exact=True) for value in access.args
+        ):
+            access.find_owner(self.wrapper_stack())
+            raise TfrlError(
+                f"{type(self._env.unwrapped).__name__} has one {access.name!r} for all its "
+                "environments. Give set_attr one value, such as an array."
+            )
+        result = access.apply(self.wrapper_stack(), 0)
+        return [copied(result) for _ in range(self.size)]
 
     def example(self) -> Env | None:
         inner = self._env.unwrapped
