@@ -3,7 +3,7 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import FrameType
 
 _received: list[int] = []
@@ -25,12 +25,12 @@ def _hold(number: int, frame: FrameType | None) -> None:
 
 
 @contextlib.contextmanager
-def deferred() -> Iterator[None]:
+def deferred(numbers: Sequence[int] = (signal.SIGINT, signal.SIGTERM)) -> Iterator[None]:
     """Python lets only its main thread do this. A signal that was being ignored still is."""
     is_main = threading.current_thread() is threading.main_thread()
     before = {
         number: signal.signal(number, _hold)
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in numbers
         if is_main and signal.getsignal(number) not in (signal.SIG_IGN, None)
     }
     try:
@@ -41,3 +41,12 @@ def deferred() -> Iterator[None]:
         for number, handler in before.items():
             signal.signal(number, handler)
         _received.clear()
+
+
+def deferred_ctrl_c() -> contextlib.AbstractContextManager[None]:
+    """For a run with nothing to save, which must still not be left in the middle of an update.
+
+    A handler of the user's own stays, and so does SIGTERM's.
+    """
+    is_default = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    return deferred([signal.SIGINT]) if is_default else contextlib.nullcontext()

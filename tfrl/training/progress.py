@@ -2,8 +2,10 @@
 
 import collections
 import contextlib
+import importlib.util
 import math
 import sys
+from collections.abc import Iterator, Sequence
 from typing import Never
 
 import keras
@@ -13,6 +15,7 @@ from tfrl.errors import TfrlError
 from tfrl.training.logs import Logs
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {rate_noinv_fmt}, {remaining} left{postfix}"
+_WIDGET = _BAR.replace("|{bar}|", "{bar}")
 _RECENT_ROUNDS = 10
 
 
@@ -21,8 +24,46 @@ def progress_callbacks(verbose: int | str) -> list[keras.callbacks.Callback]:
     if verbose not in ("auto", 0, 1, 2):
         raise TfrlError(f'verbose must be "auto", 0, 1 or 2; got {verbose!r}.')
     if verbose == "auto":
-        verbose = 1 if sys.stdout.isatty() or "ipykernel" in sys.modules else 2
+        verbose = 1 if sys.stdout.isatty() or _in_notebook() else 2
     return [Progress(show_bar=verbose == 1)] if verbose else []
+
+
+@contextlib.contextmanager
+def closing_bars(callbacks: Sequence[keras.callbacks.Callback]) -> Iterator[None]:
+    """After an error or an interrupt, no `on_train_end` does that."""
+    try:
+        yield
+    finally:
+        for callback in callbacks:
+            if isinstance(callback, Progress):
+                callback.on_train_end()
+
+
+def _in_notebook() -> bool:
+    """Whether a Jupyter kernel runs this. Importing ipykernel, as some packages do, starts none."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
+def _new_bar(total: int, is_shown: bool) -> "tqdm[Never]":
+    """The whole run's speed, validation included, predicts its end best, hence no smoothing."""
+    if is_shown and _in_notebook() and importlib.util.find_spec("ipywidgets"):
+        from tqdm.notebook import tqdm_notebook
+
+        return tqdm_notebook(
+            total=total, unit=" steps", bar_format=_WIDGET, mininterval=0.25, smoothing=0
+        )
+    return tqdm(
+        total=total,
+        unit=" steps",
+        bar_format=_BAR,
+        file=sys.stdout,
+        leave=False,
+        dynamic_ncols=True,
+        mininterval=0.25,
+        smoothing=0,
+        delay=0 if is_shown else math.inf,
+    )
 
 
 class Progress(keras.callbacks.Callback):
@@ -30,7 +71,7 @@ class Progress(keras.callbacks.Callback):
 
     def __init__(self, show_bar: bool) -> None:
         super().__init__()
-        self._show_bar = show_bar
+        self._show_bar, self._has_bar = show_bar, False
         self._recent: collections.deque[dict[str, float]] = collections.deque(maxlen=_RECENT_ROUNDS)
 
     def on_train_begin(self, logs: object = None) -> None:
@@ -41,17 +82,7 @@ class Progress(keras.callbacks.Callback):
             self._has_bar, self._clock = True, self.params["clock"]
             self._total: int = self.params["total_steps"]
             self._first_step = getattr(self.model, self._clock)
-            self._bar: tqdm[Never] = tqdm(
-                total=self._total,
-                unit=" steps",
-                bar_format=_BAR,
-                file=sys.stdout,
-                leave=False,
-                dynamic_ncols=True,
-                mininterval=0.25,
-                smoothing=0,  # The whole run's speed, validation included, predicts its end best.
-                delay=0 if self._show_bar else math.inf,
-            )
+            self._bar = _new_bar(self._total, self._show_bar)
         self._epoch = f"Epoch {epoch + 1}/{self.params['epochs']}"
         self._bar.set_description_str(self._epoch, refresh=False)
 
@@ -83,6 +114,7 @@ class Progress(keras.callbacks.Callback):
 
     def on_train_end(self, logs: object = None) -> None:
         if self._has_bar:
+            self._has_bar = False
             self._bar.close()
 
 
