@@ -1,15 +1,17 @@
 """Input validation inside an export's graph. TF Serving does none, and the others little."""
 
+import functools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
 
-from tfrl.export.graph import PolicyGraph
+from tfrl.export.graph import Graph
 from tfrl.policies.encoding import Tensors
 
 
-def checked(inputs: Tensors, graph: PolicyGraph) -> Tensors:
+def checked(inputs: Tensors, graph: Graph) -> Tensors:
     """`inputs`, in a graph that fails with INVALID_ARGUMENT if one does not fit."""
     inputs = {name: tf.ensure_shape(x, graph.specs[name].shape) for name, x in inputs.items()}
     if len(inputs) > 1:  # One row would be broadcast against many.
@@ -24,7 +26,34 @@ def checked(inputs: Tensors, graph: PolicyGraph) -> Tensors:
     return inputs
 
 
-def _discrete_conditions(inputs: Tensors, graph: PolicyGraph) -> Iterator[tuple[tf.Tensor, str]]:
+def guarded(outputs: Tensors, inputs: Tensors, graph: Graph, *, check_shapes: bool) -> Tensors:
+    """`outputs`, in a graph that fails if an input does not fit, in a runtime without assertions.
+
+    Each output is gathered from a list of one, at an index that bad input puts out of range.
+    """
+    conditions = [tf.reduce_all(is_valid) for is_valid, _ in _discrete_conditions(inputs, graph)]
+    floats = [
+        x if x.shape.rank == 2 else tf.reshape(x, [-1, math.prod(x.shape[1:])])
+        for x in inputs.values()
+        if x.dtype.is_floating and math.prod(x.shape[1:])
+    ]
+    if floats:  # Each operation costs a microsecond, and one sum shows any NaN or infinity.
+        conditions.append(tf.abs(tf.reduce_sum(tf.concat(floats, 1))) < np.inf)
+    if check_shapes:
+        shapes = tf.concat([tf.shape(x) for x in inputs.values()], 0)
+        sizes = np.array([-1 if n is None else n for x in graph.specs.values() for n in x.shape])
+        expected = tf.where(sizes < 0, shapes[0], sizes.astype(np.int32))
+        conditions.append(tf.reduce_all(shapes == expected))
+    if not conditions:
+        return outputs
+    index = tf.where(functools.reduce(tf.logical_and, conditions), 0, 1)
+    return {
+        key: tf.gather(tf.expand_dims(x, 0), index, name="invalid_input")
+        for key, x in outputs.items()
+    }
+
+
+def _discrete_conditions(inputs: Tensors, graph: Graph) -> Iterator[tuple[tf.Tensor, str]]:
     """Tensors that must be true everywhere, each with what is wrong otherwise."""
     mask = graph.observations.mask_format
     for name, leaf in graph.leaves.items():

@@ -142,6 +142,14 @@ class Acts:
     def _checked_step(
         self, observation: Arrays, state: object, deterministic: bool
     ) -> tuple[Arrays, Arrays]:
+        arrays = self._checked_state(observation, state)
+        # JSON loses an empty batch's shape, and some kernels reject one.
+        if not len(next(iter(observation.values()))):
+            return _empty_batch(self._layouts()[1].leaves), arrays
+        return self._respond(observation, arrays, deterministic)
+
+    def _checked_state(self, observation: Arrays, state: object) -> Arrays:
+        """`state` in its own dtypes, or the initial one for None, once both arguments pass."""
         for name, array in observation.items():
             if array.dtype.kind == "f" and not np.isfinite(array).all():
                 raise TfrlError(
@@ -163,9 +171,7 @@ class Acts:
                 raise TfrlError(
                     f"The state {key!r} holds NaN or infinity. Start again from `initial_state`."
                 )
-        if not count:  # JSON loses an empty batch's shape, and some kernels reject one.
-            return _empty_batch(self._layouts()[1].leaves), arrays
-        return self._respond(observation, arrays, deterministic)
+        return arrays
 
 
 def _empty_batch(leaves: Sequence[Leaf]) -> Arrays:

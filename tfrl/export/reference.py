@@ -3,15 +3,13 @@
 import itertools
 from collections.abc import Sequence
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from tfrl.envs.spaces import Arrays, concatenate, select_rows
 from tfrl.errors import TfrlError
 from tfrl.export.exported import named_state
-from tfrl.export.graph import PolicyGraph
-from tfrl.policies.base import Policy
+from tfrl.export.graph import Graph
 
 _BATCHES = (3, 32, 1)  # In an order that makes a runtime both grow and shrink its buffers.
 _STEPS = 4  # For a policy with state. The first step, from zeros, misses recurrent weights.
@@ -23,9 +21,9 @@ _ROWS_PER_TIE = 32  # In so many rows, rounding may flip one argmax.
 class Reference:
     """Each call has the state that the live policy reached, so that one tie spoils only one row."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._graph, rows = PolicyGraph(policy), sum(_BATCHES)
-        state = named_state(policy.initial_state(rows))
+    def __init__(self, graph: Graph) -> None:
+        self._graph, rows = graph, sum(_BATCHES)
+        state = named_state(graph.initial_state(rows))
         steps = _STEPS if state else 1
         examples, inputs, outputs = self._graph.example_inputs(steps * rows), [], []
         for first in range(0, steps * rows, rows):
@@ -36,14 +34,13 @@ class Reference:
         ends = itertools.pairwise(itertools.accumulate(_BATCHES * steps, initial=0))
         self._rows = [slice(*pair) for pair in ends]
         self.calls = [select_rows(self._inputs, rows) for rows in self._rows]
-        radii = {part.leaf.name: np.maximum(1, part.radius) for part in policy.actions.parts}
+        radii = {part.leaf.name: np.maximum(1, part.radius) for part in graph.actions.parts}
         self._units = {
             name: np.maximum(radii.get(name, 1), np.abs(live))
             for name, live in self._expected.items()
             if live.dtype.kind == "f"
         }
-        weights = {weight.path: np.asarray(weight) for weight in policy.trainable_weights}
-        for name, array in (weights | self._expected).items():
+        for name, array in (graph.weights() | self._expected).items():
             if not np.isfinite(array).all():
                 raise TfrlError(
                     f"The policy's {name!r} holds NaN or infinity, so nothing was written. "
@@ -95,11 +92,12 @@ class Reference:
     def _rounding_error(self) -> float:
         """How far rounding moves the outputs. Large inputs that are not normalised amplify it."""
         rng = np.random.default_rng(0)
-        nudged = [
-            (weight, np.asarray(weight) * rng.uniform(1 - _ROUNDING, 1 + _ROUNDING, weight.shape))
-            for weight in self._graph.policy.trainable_weights
-        ]
-        with keras.StatelessScope(nudged):
+
+        def nudged(weight: np.ndarray) -> np.ndarray:
+            factors = rng.uniform(1 - _ROUNDING, 1 + _ROUNDING, weight.shape)
+            return np.asarray(weight * factors, weight.dtype)
+
+        with self._graph.fixed_weights(nudged):
             errors, is_flipped = self._errors(self._live(self._inputs))
         return 4 * float(errors[~is_flipped].max(initial=0))
 

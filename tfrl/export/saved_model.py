@@ -12,7 +12,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 from tfrl.envs import spaces
 from tfrl.errors import TfrlError
 from tfrl.export.exported import DEFAULT, DESCRIBE, METADATA, SAMPLE, WARMUP
-from tfrl.export.graph import PolicyGraph, describe, layer_in
+from tfrl.export.graph import PolicyGraph
 from tfrl.export.input_checks import checked
 from tfrl.export.paths import glob_safe_link
 from tfrl.files import sync_folder
@@ -23,7 +23,8 @@ from tfrl.policies.encoding import Tensors
 def write_policy(policy: Policy, path: Path, metadata: Mapping[str, object]) -> None:
     """Writes the SavedModel. The policy's spaces and signatures are added to `metadata`."""
     acting = [DEFAULT, SAMPLE] if policy.is_stochastic else [DEFAULT]
-    graph, text = PolicyGraph(policy), describe(policy, metadata, [*acting, DESCRIBE])
+    graph = PolicyGraph(policy)
+    text = graph.describe(metadata, [*acting, DESCRIBE])
     archive = keras.export.ExportArchive()
     for name in acting:
         _add_signature(archive, name, graph)
@@ -37,8 +38,8 @@ def write_policy(policy: Policy, path: Path, metadata: Mapping[str, object]) -> 
     (path / METADATA).write_text(text, encoding="utf-8")
     with glob_safe_link(path) as link:
         archive.write_out(str(link), verbose=False)
-        _write_warmup(link / WARMUP, acting, example_inputs(policy, 1))
-    _check_operations(path, policy)
+        _write_warmup(link / WARMUP, acting, graph.example_inputs(1))
+    _check_operations(path, graph)
     _sync(path)
 
 
@@ -85,7 +86,7 @@ def read_graph(path: Path) -> meta_graph_pb2.MetaGraphDef:
     return model.meta_graphs[0]
 
 
-def _check_operations(path: Path, policy: Policy) -> None:
+def _check_operations(path: Path, graph: PolicyGraph) -> None:
     """Refuses what loads in Python, and then fails in a server."""
     for function in read_graph(path).graph_def.library.function:
         for node in function.node_def:
@@ -96,7 +97,7 @@ def _check_operations(path: Path, policy: Policy) -> None:
                 cause, remedy = "needs XLA, which TF Serving turns off", "Remove jit_compile=True"
             else:
                 continue
-            where = layer_in(node.name, policy) or f"{node.name!r} in one of its networks"
+            where = graph.layer_in(node.name) or f"{node.name!r} in one of its networks"
             raise TfrlError(
                 f"The policy cannot be served: {where} {cause}. {remedy}. `save` still works."
             )

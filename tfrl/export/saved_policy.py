@@ -1,5 +1,7 @@
 """A SavedModel on disk, run through its signatures in this process."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +9,10 @@ import tensorflow as tf
 
 from tfrl.envs.spaces import Arrays
 from tfrl.errors import TfrlError
-from tfrl.export.exported import METADATA, ExportedPolicy
+from tfrl.export.exported import DEFAULT, METADATA, ExportedPolicy
+from tfrl.export.graph import Change, Graph
 from tfrl.export.paths import glob_safe_link
+from tfrl.policies.encoding import Tensors
 
 
 class SavedPolicy(ExportedPolicy):
@@ -28,3 +32,30 @@ class SavedPolicy(ExportedPolicy):
         tensors = {name: tf.constant(array) for name, array in inputs.items()}
         results = self._model.signatures[signature](**tensors)
         return {name: np.asarray(results[name]) for name in outputs}
+
+
+class SavedGraph(Graph):
+    """A SavedModel's default signature, for converting it without the agent that made it."""
+
+    def __init__(self, saved: SavedPolicy) -> None:
+        super().__init__(*saved._layouts(), saved.initial_state, saved.is_recurrent)
+        self._saved, self._function = saved, saved._model.signatures[DEFAULT]
+
+    def __call__(self, inputs: Tensors) -> Tensors:
+        return dict(self._function(**inputs))
+
+    def weights(self) -> Arrays:
+        return {x.name: x.numpy() for x in self._function.trainable_variables}
+
+    @contextlib.contextmanager
+    def fixed_weights(self, change: Change = np.asarray) -> Iterator[None]:
+        with tf.init_scope():
+            originals = [(x, x.numpy()) for x in self._function.trainable_variables]
+            for variable, value in originals:
+                variable.assign(change(value))
+        try:
+            yield
+        finally:
+            with tf.init_scope():
+                for variable, value in originals:
+                    variable.assign(value)

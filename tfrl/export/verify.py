@@ -15,6 +15,7 @@ from tfrl.envs.spaces import Arrays
 from tfrl.errors import TfrlError, warn
 from tfrl.export import runner
 from tfrl.export.exported import DEFAULT, SAMPLE
+from tfrl.export.graph import PolicyGraph
 from tfrl.export.paths import glob_safe_link
 from tfrl.export.reference import Reference
 from tfrl.export.saved_model import read_graph
@@ -25,7 +26,7 @@ CPP, PYTHON = "TensorFlow's C++ runtime, with XLA off", "a Python process withou
 
 def verify(policy: Policy, path: Path) -> str:
     """Returns the runtime in which the export ran."""
-    reference = Reference(policy)
+    reference = Reference(PolicyGraph(policy))
     replies, runtime = _run_calls(path, reference.calls)
     reference.check([_under(DEFAULT, reply) for reply in replies], runtime)
     return runtime
