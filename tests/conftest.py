@@ -1,3 +1,5 @@
+import os
+
 import hypothesis
 import pytest
 
@@ -5,6 +7,7 @@ import tfrl
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime otherwise reports its use to Microsoft.
 
 
 @pytest.fixture(scope="session", autouse=True)

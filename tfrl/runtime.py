@@ -18,7 +18,7 @@ _PACKAGES = (
 
 
 @contextlib.contextmanager
-def _captured_stderr() -> Iterator[None]:
+def captured_stderr() -> Iterator[None]:
     """Captures file descriptor 2, which C++ code writes to, and prints it only after a failure."""
     try:
         original = os.dup(2)
@@ -43,7 +43,7 @@ def load_tensorflow() -> None:
     """Imports TensorFlow and Keras; quietly, unless `TF_CPP_MIN_LOG_LEVEL` is 0."""
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0"
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-    with _captured_stderr() if quiet else contextlib.nullcontext():
+    with captured_stderr() if quiet else contextlib.nullcontext():
         import keras
         import tensorflow as tf
 

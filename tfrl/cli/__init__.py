@@ -137,10 +137,25 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     add = command(
-        "export", "export", "Verify a policy, and publish it as the next version to serve."
+        "export", "export", "Verify a policy, and write it for TF Serving, ONNX Runtime or LiteRT."
     )
-    add("path", type=Path, metavar="PATH", help="a run directory (its best policy) or .keras file")
-    add("--to", type=Path, metavar="DIR", help="the folder of versions (default: savedmodel/)")
+    add(
+        "path",
+        type=Path,
+        metavar="PATH",
+        help="a run, a .keras file, or a SavedModel to convert",
+    )
+    add(
+        "--format",
+        metavar="NAME",
+        help="tf_saved_model (the default), onnx or litert; --to X.onnx or X.tflite implies it",
+    )
+    add(
+        "--to",
+        type=Path,
+        metavar="PATH",
+        help="the folder of versions (default: savedmodel/), or the ONNX or LiteRT file",
+    )
 
     add = command("check", "check", "Test an environment for faults that would prevent learning.")
     add("env", metavar="ENV", help="a Gymnasium id, module:Id or module:function")

@@ -14,7 +14,7 @@ from tfrl.serving.versions import check_folder
 
 
 def run(arguments: argparse.Namespace) -> None:
-    format = choose_format(arguments.to or Path(), getattr(arguments, "format", None))
+    format = choose_format(arguments.to or Path(), arguments.format)
     if given := file_format(arguments.path):
         raise TfrlError(
             f"{arguments.path} is a finished {FILES[given].title} export. Name the run or the "

@@ -15,7 +15,7 @@ from tfrl.export.readers import READERS
 from tfrl.export.reference import Reference
 from tfrl.ops.internals import ConcreteFunction
 from tfrl.policies.encoding import Tensors
-from tfrl.runtime import _captured_stderr
+from tfrl.runtime import captured_stderr
 
 _REFUSED = {
     "PyFunc": "calls Python, through tf.numpy_function or tf.py_function",
@@ -37,7 +37,7 @@ def convert(graph: Graph, format: FileFormat, metadata: Mapping[str, object]) ->
     else:
         from tfrl.export.litert_file import serialize
     names, failure = list(function.structured_outputs), None
-    with _captured_stderr():  # A converter that fails prints the whole graph.
+    with captured_stderr():  # A converter that fails prints the whole graph.
         try:
             model = serialize(function, graph.describe(metadata))
             served = READERS[format]("the new export", model)

@@ -26,6 +26,7 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import EnvLike, as_recipe, open_envs
 from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
+from tfrl.export.formats import Format
 from tfrl.export.interface import Acts
 from tfrl.files import PathLike, check_format
 from tfrl.networks.statistics import ReturnScale, RewardScale
@@ -539,14 +540,24 @@ class Agent(Acts, keras.Model):
 
     # Exporting and saving.
 
-    def export(self, filepath: PathLike) -> None:
-        """Writes the policy alone as a SavedModel: raw observations in, actions out.
+    def export(self, filepath: PathLike, format: Format | None = None) -> None:
+        """Writes the policy alone: raw observations in, actions out.
+
+        It is first run in the format's own runtime, and must give this agent's actions. It
+        replaces an earlier export at `filepath`, and nothing else.
 
         Args:
-            filepath: The directory to write. For TF Serving, its last part is a version number.
+            filepath: The file to write, or a SavedModel's directory. For TF Serving, its last
+                part is a version number.
+            format: "tf_saved_model", "onnx" or "litert". By default a name that ends in .onnx or
+                .tflite chooses its format, and any other gives a SavedModel.
+
+        Raises:
+            TfrlError: If a layer cannot be converted, or the export's actions differ. Nothing is
+                written then.
         """
         if rank() == 0:
-            export_policy(self.policy, filepath, self.export_metadata())
+            export_policy(self.policy, filepath, self.export_metadata(), format)
 
     def publish(self, directory: PathLike) -> Path | None:
         """Exports as the next version in `directory`, for TF Serving, and returns its path.
