@@ -136,7 +136,7 @@ for _kind, _pattern, _first in [
 
 
 def is_env_argument(key: str) -> bool:
-    return key.partition(".")[0] == "env_args"
+    return key.partition(".")[0] in ("env_args", "wrappers")
 
 
 def _check_keys(keys: list[yaml.Node]) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from tfrl.cli.environments import given_arguments
+from tfrl.cli.environments import given_arguments, given_wrappers
 from tfrl.runs import planning
 from tfrl.runs.values import parse_pairs
 
@@ -16,6 +16,7 @@ def make_request(arguments: argparse.Namespace) -> planning.Request:
         workers=getattr(arguments, "workers", None),
         settings=parse_pairs(arguments.set, "--set"),
         env_args=given_arguments(arguments),
+        wrappers=given_wrappers(arguments),
         config=arguments.config,
         hosts=getattr(arguments, "hosts", None),
         folder=arguments.out,

@@ -48,6 +48,7 @@ def _shared_flags(arguments: argparse.Namespace) -> list[str]:
     single = {name: getattr(arguments, name) for name in ("agent", "steps", "config")}
     flags += [f"--{name}={value}" for name, value in single.items() if value is not None]
     flags += [f"--set={pair}" for pair in arguments.set]
+    flags += [f"--wrapper={text}" for text in arguments.wrapper]
     flags += [f"--env-secret={pair}" for pair in arguments.env_secret]
     return [*flags, *(f"--env-arg={pair}" for pair in arguments.env_arg)]
 

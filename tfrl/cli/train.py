@@ -20,6 +20,7 @@ from tfrl.distribute.launching import launch, own_command
 from tfrl.distribute.place import place, rank
 from tfrl.envs.credentials import filled_in, for_own_use
 from tfrl.envs.modules import make_importable
+from tfrl.envs.wrappers import wrapper_names
 from tfrl.errors import TfrlError
 from tfrl.files import reporting_full_disk
 from tfrl.runs import config, directory, training
@@ -73,7 +74,7 @@ def _plan_from_rank_zero(arguments: argparse.Namespace) -> Plan:
         plan = Plan(**yaml.safe_load(group.gather(text)[0]))
     # The network is not encrypted, so each worker reads --env-secret for itself.
     plan.run["env_args"] = filled_in(plan.run["env_args"], given_secrets(arguments))
-    make_importable(plan.env.id)
+    make_importable(plan.env.id, wrapper_names(plan.env.wrappers))
     return plan
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tfrl.checkpoints.store import worker_store
 from tfrl.configs import to_yaml
 from tfrl.envs.credentials import find_secrets, for_own_use, withheld_names
+from tfrl.envs.wrappers import wrapper_keywords
 from tfrl.errors import TfrlError
 from tfrl.files import atomic_write, check_format
 from tfrl.runs import directory
@@ -61,6 +62,7 @@ def read_for_resuming(folder: Path) -> ConfigFile:
     terms = state["terms"]
     stored = {key: terms[key] for key in _FROM_CHECKPOINT} | state["settings"]
     stored |= {"agent": str(terms["agent"]).lower(), "env_args": state["env_args"]}
+    stored["wrappers"] = terms.get("wrappers", [])
     stored |= {} if state["total_steps"] is None else {"steps": state["total_steps"]}
     if config is None:
         note(f"{path} is missing or damaged, so the settings are the checkpoint's.")
@@ -75,6 +77,7 @@ def write(folder: Path, settings: Config, made_with: Mapping[str, object]) -> No
     config = {"format_version": FORMAT_VERSION, **settings, "made_with": dict(made_with)}
     config["env_args"] = env_args
     secrets = [name for name, _ in find_secrets(env_args) if name not in withheld_names(env_args)]
+    secrets += [name for name, _ in find_secrets(wrapper_keywords(settings.get("wrappers")))]
     text = to_yaml(config)
     if path.is_file() and path.stat().st_size and read_if_intact(folder) is None:
         _back_up(path)

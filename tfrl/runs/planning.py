@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
@@ -13,12 +14,13 @@ from tfrl.envs.credentials import filled_in, register_secrets
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.modules import make_importable
 from tfrl.envs.opening import open_envs
+from tfrl.envs.trust import check_env_id, trusted_wrappers
+from tfrl.envs.wrappers import WrapperEntry, check_wrappers
 from tfrl.errors import TfrlError
 from tfrl.runs import config, directory
 from tfrl.runs.agent_names import agent_name
 from tfrl.runs.config import ConfigFile
 from tfrl.runs.notes import note
-from tfrl.runs.trust import check_env_id
 from tfrl.runs.values import parse_number
 from tfrl.runs.zoo import refuse_zoo_file
 from tfrl.settings import Config, merge
@@ -37,6 +39,7 @@ class Request:
     seed: int | str | None = None
     workers: int | str | None = None
     env_args: Config = dataclasses.field(default_factory=dict)
+    wrappers: Sequence[WrapperEntry] = ()  # Merged into those of the config or the resumed run.
     settings: Config = dataclasses.field(default_factory=dict)
     config: Path | None = None
     hosts: str | None = None  # As NAME:SLOTS,...
@@ -49,6 +52,7 @@ class RunSettings(TypedDict):
 
     env: str
     env_args: Config
+    wrappers: list[WrapperEntry]
     agent: str
     seed: int
     steps: int
@@ -73,7 +77,7 @@ class Plan:
 
     @property
     def env(self) -> EnvRecipe:
-        return EnvRecipe(self.run["env"], self.run["env_args"])
+        return EnvRecipe(self.run["env"], self.run["env_args"], self.run["wrappers"])
 
 
 def make_plan(request: Request) -> Plan:
@@ -83,7 +87,7 @@ def make_plan(request: Request) -> Plan:
     if folder and not (request.resume and folder.is_dir()):
         directory.check_free(folder)
     if folder is None:
-        run = _with_defaults(given)[0]
+        run = _with_defaults(_with_wrappers(given, request, request.config))[0]
         folder = directory.default_folder(run["env"], run["agent"], run["seed"], not request.resume)
     old = config.read_for_resuming(folder) if request.resume else ConfigFile()
     stored, merged = old.settings, merge(old.settings, given)
@@ -95,7 +99,8 @@ def make_plan(request: Request) -> Plan:
         )
     if isinstance(stored.get("env_args"), dict):
         merged["env_args"] = filled_in(merged["env_args"], stored["env_args"])
-    run, settings = _with_defaults(merged)
+    source = request.config if "wrappers" in given else f"The run in {folder}"
+    run, settings = _with_defaults(_with_wrappers(merged, request, source))
     refuse_changes(stored, run, folder)
     if run["steps"] < parse_number("steps", stored.get("steps", 1), 1):
         raise TfrlError(f"The run in {folder} has steps: {stored['steps']}. Give as many, or more.")
@@ -131,12 +136,21 @@ def _given_settings(request: Request, from_file: Config) -> Config:
     return settings | {"env_args": merge(env_args, request.env_args)}
 
 
+def _with_wrappers(settings: Config, request: Request, source: object) -> Config:
+    """`settings` with the request's wrappers. Those from `source`, a file, must be trusted."""
+    stored, given = settings.get("wrappers"), list(request.wrappers)
+    if "wrappers" in request.settings:  # The user's own word, as is --wrapper.
+        stored, given = None, [*check_wrappers(stored), *given]
+    wrappers = trusted_wrappers(stored, given, str(settings.get("env")), source)
+    return settings | {"wrappers": wrappers}
+
+
 def _with_defaults(settings: Config) -> tuple[RunSettings, Config]:
     """Splits `settings` into the run's, with the preset's where none is given, and the agent's."""
     if not isinstance(settings.get("env"), str):
         raise TfrlError("Name an environment, as in: tfrl train FetchReach-v4")
     register_secrets(settings["env_args"])
-    env = EnvRecipe(settings["env"], settings["env_args"])
+    env = EnvRecipe(settings["env"], settings["env_args"], settings["wrappers"])
     with contextlib.closing(open_envs(env, 1)) as envs:
         values: Config = {"seed": 0, "workers": 1} | presets.find(envs).run | settings
 
@@ -146,6 +160,7 @@ def _with_defaults(settings: Config) -> tuple[RunSettings, Config]:
     run = RunSettings(
         env=values["env"],
         env_args=values["env_args"],
+        wrappers=values["wrappers"],
         agent=agent_name(values["agent"]).lower(),
         seed=number("seed", 0),
         steps=number("steps", 1),

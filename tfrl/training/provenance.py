@@ -8,9 +8,9 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs import modules
-from tfrl.envs.credentials import without_secrets
 from tfrl.envs.groups import Env
-from tfrl.envs.making import EnvRecipe
+from tfrl.envs.making import EnvRecipe, recipe_of
+from tfrl.envs.wrappers import wrapper_names
 from tfrl.settings import Config
 
 
@@ -27,9 +27,10 @@ class Provenance:
     scores: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
 
     def note_env(self, recipe: EnvRecipe | None, example: Env | None) -> None:
+        recipe = recipe or recipe_of(example)
         self.env, self.wrappers = recipe, []
         if recipe:
-            modules.remember(recipe.id)
+            modules.remember(recipe.id, wrapper_names(recipe.wrappers))
         while isinstance(example, gym.Wrapper):
             self.wrappers.insert(0, type(example).__name__)
             example = example.env
@@ -42,8 +43,8 @@ class Provenance:
     def to_config(self, weights: Sequence[np.ndarray]) -> Config:
         key = fingerprint(weights)
         kept = {key: self.scores[key]} if key in self.scores else {}
-        env = self.env and EnvRecipe(self.env.id, without_secrets(self.env.args))
-        return dataclasses.asdict(dataclasses.replace(self, env=env, scores=kept))
+        config = dataclasses.asdict(dataclasses.replace(self, env=None, scores=kept))
+        return config | {"env": self.env and self.env.to_config()}
 
     def for_export(self, weights: Sequence[np.ndarray]) -> Config:
         config = self.to_config(weights)

@@ -11,6 +11,7 @@ import optuna
 
 from tfrl.configs import to_yaml
 from tfrl.envs.credentials import without_secrets
+from tfrl.envs.wrappers import shared_wrappers
 from tfrl.errors import TfrlError
 from tfrl.files import atomic_write, check_format, lock_directory
 from tfrl.runs import config
@@ -86,7 +87,8 @@ def _storage(path: Path) -> Iterator[optuna.storages.RDBStorage]:
 def shared_run(plan: Plan) -> Config:
     """The run's settings, less its seed and its secrets."""
     run: Config = {key: value for key, value in plan.run.items() if key not in ("seed", "workers")}
-    return run | {"env_args": without_secrets(run["env_args"])}
+    run["env_args"] = without_secrets(run["env_args"])
+    return run | {"wrappers": shared_wrappers(run["wrappers"])}
 
 
 def write_config(path: Path, plan: Plan, comment: str) -> None:

@@ -36,16 +36,12 @@ class Study:
     folder: Path
     run: Callable[[Source], None]
     say: Callable[[str], None]
-    _errors: int = 0
 
-    @functools.cached_property
-    def _terms(self) -> Config:
-        return dict(self.study.user_attrs["terms"])
-
-    @property
-    def _metric(self) -> str:
-        """Unless it was given, the first validation has decided it."""
-        return str(self._terms["metric"] or self.study.user_attrs.get("metric", "episode_return"))
+    def __post_init__(self) -> None:
+        stored = self.study.user_attrs
+        self._terms: Config = stored["terms"]
+        self._metric: str = stored.get("metric", "")  # The first validation decides it.
+        self._errors = 0
 
     def search(self, trials: int, prune: bool) -> None:
         """Runs trials until there are that many. One that was cut off, or met an error, is none."""
@@ -89,7 +85,7 @@ class Study:
         return dataclasses.replace(plan, run=plan.run | {"seed": seed})
 
     def _should_prune(self, trial: optuna.Trial, epoch: int, scores: Logs) -> bool:
-        if "metric" not in self.study.user_attrs:
+        if not self._metric:
             usual = "success_rate" if "success_rate" in scores else "episode_return"
             if (metric := self._terms["metric"] or usual) not in scores:
                 raise TfrlError(
@@ -97,6 +93,7 @@ class Study:
                     f"Choose one of {', '.join(scores)}."
                 )
             self.study.set_user_attr("metric", metric)
+            self._metric = metric
         trial.report(self._score(scores), epoch + 1)
         return trial.should_prune()
 
@@ -114,7 +111,7 @@ class Study:
         else:  # The sampler avoids what was pruned, and ignores what Optuna calls failed.
             state = TrialState.FAIL if outcome.state == "error" else TrialState.PRUNED
             self.study.tell(trial, state=state)
-        files.write_trials(self.folder, self.study, self._metric, list(self.space.ranges))
+        files.write_trials(self.folder, self.study, self._metric or "score", [*self.space.ranges])
         done = len(self._trials(TrialState.COMPLETE, TrialState.PRUNED))
         self._announce(f"[{done}/{trials}] Trial {trial.number}", outcome, is_first=not done)
 
