@@ -46,7 +46,7 @@ def guarded(outputs: Tensors, inputs: Tensors, graph: Graph, *, check_shapes: bo
         conditions.append(tf.reduce_all(shapes == expected))
     if not conditions:
         return outputs
-    index = tf.where(functools.reduce(tf.logical_and, conditions), 0, 1)
+    index = tf.cast(~functools.reduce(tf.logical_and, conditions), tf.int32)
     return {
         key: tf.gather(tf.expand_dims(x, 0), index, name="invalid_input")
         for key, x in outputs.items()
