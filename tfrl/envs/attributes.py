@@ -119,7 +119,9 @@ class ChangeLog:
         last = {(one["kind"], one["name"]): place for place, one in enumerate(old)}
         kept = set(last.values())
         # A value that is set again is forgotten anyway, while a method's effects may add up.
-        self._lost |= {x["name"] for i, x in enumerate(old) if x["kind"] == "call" and i not in kept}
+        self._lost |= {
+            x["name"] for i, x in enumerate(old) if x["kind"] == "call" and i not in kept
+        }
         self.changes = [*(old[place] for place in sorted(kept)), *recent]
 
     def holds_command(self, access: Access) -> bool:

@@ -199,7 +199,9 @@ class VectorGroup:
         if access.kind == "set_attr":
             call_with_watchdog(name, inner.set_attr, access.name, list(access.args))
             return [None] * self.size
-        return list(call_with_watchdog(name, inner.call, access.name, *access.args, **access.kwargs))
+        return list(
+            call_with_watchdog(name, inner.call, access.name, *access.args, **access.kwargs)
+        )
 
     def _access_as_whole(self, access: Access) -> list[object]:
         """For an attribute of the VectorEnv itself, which all its environments share."""

@@ -17,6 +17,7 @@ from tfrl.training.logs import Logs, mean_logs
 from tfrl.training.plan import Epochs
 from tfrl.training.resuming import Resumption
 from tfrl.training.rounds import Report, Rounds
+from tfrl.training.training_envs import repeating
 from tfrl.training.updater import Updater
 from tfrl.training.validation import Validation
 
@@ -96,7 +97,8 @@ class Loop:
 
     def _begin(self, epochs: Epochs) -> tuple[int, range]:
         """The steps from the call's origin to its end, and the epochs that are still to run."""
-        restored_epoch = self._callbacks.begin()
+        with repeating(bool(self._resumption and self._resumption.is_restoring)):
+            restored_epoch = self._callbacks.begin()
         self._updater.synchronize()
         first = self._replicas.gather(restored_epoch or epochs.initial_epoch)[0]
         limit = self._validation.limit if self._validation else EpisodeLimit()
@@ -116,7 +118,8 @@ class Loop:
         callbacks, position, optimizer = self._callbacks, self._position, self._updater.optimizer
         # A resumed epoch begins a second time, and a scheduler must not cut the rate again.
         optimizer_state = capture(optimizer.variables) if position.batch else None
-        callbacks.all.on_epoch_begin(position.epoch)
+        with repeating(position.batch > 0):
+            callbacks.all.on_epoch_begin(position.epoch)
         if optimizer_state:
             restore(optimizer.variables, optimizer_state)
         started, first_step = time.perf_counter(), self._step
@@ -201,8 +204,9 @@ class Loop:
             self._resumption.save(self._position, self._callbacks)
 
     def _exit_if_signalled(self) -> None:
-        """If any worker got SIGINT or SIGTERM, all save a checkpoint and exit."""
-        if self._resumption and (number := max(self._replicas.gather(interrupts.pending()))):
+        """If any worker got SIGINT or SIGTERM, all save any checkpoint and exit."""
+        is_deferred = self._resumption or self._replicas.size == 1
+        if is_deferred and (number := max(self._replicas.gather(interrupts.pending()))):
             self._record(self._rounds.flush())
             self._check_weights()
             self._save()

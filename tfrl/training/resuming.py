@@ -154,6 +154,11 @@ class Resumption:
                 "episodes, and so will differ from one that was never interrupted."
             )
 
+    @property
+    def is_restoring(self) -> bool:
+        """Whether a stored run has been found, and its loop is yet to be restored."""
+        return bool(self._saved)
+
     def restore_loop(self, position: object, callbacks: Callbacks) -> None:
         if self._saved:
             restore(position, self._saved["position"])

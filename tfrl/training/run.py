@@ -16,6 +16,7 @@ from tfrl.errors import TfrlError
 from tfrl.export.interface import Acts
 from tfrl.policies.base import Policy
 from tfrl.settings import check_integer
+from tfrl.training import interrupts
 from tfrl.training.actor import Actor
 from tfrl.training.actor_learner import ActorLearner
 from tfrl.training.agreement import check_same_terms
@@ -24,6 +25,7 @@ from tfrl.training.fit_hooks import FitHooks
 from tfrl.training.health import Diagnostics
 from tfrl.training.keras_callbacks import Callbacks
 from tfrl.training.learners.base import Learner
+from tfrl.training.logs import Logs
 from tfrl.training.loop import Loop
 from tfrl.training.plan import Epochs, ValidationPlan
 from tfrl.training.provenance import Provenance
@@ -53,6 +55,7 @@ class Run:
         self.session: Session | None = None
         self.actors: list[Actor] = []  # One, or one for each asynchronous thread.
         self.learners: list[Learner] = []
+        self.epoch_logs: dict[tuple[float, float], Logs] = {}  # Of all calls, for tfrl.plot.
         self.hooks = FitHooks(model.policy, model.updater, self.actors)
 
     def fit(
@@ -89,8 +92,14 @@ class Run:
                 parts = {"agent": self._state_parts(), "threads": session.actor_learners}
                 recipe, ring = model.provenance.env, self.learners[0].ring
                 resumption.track(parts, ring, recipe, session.rejoin_episodes)
+            elif replicas.size == 1:
+                stack.enter_context(interrupts.deferred_ctrl_c())
+            stack.callback(self._keep_logs, callbacks.rows)
             loop = Loop(session.rounds, updater, callbacks, scoring, resumption, self._diagnostics)
             session.source = source if loop.run(epochs) else None
+
+    def _keep_logs(self, rows: Sequence[tuple[int, Logs]]) -> None:
+        self.epoch_logs |= {(x.get("env_steps", 0), x.get("updates", 0)): x for _, x in rows}
 
     def discard(self) -> None:
         """Closes the environments, and drops all experience."""

@@ -97,6 +97,10 @@ class Session:
         return sum(group.size for group in self.groups)
 
     @property
+    def is_open(self) -> bool:
+        return self._finalizer.alive
+
+    @property
     def holds_one_env(self) -> bool:
         return self._finalizer.alive and self.num_envs == 1
 

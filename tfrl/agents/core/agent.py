@@ -49,11 +49,12 @@ from tfrl.training.keras_callbacks import Callback, Callbacks
 from tfrl.training.learners.base import Learner
 from tfrl.training.optimizers import Optimizer, OptimizerGroup
 from tfrl.training.plan import Epochs, ValidationPlan
-from tfrl.training.progress import progress_callbacks
+from tfrl.training.progress import closing_bars, progress_callbacks
 from tfrl.training.provenance import Provenance
 from tfrl.training.resuming import Construction
 from tfrl.training.run import Run
 from tfrl.training.streams import ACTING
+from tfrl.training.training_envs import TrainingEnvs
 from tfrl.training.updater import Updater, VariableGroups
 
 _COUNTERS = ("env_steps", "updates")
@@ -288,6 +289,11 @@ class Agent(Acts, keras.Model):
         return self._given.action_space
 
     @property
+    def envs(self) -> TrainingEnvs:
+        """The training environments, for callbacks: `call`, `get_attr` and `set_attr`."""
+        return TrainingEnvs(lambda: self._run.session)
+
+    @property
     def env_steps(self) -> int:
         """Environment steps that this agent has trained on, over all calls of `fit`."""
         return self.updater.counters.env_steps
@@ -410,7 +416,8 @@ class Agent(Acts, keras.Model):
         if checkpoint := sole_checkpoint(given):
             self._follow_stored_settings(checkpoint.directory)
         every = Callbacks(self, [self._run.hooks, *given], verbose)
-        self._run.fit(env, num_envs, length, plan, self, every, replicas.join())
+        with closing_bars(given):
+            self._run.fit(env, num_envs, length, plan, self, every, replicas.join())
         return self.history
 
     def _follow_stored_settings(self, directory: Path) -> None:
