@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tfrl import presets
-from tfrl.cli.environments import given_arguments
+from tfrl.cli.environments import given_arguments, given_wrappers
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.checking import Finding, examine
 from tfrl.envs.collector import Collector
@@ -18,6 +18,7 @@ from tfrl.envs.credentials import redact
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.opening import open_envs
+from tfrl.envs.trust import trusted_wrappers
 from tfrl.memory.replay import MemorySettings, Replay
 from tfrl.memory.storage import free_memory
 from tfrl.registry import AGENTS
@@ -26,7 +27,8 @@ _STEPS = 200
 
 
 def run(arguments: argparse.Namespace) -> int:
-    env = EnvRecipe(arguments.env, given_arguments(arguments))
+    wrappers = trusted_wrappers(None, given_wrappers(arguments), arguments.env, "--wrapper")
+    env = EnvRecipe(arguments.env, given_arguments(arguments), wrappers)
     open_envs(env, 1).close()  # An id that cannot be made is an error, not a finding.
     problems = sum(map(_show, examine(env)))
     if problems:
@@ -36,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         _show(finding)
     flags = [part for pair in arguments.env_arg for part in ("--env-arg", redact(pair))]
     flags += [part for pair in arguments.env_secret for part in ("--env-secret", pair)]
+    flags += [part for text in arguments.wrapper for part in ("--wrapper", redact(text))]
     print(f"\nReady for: {shlex.join(['tfrl', 'train', env.id, *flags])}")
     return 0
 
