@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib.metadata
 import os
 import platform
@@ -38,12 +39,24 @@ def captured_stderr() -> Iterator[None]:
             os.close(original)
 
 
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A large import makes little garbage, yet the collector would visit its objects many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 @functools.cache
 def load_tensorflow() -> None:
     """Imports TensorFlow and Keras; quietly, unless `TF_CPP_MIN_LOG_LEVEL` is 0."""
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0"
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-    with captured_stderr() if quiet else contextlib.nullcontext():
+    with _without_collecting(), captured_stderr() if quiet else contextlib.nullcontext():
         import keras
         import tensorflow as tf
 
