@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -8,6 +9,15 @@ import tfrl
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime otherwise reports its use to Microsoft.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
+# Tracing makes objects by the million, and each full collection would visit all of TensorFlow's.
+gc.set_threshold(50_000, 20, 20)
+
+
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

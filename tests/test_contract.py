@@ -62,13 +62,24 @@ def check_round_trip(agent, folder):
 
 
 def test_fit_seed_save_load_and_export(agent_class, tmp_path):
+    class Logged(agent_class):
+        """The twin. Tracing is most of this test's time, so it tests subclassing too."""
+
+        log_keys = ("first", *agent_class.log_keys, "last")
+
+        def train_step(self, batch):
+            return super().train_step(batch) | {"first": 1, "last": tf.constant(2, tf.float64)}
+
     observations = spaces.Dict(camera=image(2, 5, 6), **NESTED)
     envs = [Sampler(observations, RICHEST_ACTIONS[serves(agent_class)]) for _ in range(2)]
     settings = known(agent_class, {"precision": "bfloat16", "async_workers": 1, "cg_steps": 2})
-    agent, twin = (briefly_trained(agent_class, env, **settings) for env in envs)
+    agent = briefly_trained(agent_class, envs[0], **settings)
+    twin = briefly_trained(Logged, envs[1], **settings)
     np.testing.assert_equal(envs[0].actions, envs[1].actions)
     assert same_weights(agent, twin)
-    assert np.isfinite([agent.history.history[key] for key in agent.log_keys]).all()
+    for one in (agent, twin):
+        assert np.isfinite([one.history.history[key] for key in one.log_keys]).all()
+    assert twin.history.history["first"] + twin.history.history["last"] == pytest.approx([1, 2])
     first, other = (small(envs[0], agent_class, seed=seed, **settings) for seed in (0, 1))
     assert not same_weights(first.policy, other.policy)
     assert not np.array_equal(*(x.policy.encoder.cnns[0].get_weights()[0] for x in (first, agent)))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from gymnasium import spaces
-from helpers import fit, known, serves, small
+from helpers import fit, serves, small
 from keras import layers, optimizers
 from probes import UNIT, Counter, Sampler, same_weights
 from test_actor_critics import random_batches
@@ -284,22 +284,6 @@ def test_overlapped_acting_takes_new_weights_at_once(when, tmp_path):
         load()
     fit(agent, factory, validation_episodes=0, callbacks=callbacks)
     assert np.ravel(env.actions).tolist() == [1] * 30
-
-
-def test_a_subclass_can_add_a_log(agent_class):
-    class Logged(agent_class):
-        log_keys = ("first", *agent_class.log_keys, "last")
-
-        def train_step(self, batch):
-            return super().train_step(batch) | {"first": 1, "last": tf.constant(2, tf.float64)}
-
-    env = Sampler(UNIT, TWO if serves(agent_class) == "Discrete" else UNIT)
-    settings = {"hidden_units": (), "collect_steps": 8, "batch_size": 4, "warmup_steps": 4}
-    settings |= {"num_envs": 1, "async_workers": 1, "update_epochs": 1, "xla": False}
-    agent = Logged(UNIT, env.action_space, seed=0, **known(agent_class, settings))
-    history = fit(agent, env, steps=24, validation_episodes=0)
-    assert history["first"] + history["last"] == pytest.approx([1, 2])
-    assert np.isfinite([history[key] for key in agent_class.log_keys]).all()
 
 
 @pytest.mark.parametrize(

@@ -46,30 +46,27 @@ def assert_in_sync(first, second):
     assert first["history"]["updates"][-1] > 0
 
 
-def test_ranks_stay_bit_identical_for_each_agent(tmp_path):
-    done = start(tmp_path, "each_agent", "variants")
-    assert done.returncode == 0, done.stderr
-    first, second = results(tmp_path, "each_agent")
-    for name in SYNCHRONOUS:
-        assert_in_sync(first[name], second[name])
-        assert first[name]["history"]["env_steps"] == [60]
-    first, second = results(tmp_path, "variants")
-    for name in first:
-        assert_in_sync(first[name], second[name])
-    assert 3 < first["kl stop"]["history"]["updates"][0] < 3 * 8
-
-
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
     scenarios = "half_batches", "statistics", "uneven", "callbacks", "refusals", "resumed", "stored"
-    done = start(folder, *scenarios)
+    done = start(folder, "each_agent", "variants", *scenarios)
     assert done.returncode == 0, done.stderr
     return folder, done.stdout
 
 
 @pytest.mark.xdist_group("job")
 class TestOneJob:
+    def test_ranks_stay_bit_identical_for_each_agent(self, job):
+        first, second = results(job[0], "each_agent")
+        for name in SYNCHRONOUS:
+            assert_in_sync(first[name], second[name])
+            assert first[name]["history"]["env_steps"] == [60]
+        first, second = results(job[0], "variants")
+        for name in first:
+            assert_in_sync(first[name], second[name])
+        assert 3 < first["kl stop"]["history"]["updates"][0] < 3 * 8
+
     @pytest.mark.parametrize("name", HALVED)
     def test_half_a_batch_each_matches_one_process_with_the_whole(self, job, name):
         first, second = (one[name] for one in results(job[0], "half_batches"))
