@@ -13,8 +13,10 @@ from tfrl.errors import ServingError, TfrlError, TfrlWarning
 if TYPE_CHECKING:
     from tfrl import agents, callbacks
     from tfrl.envs.making import make_env
+    from tfrl.evaluation.comparing import evaluate
     from tfrl.memory.datasets import record
     from tfrl.memory.hindsight import Hindsight
+    from tfrl.runs.loading import load
     from tfrl.runs.tuning.api import tune
     from tfrl.serving.client import Client
     from tfrl.settings import Linear
@@ -30,6 +32,8 @@ __all__ = [
     "__version__",
     "agents",
     "callbacks",
+    "evaluate",
+    "load",
     "make_env",
     "rank",
     "record",
@@ -40,6 +44,8 @@ _HOMES = {
     "Client": "tfrl.serving.client",
     "Hindsight": "tfrl.memory.hindsight",
     "Linear": "tfrl.settings",
+    "evaluate": "tfrl.evaluation.comparing",
+    "load": "tfrl.runs.loading",
     "make_env": "tfrl.envs.making",
     "record": "tfrl.memory.datasets",
     "tune": "tfrl.runs.tuning.api",

@@ -34,6 +34,8 @@ LIMITS = {
 }
 _MOST_LAYERS, _MOST_UNITS, _MOST_WEIGHTS = 100, 16_384, 300_000_000
 
+_AS_GIVEN = ("env_args", "info_keys")
+
 
 def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
@@ -224,11 +226,11 @@ def differences(
     """A phrase for each setting that both have, and that differs.
 
     Settings are stored in full, so one that is missing, from a group too, came with a later
-    release. An environment's arguments are stored as given, so there a missing one counts.
+    release. Those in `_AS_GIVEN` are stored as given, so there a missing one counts.
     """
     shared = (name for name in old if name in new and name not in ignored)
     return [
-        text for name in shared for text in _changes(name, old[name], new[name], name == "env_args")
+        text for name in shared for text in _changes(name, old[name], new[name], name in _AS_GIVEN)
     ]
 
 

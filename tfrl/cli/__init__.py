@@ -63,6 +63,13 @@ def _parser() -> argparse.ArgumentParser:
             help="a gymnasium.Wrapper's dotted name, or 'NAME: {KEY: VALUE}'; innermost first",
         )
 
+    def add_info_keys(add: _AddArgument) -> None:
+        add(
+            "--info-key",
+            **pairs | {"metavar": "KEY=HOW"},
+            help="report info[KEY], reduced over each episode by sum, last or mean",
+        )
+
     add = command("train", "train", "Train an agent, and export its best policy.")
     add("env", nargs="?", metavar="ENV", help="a Gymnasium id, module:Id or module:function")
     add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: chosen for ENV)")
@@ -73,6 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--config", type=Path, metavar="FILE", help="settings in YAML or JSON")
     add("--set", **pairs, help="override a setting; `tfrl list AGENT` shows them")
     add_env_arguments(add)
+    add_info_keys(add)
     add("--resume", action="store_true", help="continue from the checkpoint in --out, if any")
     add("--workers", metavar="N", help="processes that average their gradients (default: 1)")
     add("--hosts", metavar="NAME:N,...", help="start the workers on these machines, through ssh")
@@ -103,7 +111,11 @@ def _parser() -> argparse.ArgumentParser:
 
     def policy_command(name: str, text: str, episodes: int) -> _AddArgument:
         add = command(name, name, text)
-        add("path", metavar="PATH", help="a run, a .keras file, a SavedModel, or a server's URL")
+        kinds = "a run, a .keras file, an export, a server's URL, or module:function"
+        if name == "evaluate":
+            add("paths", nargs="+", metavar="PATH", help=f"{kinds}; several are compared")
+        else:
+            add("path", metavar="PATH", help=kinds)
         add("--env", metavar="ID", help="the environment (default: the one it was trained on)")
         add_env_arguments(add)
         add(
@@ -115,10 +127,18 @@ def _parser() -> argparse.ArgumentParser:
         add("--seed", default=0, metavar="S", help="the episodes' random seed (default: 0)")
         return add
 
-    add = policy_command("evaluate", "Score a policy on held-out episodes.", 100)
+    def add_scenario(add: _AddArgument) -> None:
+        add("--seeds", nargs="+", metavar="S", help="each episode's own seed, in place of --seed")
+        add("--option", **pairs, help="an entry of the `options` that each `reset` gets")
+
+    add = policy_command("evaluate", "Score or compare policies on held-out episodes.", 100)
+    add_scenario(add)
+    add_info_keys(add)
+    add("--table", type=Path, metavar="FILE", help="write a row for each episode, as CSV")
     add("--json", action="store_true", help="print one JSON object")
 
     add = policy_command("play", "Show a policy in a window, or record a video.", 3)
+    add_scenario(add)
     add("--video", type=Path, metavar="FILE", help="write an .mp4 or a .gif, with no window")
 
     add = policy_command("record", "Save a policy's episodes as a Minari dataset.", 100)

@@ -2,30 +2,66 @@
 
 import argparse
 import contextlib
+import itertools
 import json
+import math
+import textwrap
+from collections.abc import Mapping
 
-from tfrl.cli.policies import open_policy
-from tfrl.envs.groups import episode_seed
-from tfrl.envs.opening import open_for_evaluation
-from tfrl.export.exported import ExportedPolicy
-from tfrl.training import evaluation
+from tfrl.cli.info_keys import parse_info_keys
+from tfrl.cli.policies import given_scenario, open_policies
+from tfrl.evaluation import table
+from tfrl.evaluation.comparing import compare, distinct_names
+from tfrl.evaluation.results import Comparison, Evaluation
+from tfrl.runs.loading import stored_info_keys
 
 
 def run(arguments: argparse.Namespace) -> None:
+    scenario, given = given_scenario(arguments), parse_info_keys(arguments.info_key)
+    if arguments.table:
+        table.check_replaceable(arguments.table)
     with contextlib.ExitStack() as stack:
-        path, policy, env, episodes, seed = open_policy(arguments, stack)
-        if isinstance(policy, ExportedPolicy):
-            envs = open_for_evaluation(env, episodes, policy.metadata.get("num_envs"))
-            stack.callback(envs.close)
-            epsilon = policy.metadata["evaluation_epsilon"]
-            scores = evaluation.evaluate(policy, envs, episodes, episode_seed(seed), epsilon)
-        else:
-            scores = policy.evaluate(env, episodes=episodes, seed=seed)
+        opened = open_policies(arguments.paths, arguments, stack)
+        stored = (stored_info_keys(one.loaded, one.env) for one in opened if one.loaded)
+        info_keys = {**next(filter(None, stored), {}), **given}
+        names = distinct_names(arguments.paths)
+        policies = {name: (one.policy, one.env) for name, one in zip(names, opened, strict=True)}
+        # A run's own keys are known to exist, even if a good policy never meets them.
+        results = compare(policies, scenario, info_keys, required_keys=given)
 
+    first = results[names[0]]
     if arguments.json:
-        print(json.dumps(scores))
-        return
-    played = scores.pop("episodes", episodes)  # Fewer, where episodes never end.
-    print(f"{path} on {env.id}, {played:.0f} episodes, seed {seed}:")
-    for key, value in scores.items():
-        print(f"  {key:<20}{value:.3f}")
+        print(json.dumps(_scores(first) if len(names) == 1 else _comparison(results)))
+    else:
+        subject = opened[0].name if len(names) == 1 else f"{len(names)} policies"
+        seeds = "chosen seeds" if scenario.seeds else f"seed {scenario.root[0]}"
+        played = min(len(one.rows) for one in results.values())  # Fewer, if episodes never end.
+        print(f"{subject} on {opened[0].env.id}, {played} episodes, {seeds}:")
+        print(textwrap.indent((first if len(names) == 1 else results).summary(), "  "))
+    if arguments.table:
+        results.to_csv(arguments.table)
+
+
+def _finite(values: Mapping[str, float]) -> dict[str, float | None]:
+    """JSON has neither NaN nor infinity."""
+    return {key: value if math.isfinite(value) else None for key, value in values.items()}
+
+
+def _scores(result: Evaluation) -> dict[str, float | None]:
+    ends = {
+        f"{key}_{end}": value
+        for key, interval in result.intervals.items()
+        for end, value in interval._asdict().items()
+    }
+    return _finite(result | {key: value for key, value in ends.items() if key not in result})
+
+
+def _comparison(results: Comparison) -> dict[str, object]:
+    differences = [
+        {"first": first, "second": second, "key": key}
+        | _finite(results.difference(first, second, key)._asdict())
+        for first, second in itertools.combinations(results, 2)
+        for key in results._measures()
+    ]
+    policies = {name: _scores(result) for name, result in results.items()}
+    return {"policies": policies, "differences": differences}

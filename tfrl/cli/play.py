@@ -4,9 +4,8 @@ import argparse
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from tfrl.cli.policies import open_policy
-from tfrl.envs.groups import episode_seed
-from tfrl.envs.stepping import StepResult, step_episodes
+from tfrl.cli.policies import given_scenario, open_policies
+from tfrl.envs.stepping import StepResult
 from tfrl.reports import video
 from tfrl.reports.rendering import renderable
 
@@ -15,9 +14,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.video:
         video.check_format(arguments.video)
     with contextlib.ExitStack() as stack:
-        _, policy, recipe, episodes, seed = open_policy(arguments, stack)
-        env = stack.enter_context(renderable(recipe, window=not arguments.video))
-        moments = _printing_returns(step_episodes(policy, env, episodes, episode_seed(seed)))
+        scenario = given_scenario(arguments)
+        (opened,) = open_policies([arguments.path], arguments, stack)
+        env = stack.enter_context(renderable(opened.env, window=not arguments.video))
+        moments = _printing_returns(scenario.step_episodes(opened.policy, env))
         if arguments.video:
             video.record(env, moments, arguments.video)
             print(f"Wrote {arguments.video}")

@@ -5,14 +5,17 @@ import contextlib
 import shlex
 import statistics
 
-from tfrl.cli.policies import open_policy
+from tfrl.cli.policies import open_policies
 from tfrl.memory.datasets import record
+from tfrl.runs.values import parse_number
 
 
 def run(arguments: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
-        _, policy, env, episodes, seed = open_policy(arguments, stack)
-        returns = record(policy, env, arguments.out, episodes=episodes, seed=seed)
+        episodes = parse_number("--episodes", arguments.episodes, 1)
+        seed = parse_number("--seed", arguments.seed, 0)
+        (opened,) = open_policies([arguments.path], arguments, stack)
+        returns = record(opened.policy, opened.env, arguments.out, episodes=episodes, seed=seed)
     print(f"Wrote {episodes} episodes, of mean return {statistics.mean(returns):.4g}.")
     setting = f"demonstrations={arguments.out}"
     print(f"To give them to an agent with a replay buffer: --set {shlex.quote(setting)}")

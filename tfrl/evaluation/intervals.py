@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
 _QUANTILE = 0.975
 
@@ -59,12 +59,27 @@ def difference(first: Sequence[float], second: Sequence[float]) -> Difference:
 
 
 def rate_difference(first: Sequence[float], second: Sequence[float]) -> Difference:
-    """Of paired flags, with Bonett and Price's interval, which adds one win and one loss.
+    """Of paired flags, with Tango's score interval and a continuity correction of 1/2.
 
     The t interval would have no width when the two agree on every episode, however few.
     """
-    plain, count = difference(first, second), len(first) + 2
-    wins, losses = (plain.wins + 1) / count, (plain.losses + 1) / count
-    centre = wins - losses
-    margin = float(stats.norm.ppf(_QUANTILE)) * math.sqrt((wins + losses - centre**2) / count)
-    return plain._replace(low=max(centre - margin, -1.0), high=min(centre + margin, 1.0))
+    plain, count = difference(first, second), len(first)
+    low, high = (
+        -_upper_end(plain.losses, plain.wins, count),
+        _upper_end(plain.wins, plain.losses, count),
+    )
+    return plain._replace(low=low, high=high)
+
+
+def _upper_end(wins: int, losses: int, count: int) -> float:
+    quantile = stats.norm.ppf(_QUANTILE)
+
+    def excess(gap: float) -> float:
+        """Positive where the score test rejects `gap` as too large."""
+        linear = (2 * count - wins + losses) * gap - wins - losses
+        root = math.sqrt(max(linear**2 + 8 * count * losses * gap * (1 - gap), 0))
+        loss_rate = (root - linear) / (4 * count)  # The most likely one, given `gap`.
+        deviation = math.sqrt(max(count * (2 * loss_rate + gap * (1 - gap)), 0))
+        return float(count * gap - (wins - losses) - 0.5 - quantile * deviation)
+
+    return 1.0 if wins == count else float(optimize.brentq(excess, (wins - losses) / count, 1))

@@ -65,8 +65,8 @@ def record(
     buffer learns from it through the setting `demonstrations`. Needs the `datasets` extra.
 
     Args:
-        policy: An agent, a `Client`, or a function from one observation to one action. An agent
-            or a client acts deterministically.
+        policy: An agent or a result of `load`, which acts deterministically, or a function from
+            one observation to one action, as in `evaluate`.
         env: A Gymnasium id, a function that makes an environment, or a `gymnasium.Env`, which is
             left open. Not a `VectorEnv`.
         path: The dataset's directory, which must not exist yet. It appears only once every episode

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfrl.configs import read_mapping
 from tfrl.envs.credentials import without_secrets
+from tfrl.envs.wrappers import shared_wrappers
 from tfrl.errors import TfrlError, warn
 from tfrl.reports import stable_baselines as sb3
 from tfrl.reports.tables import Columns, read_columns
@@ -28,7 +29,7 @@ _EVALUATION_NAME = re.compile(r"(?<![a-z])(eval|evaluations?|val|valid|validatio
 # These change nothing that a run learns.
 _NOT_SETTINGS = (
     *("seed", "steps", "made_with", "format_version", "env"),
-    *("steps_per_epoch", "validation_episodes", "vectorization", "buffer_directory"),
+    *("steps_per_epoch", "validation_episodes", "vectorization", "buffer_directory", "info_keys"),
 )
 
 
@@ -156,6 +157,8 @@ def _tfrl_run(path: Path, table: Columns) -> Run:
     config = read_mapping(found[0]) if found else {}
     if isinstance(arguments := config.get("env_args"), dict):  # Settings can end up in labels.
         config["env_args"] = without_secrets(arguments)
+    if config:  # A run that lists none had none, and is not pooled with one that has some.
+        config["wrappers"] = shared_wrappers(config.get("wrappers"))
     settings = {key: value for key, value in config.items() if key not in _NOT_SETTINGS}
     task, agent = config.get("env"), str(config.get("agent", "tfrl"))
     return Run(path, str(task) if task else None, agent, table, settings, config.get("seed"))

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -71,12 +72,12 @@ def _panel(axes: Axes, summaries: Sequence[Summary], axis: str, agents: list[str
         plot(x[end:], value[end:], linestyle=":")  # Only some runs got this far.
         axes.fill_between(x, low, high, color=_COLOURS[colour], alpha=0.2, linewidth=0)
     metric = summaries[0].metric
-    label = metric.replace("val_", "validation_").replace("_", " ").capitalize()
+    label = re.sub("^val_", "validation_", metric).replace("_", " ").capitalize()
     axes.set(title=one_line(summaries[0].task), ylabel=one_line(label), xlim=(0, None))
     axes.set_xlabel("Minutes" if axis == "seconds" else "Environment steps")
     if axis != "seconds":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    if metric.endswith("success_rate"):
+    if metric in ("success_rate", "val_success_rate", "rollout/success_rate", "eval/success_rate"):
         axes.set_ylim(-0.03, 1.03)
     axes.grid(alpha=0.25, linewidth=0.5)
     labels = [f"{one_line(one.agent)} (n={one.runs})" for one in summaries]

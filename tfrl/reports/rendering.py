@@ -1,6 +1,7 @@
 """Choosing a rendering backend that works on this machine."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import subprocess
@@ -69,7 +70,7 @@ def renderable(recipe: EnvRecipe, window: bool = False) -> Iterator[Env]:
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     with warnings.catch_warnings(action="ignore"):
-        env = EnvRecipe(recipe.id, recipe.args | {"render_mode": mode})()
+        env = dataclasses.replace(recipe, args=recipe.args | {"render_mode": mode})()
     with contextlib.closing(env):
         if mode not in env.metadata.get("render_modes", ()):
             raise TfrlError(f"{recipe.id} cannot be shown: {mode!r} is not in its render_modes.")

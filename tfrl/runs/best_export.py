@@ -9,6 +9,7 @@ from tfrl.export.exported import METADATA
 from tfrl.reports.verdict import Score
 from tfrl.runs import directory
 from tfrl.runs.recorder import Recorder
+from tfrl.serving.export import export_saved_model
 from tfrl.serving.versions import next_version
 
 _EPISODES = 100  # For the score, unless they would take more than this fraction of the run's steps.
@@ -41,7 +42,7 @@ def export_best(recorder: Recorder, folder: Path) -> Path | None:
         is_same = latest.get("fingerprint") == metadata["fingerprint"]
         if not is_same or metadata["score"] not in (None, latest.get("score")):
             target = next_version(folder / directory.SAVEDMODEL)
-            recorder.model.export(target)
+            export_saved_model(recorder.model.policy, target.resolve(), metadata, check=False)
     return target
 
 

@@ -1,19 +1,26 @@
-"""Loading a policy from a run, a .keras file, a SavedModel or a server, and its environment."""
+"""Loading a policy from a run, a .keras file, an export or a server, and its environment."""
 
 import contextlib
 import json
+import os
+import reprlib
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfrl.envs.credentials import register_secrets, without_secrets
-from tfrl.envs.making import EnvRecipe
+from tfrl.envs.credentials import register_secrets
+from tfrl.envs.info_keys import InfoKeys, check_info_keys
+from tfrl.envs.making import EnvRecipe, is_same_task
+from tfrl.envs.trust import check_env_id, trusted_wrappers
+from tfrl.envs.wrappers import WrapperEntry
 from tfrl.errors import TfrlError
 from tfrl.export.exported import ExportedPolicy
+from tfrl.export.formats import file_format
+from tfrl.export.readers import open_file
+from tfrl.files import PathLike
 from tfrl.runs import config, directory
 from tfrl.runs.notes import note
-from tfrl.runs.trust import check_env_id
 from tfrl.runtime import load_tensorflow
 from tfrl.serving.client import Client
 from tfrl.settings import merge
@@ -28,17 +35,46 @@ class Loaded(NamedTuple):
     policy: "Agent | ExportedPolicy"
 
 
+def load(path: PathLike) -> "Agent | ExportedPolicy":
+    """Opens a stored or served policy.
+
+    Whatever its source, the result has `act`, `predict`, `initial_state`, `step`,
+    `observation_space` and `action_space`, and is a context manager. `evaluate` and `record` take
+    it. ONNX, LiteRT and a REST server are used without importing TensorFlow.
+
+    Args:
+        path: A run directory, for its best policy; a `.keras` file; a SavedModel, or a folder of
+            its versions, for the latest; an ONNX or LiteRT file; or an address as `Client` takes.
+
+    Returns:
+        The agent for a `.keras` file, and a `Client` for an address. For a run, its export, or
+            the agent in `best.keras` if that has not been exported.
+
+    Raises:
+        TfrlError: If there is no policy at `path`, it is damaged, or its runtime is not installed.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise TfrlError(f"`load` takes a path or a server's address; got {reprlib.repr(path)}.")
+    return _load(os.fspath(path)).policy
+
+
 @contextlib.contextmanager
 def open_policy(source: str) -> Iterator[Loaded]:
     """For a run, this is its best policy. A server's connections are closed on leaving."""
+    loaded = _load(source)
+    with loaded.policy if isinstance(loaded.policy, Client) else contextlib.nullcontext():
+        yield loaded
+
+
+def _load(source: str) -> Loaded:
     if "://" in source:
-        with Client(source) as client:
-            yield Loaded(source, source, client)
-    else:
-        yield Loaded(source, *_load_policy(Path(source)))
+        return Loaded(source, source, Client(source))
+    return Loaded(source, *_load_policy(Path(os.path.expanduser(source))))
 
 
 def _load_policy(path: Path) -> "tuple[Path, Agent | ExportedPolicy]":
+    if file_format(path):
+        return path, open_file(path)
     saved_model = directory.find_saved_model(path)
     if saved_model is None:
         file = directory.find_agent(path)
@@ -98,13 +134,35 @@ def _is_valid_zip(path: Path) -> bool:
         return False
 
 
-def choose_env(loaded: Loaded, id: str | None, env_args: Mapping[str, object]) -> EnvRecipe:
+def stored_env(loaded: Loaded) -> EnvRecipe | None:
+    """The environment that the policy was trained on, as its file states it."""
+    policy = loaded.policy
+    return policy._env if isinstance(policy, ExportedPolicy) else policy.provenance.env
+
+
+def stored_info_keys(loaded: Loaded, env: EnvRecipe) -> InfoKeys:
+    """Those of the run that the policy is part of, if that was trained on `env`."""
+    for folder in loaded.path.absolute().parents[:2] if isinstance(loaded.path, Path) else ():
+        with contextlib.suppress(TfrlError, OSError):  # It may be another program's config.
+            settings = config.read(folder / directory.CONFIG).settings
+            if is_same_task(str(settings.get("env")), env.id):
+                return check_info_keys(settings.get("info_keys"))
+    return {}
+
+
+def choose_env(
+    loaded: Loaded,
+    id: str | None,
+    env_args: Mapping[str, object],
+    wrappers: Sequence[WrapperEntry] = (),
+) -> EnvRecipe:
     """The environment to run a policy in: by default, the one that it was trained on.
 
-    The stored arguments apply to that environment alone, and `env_args` overrides them.
+    The stored arguments apply to that environment alone, and `env_args` overrides them. The stored
+    wrappers apply to any, as the policy depends on them, and `wrappers` are merged into them.
     """
-    source, path, policy = loaded
-    stored = policy._env if isinstance(policy, ExportedPolicy) else policy.provenance.env
+    source, path, _ = loaded
+    stored = stored_env(loaded)
     if not id:
         if not stored or not isinstance(stored.id, str):
             raise TfrlError(
@@ -113,20 +171,24 @@ def choose_env(loaded: Loaded, id: str | None, env_args: Mapping[str, object]) -
             )
         id = stored.id
         check_env_id(id, source, "--env", is_local=isinstance(path, Path))
-    args: Mapping[str, object] = {}
-    if stored and str(stored.id).rpartition(":")[2] == id.rpartition(":")[2]:
-        args = _args_with_secrets(stored, path) if isinstance(path, Path) else stored.args
+    if stored and isinstance(path, Path):
+        stored = _with_secrets(stored, path)
+    args = stored.args if stored and is_same_task(str(stored.id), id) else {}
     register_secrets(args)
-    return EnvRecipe(id, merge(args, env_args))
+    wrappers = trusted_wrappers(
+        stored and stored.wrappers, wrappers, id, source, is_local=isinstance(path, Path)
+    )
+    return EnvRecipe(id, merge(args, env_args), wrappers)
 
 
-def _args_with_secrets(stored: EnvRecipe, path: Path) -> Mapping[str, object]:
-    """The arguments from config.yaml, if `path` is inside the run that was made with them."""
+def _with_secrets(stored: EnvRecipe, path: Path) -> EnvRecipe:
+    """The recipe from config.yaml, if `path` is inside the run that was made with it."""
     for folder in path.absolute().parents[:2]:
         with contextlib.suppress(TfrlError, OSError):  # It may be another program's config.
             settings = config.read(folder / directory.CONFIG).settings
             args = settings.get("env_args")
             if settings.get("env") == stored.id and isinstance(args, dict):
-                shared = json.loads(json.dumps(without_secrets(args), default=str))
-                return args if shared == stored.args else stored.args
-    return stored.args
+                own = EnvRecipe(stored.id, args, settings.get("wrappers", ()))
+                shared = json.loads(json.dumps(own.to_config(), default=str))
+                return own if shared == stored.to_config() else stored
+    return stored

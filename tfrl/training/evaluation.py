@@ -1,22 +1,26 @@
 """Scoring a policy on whole episodes."""
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfrl.envs import stepping
 from tfrl.envs.collector import Collector, Episode
-from tfrl.envs.groups import EnvGroup
+from tfrl.envs.groups import EnvGroup, EpisodeSeeds
+from tfrl.envs.info_keys import InfoKeys
 from tfrl.envs.pitfalls import warn_of_pitfalls
 from tfrl.envs.randomness import seeded_global_rngs
-from tfrl.envs.spaces import replace_rows
+from tfrl.envs.spaces import Arrays, replace_rows, select_rows
 from tfrl.errors import warn
 from tfrl.export.interface import Acts
 from tfrl.training import interrupts
+from tfrl.training.baselines import Baseline
 from tfrl.training.health import check_experience
+from tfrl.training.measures import EPISODES_TO_APPEAR, info_means, require_info_keys
 
 
 @dataclasses.dataclass
@@ -41,7 +45,9 @@ def selection_key(logs: dict[str, float]) -> tuple[float, float]:
     return 0.0 if math.isnan(success) else success, mean
 
 
-def summarize(episodes: Sequence[Episode], with_success: bool) -> dict[str, float]:
+def summarize(
+    episodes: Sequence[Episode], with_success: bool, info_keys: InfoKeys | None = None
+) -> dict[str, float]:
     """Means over the episodes; NaN where there are none."""
     returns = [episode.episode_return for episode in episodes] or [np.nan]
     scores = {
@@ -51,7 +57,8 @@ def summarize(episodes: Sequence[Episode], with_success: bool) -> dict[str, floa
     }
     if with_success:
         scores["success_rate"] = np.mean([episode.success for episode in episodes] or np.nan)
-    return {key: float(value) for key, value in scores.items()}
+    means = {key: float(value) for key, value in scores.items()}
+    return means | info_means(episodes, info_keys) if info_keys else means
 
 
 def pooled(everyone: Iterable[list[dict[str, Any]]]) -> list[Episode]:
@@ -77,40 +84,76 @@ def run_episodes(
     epsilon: float,
     share: tuple[int, int] | None = None,
     limit: EpisodeLimit | None = None,
+    *,
+    seeds: Sequence[int] | None = None,
+    options: Mapping[str, object] | None = None,
+    info_keys: InfoKeys | None = None,
+    required_keys: Collection[str] = (),
 ) -> tuple[list[Episode], bool]:
     """The episodes, and whether they report success.
 
     Each environment plays a fixed number of episodes, so short ones are not over-counted.
 
     With probability `epsilon`, a step takes a random action instead of the policy's. With `share`
-    (r, n), this is worker r's part of a validation, which a signal cuts short.
+    (r, n), this is worker r's part of a validation, which a signal cuts short. Those of
+    `info_keys` that are in `required_keys` must appear in the first episodes.
     """
     rank, workers = share or (0, 1)
     own_seed = [*seed, 0, rank] if rank else seed
     count = len(range(rank, episodes, workers))
     if stepping.declared_limit(group.wrapper_stack()):
         limit = None
+    observations, actions = policy._layouts()
+
+    def episode_seeds() -> EpisodeSeeds:
+        stride = group.size * workers
+        return EpisodeSeeds(tuple(seed), list(range(rank, stride, workers)), stride, seeds)
+
     while True:
         with seeded_global_rngs([*own_seed, 1]):
-            collector = Collector(group, *policy._layouts(), seed, (rank, workers))
-            run = _Episodes(
-                policy, collector, count, epsilon, np.random.default_rng(own_seed), limit
+            collector = Collector(
+                group,
+                observations.acting,
+                actions,
+                seed,
+                (rank, workers),
+                info_keys=info_keys,
+                seeds=seeds,
+                options=options,
             )
+            run = _Episodes(policy, collector, count, epsilon, episode_seeds(), limit)
             while run.can_go_on() and not (share and interrupts.pending()):
                 run.step()
+                if required_keys and len(run.played) >= EPISODES_TO_APPEAR:
+                    require_info_keys(required_keys, collector.info_names, len(run.played))
                 if run.cut and limit and not limit.cuts:
                     break
         if not (run.cut and limit and not limit.cuts):
             break
         limit.cuts = True  # Played again, as this epoch is compared with later ones.
+    require_info_keys(required_keys, collector.info_names, len(run.played))
     if run.cut:
-        fewer = f", and only {len(run.played)} of the {count} episodes were played"
-        warn(
-            f"Episodes that had not ended after {run.cut_at:,} steps were scored as they stood"
-            f"{fewer if len(run.played) < count else ''}. Give the environment a time limit, with "
-            "gymnasium.wrappers.TimeLimit."
-        )
+        warn_of_endless_episodes(run.cut_at, len(run.played), count)
     return run.played, collector.reports_success
+
+
+def numbered(played: Iterable[Episode], envs: int) -> dict[int, Episode]:
+    """By number, in order. Of n environments, the i-th has played episodes i, i + n, i + 2n..."""
+    numbers = [itertools.count(row, envs) for row in range(envs)]
+    return dict(sorted((next(numbers[one.env]), one) for one in played))
+
+
+def is_stuck(played: int, cut: int, cut_at: int) -> bool:
+    """Whether so many of the episodes never ended that no more should be started."""
+    return 2 * cut >= played and cut * cut_at >= stepping.STEP_LIMIT
+
+
+def warn_of_endless_episodes(cut_at: int, played: int, wanted: int) -> None:
+    fewer = f", and only {played} of the {wanted} episodes were played" if played < wanted else ""
+    warn(
+        f"Episodes that had not ended after {cut_at:,} steps were scored as they stood{fewer}. "
+        "Give the environment a time limit, with gymnasium.wrappers.TimeLimit."
+    )
 
 
 class _Episodes:
@@ -125,11 +168,16 @@ class _Episodes:
         collector: Collector,
         episodes: int,
         epsilon: float,
-        rng: np.random.Generator,
+        seeds: EpisodeSeeds,
         limit: EpisodeLimit | None,
     ) -> None:
-        self._policy, self._collector, self._epsilon, self._rng = policy, collector, epsilon, rng
+        self._policy, self._collector, self._epsilon = policy, collector, epsilon
         group = self._group = collector.group
+        self._seeds = seeds
+        self._rngs: dict[int, np.random.Generator] = {}
+        self._draws = np.ones(group.size)  # One below `epsilon` makes the next action random.
+        for row in range(group.size):
+            self._start_rng(row)
         self._state = self._first_state = policy.initial_state(group.size)
         self._remaining = np.bincount(np.arange(episodes) % group.size, minlength=group.size)
         self._running = self._remaining > 0
@@ -143,30 +191,27 @@ class _Episodes:
     def can_go_on(self) -> bool:
         if self._running.any():
             return True
-        is_stuck = (
-            2 * self.cut >= len(self.played) and self.cut * self.cut_at >= stepping.STEP_LIMIT
-        )
-        if is_stuck or not self._remaining.any():
+        if is_stuck(len(self.played), self.cut, self.cut_at) or not self._remaining.any():
             return False
         self._collector.restart()
         self._running = self._remaining > 0
         return True
 
     def step(self) -> None:
-        collector, size = self._collector, self._group.size
+        collector = self._collector
         active = collector.active = self._active()
         starts = collector.lengths == 0
         if starts.any():
             check_experience({k: v[active] for k, v in collector.observation.items()}, None, None)
         state = replace_rows(self._state, self._first_state, starts)
         actions, after = self._policy._respond(collector.observation, state, True)
-        self._state = replace_rows(state, after, active)
         if self._epsilon:
-            layout = self._policy._layouts()[1]
-            random = layout.scale(layout.random(size, self._rng))
-            actions = replace_rows(actions, random, self._rng.random(size) < self._epsilon)
+            actions = self._with_random_actions(actions, active)
+        self._state = replace_rows(state, after, active)
         outcome = collector.step_envs(actions)
         check_experience(outcome.reached, outcome.reward, None)
+        for row in outcome.rows.tolist() if self._epsilon else ():
+            self._draws[row] = self._rngs[row].random()
         for episode in collector.take_episodes():
             goes_on = self._group.seeds_each_episode or not self._group.seeds_each_start
             self._count(episode, goes_on)
@@ -176,6 +221,19 @@ class _Episodes:
             collector.end_episode(row, outcome.infos[outcome.rows.tolist().index(row)])
             self._count(collector.take_episodes()[0], goes_on=False)
             self.cut += 1
+
+    def _start_rng(self, row: int) -> None:
+        """An episode's random actions follow from its seed alone, so that the seed repeats it."""
+        self._rngs[row] = np.random.default_rng([self._seeds(row), 1])
+        self._draws[row] = self._rngs[row].random()
+
+    def _with_random_actions(self, actions: Arrays, active: np.ndarray) -> Arrays:
+        for row in np.flatnonzero(active & (self._draws < self._epsilon)).tolist():
+            random = Baseline(*self._policy._layouts(), self._rngs[row])
+            is_row = np.arange(len(active)) == row
+            own, _ = random._respond(select_rows(self._collector.observation, is_row), {}, True)
+            actions = replace_rows(actions, own, is_row)
+        return actions
 
     def _active(self) -> np.ndarray:
         """Of the episodes that may never end, only the longest goes on. A VectorEnv cannot wait."""
@@ -188,5 +246,6 @@ class _Episodes:
 
     def _count(self, episode: Episode, goes_on: bool) -> None:
         self.played.append(episode)
+        self._start_rng(episode.env)
         self._remaining[episode.env] -= 1
         self._running[episode.env] = goes_on and self._remaining[episode.env] > 0

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from tfrl.checkpoints.state import capture, restore
 from tfrl.envs.collector import Episode
+from tfrl.envs.info_keys import InfoKeys
 from tfrl.errors import is_from_environment, warn
 from tfrl.training import health, interrupts
 from tfrl.training.evaluation import EpisodeLimit, pooled, summarize
@@ -53,7 +54,9 @@ class Loop:
         validation: Validation | None,
         resumption: Resumption | None,
         diagnostics: health.Diagnostics,
+        info_keys: InfoKeys | None = None,
     ) -> None:
+        self._info_keys = info_keys or {}
         self._rounds, self._updater, self._callbacks = rounds, updater, callbacks
         self._validation, self._resumption, self._diagnostics = validation, resumption, diagnostics
         self._counters, self._replicas = updater.counters, updater.replicas
@@ -105,6 +108,8 @@ class Loop:
         position = self._position = Position(self._step, first, limit)
         if self._resumption:
             self._resumption.restore_loop(position, self._callbacks)
+        if position.keys and any(f"info_{key}" not in position.keys for key in self._info_keys):
+            warn("This run began without info_keys, and its logs keep the columns that they have.")
         length = epochs.steps_per_epoch
         total = epochs.total_steps - (first - epochs.initial_epoch) * length
         left = position.origin + total - self._step
@@ -150,7 +155,7 @@ class Loop:
                 updates, episodes = self._record(rounds.run_round(until_step, helper))
                 logs = mean_logs(updates) | {rounds.clock: self._step}
                 if episodes:
-                    logs |= summarize(episodes, rounds.reports_success)
+                    logs |= summarize(episodes, rounds.reports_success, self._info_keys)
                 self._callbacks.end_batch(position.batch, logs)
                 position.batch += 1
         finally:
@@ -188,7 +193,8 @@ class Loop:
         logs = dict.fromkeys(self._updater.log_keys, math.nan) | mean_logs(position.updates)
         if self._has_env:
             has_success = self._replicas.any(self._rounds.reports_success)
-            logs |= summarize(position.episodes, has_success or "success_rate" in scores)
+            has_success = has_success or "success_rate" in scores
+            logs |= summarize(position.episodes, has_success, self._info_keys)
             logs["env_steps"] = self._step
         logs |= {"updates": self._updates, "steps_per_second": speed}
         logs |= {f"val_{key}": value for key, value in scores.items()}

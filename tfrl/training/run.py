@@ -9,6 +9,7 @@ from tfrl.distribute.replicas import Replicas
 from tfrl.envs.collector import Collector
 from tfrl.envs.credentials import without_secrets
 from tfrl.envs.groups import EnvGroup
+from tfrl.envs.info_keys import InfoKeys
 from tfrl.envs.opening import EnvLike, as_recipe, is_env_instance
 from tfrl.envs.pitfalls import warn_of_pitfalls
 from tfrl.envs.wrappers import shared_wrappers
@@ -27,6 +28,7 @@ from tfrl.training.keras_callbacks import Callbacks
 from tfrl.training.learners.base import Learner
 from tfrl.training.logs import Logs
 from tfrl.training.loop import Loop
+from tfrl.training.measures import probe_info_keys
 from tfrl.training.plan import Epochs, ValidationPlan
 from tfrl.training.provenance import Provenance
 from tfrl.training.resuming import Resumable, Resumption
@@ -67,24 +69,28 @@ class Run:
         acting: Acts,
         callbacks: Callbacks,
         replicas: Replicas,
+        info_keys: InfoKeys,
     ) -> None:
         """`acting` is what validation scores."""
         model, updater = self._model, self._model.updater
         num_envs = None if num_envs is None else check_integer("num_envs", num_envs, 1)
         updater.replicas = replicas
-        terms = self._terms(env, num_envs, epochs, validation)
+        terms = self._terms(env, num_envs, epochs, validation) | {"info_keys": dict(info_keys)}
         with replicas.reporting_lost_workers(), contextlib.ExitStack() as stack:
             self._join_workers(terms | {"steps": epochs.total_steps}, replicas)
+            self._probe_info_keys(env, validation, info_keys)
             resumption = None
             if checkpoint := sole_checkpoint(callbacks.given):
                 resumption = Resumption(checkpoint.directory, model, terms, epochs, replicas)
                 if stack.enter_context(resumption.claimed(updater.counters)):
                     self.discard()  # The stored learners take over.
             session = self._open_session(env, num_envs, replicas)
+            for one in session.actor_learners:
+                one.collector.info_keys = info_keys
             stack.enter_context(session.training())
             model.provenance.note_env(as_recipe(env), session.groups[0].example())
             model.provenance.num_envs = session.num_envs
-            scoring = self._open_validation(validation, acting, session.groups, stack)
+            scoring = self._open_validation(validation, acting, session.groups, stack, info_keys)
             callbacks.prepare(epochs, session.rounds.clock, scoring, replicas)
             # An exception can leave the environments in mid-step, not fit to be continued.
             source, session.source = session.source, None
@@ -95,7 +101,15 @@ class Run:
             elif replicas.size == 1:
                 stack.enter_context(interrupts.deferred_ctrl_c())
             stack.callback(self._keep_logs, callbacks.rows)
-            loop = Loop(session.rounds, updater, callbacks, scoring, resumption, self._diagnostics)
+            loop = Loop(
+                session.rounds,
+                updater,
+                callbacks,
+                scoring,
+                resumption,
+                self._diagnostics,
+                info_keys,
+            )
             session.source = source if loop.run(epochs) else None
 
     def _keep_logs(self, rows: Sequence[tuple[int, Logs]]) -> None:
@@ -115,6 +129,15 @@ class Run:
         return ScoringEnvs(
             env, episodes, num_envs, settings.vectorization, seed, lambda: self.session
         )
+
+    def _probe_info_keys(self, env: EnvLike, validation: ValidationPlan, keys: InfoKeys) -> None:
+        if not keys:
+            return
+        policy = self._model.policy
+        others = [] if validation.env is None or validation.env is env else [validation.env]
+        for one in (env, *others):
+            with self.scoring_envs(one, 1, [0]).use() as envs:
+                probe_info_keys(envs, policy.observations, policy.actions, keys)
 
     def _terms(
         self, env: EnvLike, num_envs: int | None, epochs: Epochs, validation: ValidationPlan
@@ -193,6 +216,7 @@ class Run:
         acting: Acts,
         training_groups: list[EnvGroup],
         stack: contextlib.ExitStack,
+        info_keys: InfoKeys,
     ) -> Validation | None:
         model = self._model
         if plan.env is None:
@@ -203,7 +227,7 @@ class Run:
         model.policy.observations.check(group.observation_space)
         model.policy.actions.check(group.action_space)
         warn_of_pitfalls(*training_groups, group)
-        return Validation(model, acting, envs, plan.episodes)
+        return Validation(model, acting, envs, plan.episodes, info_keys)
 
     def _state_parts(self) -> dict[str, object]:
         own = {"provenance": self._model.provenance, "diagnostics": self._diagnostics}

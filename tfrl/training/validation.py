@@ -1,8 +1,10 @@
 """The episodes by which a call of `fit` compares policies, and the fresh ones that score them."""
 
+import math
 from typing import Protocol
 
 from tfrl.envs.collector import Episode
+from tfrl.envs.info_keys import InfoKeys
 from tfrl.errors import is_from_environment
 from tfrl.export.interface import Acts
 from tfrl.policies.base import Policy
@@ -34,8 +36,16 @@ class Validation:
     has returned, each call opens environments and closes them again.
     """
 
-    def __init__(self, model: Scored, acting: Acts, envs: ScoringEnvs, episodes: int) -> None:
+    def __init__(
+        self,
+        model: Scored,
+        acting: Acts,
+        envs: ScoringEnvs,
+        episodes: int,
+        info_keys: InfoKeys | None = None,
+    ) -> None:
         self._model, self._acting, self._envs = model, acting, envs
+        self.info_keys = info_keys or {}
         self.episodes, self._epsilon = episodes, model.hyperparameters.scoring_epsilon
         self._replicas = model.updater.replicas
         self.limit = evaluation.EpisodeLimit()
@@ -43,7 +53,7 @@ class Validation:
 
     def score(self, policy: Acts | None = None) -> Logs:
         """What `evaluate` returns, on the validation episodes. By default, of the agent."""
-        return evaluation.summarize(*self._run(policy, VALIDATION_ENVS))
+        return evaluation.summarize(*self._run(policy, VALIDATION_ENVS), self.info_keys)
 
     def score_afresh(self, policy: Acts | None = None) -> Logs:
         """The same on as many other episodes, by which nothing may be chosen, and `episodes`.
@@ -51,10 +61,16 @@ class Validation:
         The agent's result becomes the `score` of exports of its present weights.
         """
         played, has_success = self._run(policy, SCORING_ENVS)
-        scores = evaluation.summarize(played, has_success)
+        scores = evaluation.summarize(played, has_success, self.info_keys)
         if policy is None or policy is self._acting:
             self._record(scores, len(played))
         return scores | {"episodes": len(played)}
+
+    def run_episodes(self, policy: Acts) -> tuple[dict[int, Episode], bool]:
+        """The validation episodes by number, and whether they report success."""
+        with self._envs.held() as envs:
+            played, has_success = self._run(policy, VALIDATION_ENVS)
+            return evaluation.numbered(played, envs.size), has_success
 
     def _run(
         self, policy: Acts | None, stream: int, share: tuple[int, int] | None = None
@@ -62,13 +78,21 @@ class Validation:
         policy, seed = self._acting if policy is None else policy, (self._model.seed, stream)
         with self._envs.use() as envs:
             return evaluation.run_episodes(
-                policy, envs, self.episodes, seed, self._epsilon, share, self.limit
+                policy,
+                envs,
+                self.episodes,
+                seed,
+                self._epsilon,
+                share,
+                self.limit,
+                info_keys=self.info_keys,
             )
 
     def _record(self, scores: Logs, episodes: int) -> None:
         model = self._model
         method = {"validation_episodes": episodes, "env_steps": model.updater.counters.env_steps}
-        model.provenance.note_score(model.policy.get_weights(), scores | method)
+        known = {key: x for key, x in scores.items() if math.isfinite(x)}  # JSON has no NaN.
+        model.provenance.note_score(model.policy.get_weights(), known | method)
 
     def after_epoch(self) -> Logs | None:
         """All workers call this, and share the episodes out. None if a signal cut them short."""
@@ -99,4 +123,4 @@ class Validation:
         if group.any(bool(interrupts.pending())):
             return None
         played = evaluation.pooled(episodes)
-        return evaluation.summarize(played, any(successes)), len(played)
+        return evaluation.summarize(played, any(successes), self.info_keys), len(played)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import secrets
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -21,11 +21,13 @@ from tfrl.distribute import replicas
 from tfrl.distribute.place import rank
 from tfrl.envs import spaces
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.groups import EnvGroup, episode_seed
+from tfrl.envs.groups import EnvGroup
+from tfrl.envs.info_keys import InfoKeys, check_info_keys
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import EnvLike, as_recipe, open_envs
 from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
+from tfrl.evaluation import comparing
 from tfrl.export.formats import Format
 from tfrl.export.interface import Acts
 from tfrl.files import PathLike, check_format
@@ -40,7 +42,7 @@ from tfrl.registry import AGENTS
 from tfrl.serving.export import export_policy
 from tfrl.serving.publish import publish
 from tfrl.settings import Config, Linear, check_integer, naming_unknown_arguments, value_at
-from tfrl.training import evaluation, optimizers
+from tfrl.training import optimizers
 from tfrl.training.actor import Actor
 from tfrl.training.checkpoint import sole_checkpoint
 from tfrl.training.fused_steps import Batches, JitCompile, TrainStep
@@ -388,6 +390,7 @@ class Agent(Acts, keras.Model):
         num_envs: int | None = None,
         validation_env: EnvLike | None = None,
         validation_episodes: int | None = None,
+        info_keys: InfoKeys | None = None,
         callbacks: Sequence[Callback] | None = None,
         verbose: int | str = "auto",
         initial_epoch: int = 0,
@@ -403,6 +406,8 @@ class Agent(Acts, keras.Model):
             validation_env: Where to validate after each epoch. By default, new copies of `env`,
                 or nowhere if `env` is an instance.
             validation_episodes: By default 50 for goal environments, else 10. 0 turns it off.
+            info_keys: Entries of `info` to log as `info_KEY` and `val_info_KEY`, each with its
+                reduction over an episode: `{"cost": "sum", "distance": "last", "speed": "mean"}`.
             callbacks: Keras callbacks. To them, a batch is one round of collecting and updating.
             verbose: 0 for silence, 1 for a progress bar, 2 for a line an epoch.
             initial_epoch: The number of the first epoch, counted from 0.
@@ -412,12 +417,13 @@ class Agent(Acts, keras.Model):
         """
         length = Epochs.of(epochs, steps_per_epoch, steps, initial_epoch)
         plan = ValidationPlan.of(env, validation_env, validation_episodes, self.observation_space)
+        keys = check_info_keys(info_keys)
         given = [*progress_callbacks(verbose), *keras.tree.flatten(callbacks or [])]
         if checkpoint := sole_checkpoint(given):
             self._follow_stored_settings(checkpoint.directory)
         every = Callbacks(self, [self._run.hooks, *given], verbose)
         with closing_bars(given):
-            self._run.fit(env, num_envs, length, plan, self, every, replicas.join())
+            self._run.fit(env, num_envs, length, plan, self, every, replicas.join(), keys)
         return self.history
 
     def _follow_stored_settings(self, directory: Path) -> None:
@@ -468,24 +474,48 @@ class Agent(Acts, keras.Model):
 
     @naming_unknown_arguments
     def evaluate(
-        self, env: EnvLike, *, episodes: int = 100, seed: int | None = None
+        self,
+        env: EnvLike,
+        *,
+        episodes: int | None = None,
+        seed: int | None = None,
+        seeds: Iterable[int] | None = None,
+        options: Mapping[str, object] | None = None,
+        info_keys: InfoKeys | None = None,
     ) -> dict[str, float]:
         """Scores the deterministic policy, and changes nothing in the agent.
 
+        `tfrl.evaluate(agent, env)` adds confidence intervals, and a row for each episode.
+
         Args:
             env: A Gymnasium id, a function that makes an environment, an Env or a VectorEnv.
-            episodes: How many to play.
+            episodes: How many to play. By default 100, or one for each of `seeds`.
             seed: The same seed plays the same episodes, none of which training or validation saw.
+            seeds: In place of `seed`, each episode's own seed for `reset`.
+            options: What each `reset` gets as its `options`.
+            info_keys: As in `fit`. Each is reported as `info_KEY`.
 
         Returns:
             `episode_return`, `episode_return_std`, `episode_length` and, where the environment
                 reports success, `success_rate` at each episode's last step. If episodes never
                 end, fewer may be played, and `episodes` then says how many.
         """
-        episodes = check_integer("episodes", episodes, 1)
-        root, epsilon = episode_seed(seed), self.hyperparameters.scoring_epsilon
-        with self._run.scoring_envs(env, episodes, root).use() as envs:
-            return evaluation.evaluate(self, envs, episodes, root, epsilon)
+        scores = comparing.evaluate(
+            self,
+            env,
+            episodes=episodes,
+            seed=seed,
+            seeds=seeds,
+            options=options,
+            info_keys=info_keys,
+        )
+        return dict(scores)
+
+    def _scoring(
+        self, env: EnvLike, episodes: int, seed: Sequence[int]
+    ) -> tuple[contextlib.AbstractContextManager[EnvGroup], float]:
+        envs = self._run.scoring_envs(env, episodes, seed)
+        return envs.use(), self.hyperparameters.scoring_epsilon
 
     def initial_state(self, n: int = 1) -> Arrays:
         """The policy's state at the start of `n` episodes: empty for a policy without one.
