@@ -11,6 +11,7 @@ from benchmarks.learning import report as learning
 from benchmarks.speed import products, with_tfrl, workloads
 from benchmarks.speed import report as speed
 from benchmarks.speed.workloads import WORKLOADS
+from examples.battery import STEPS, Battery
 from tfrl import presets
 from tfrl.cli import _parser, planning
 from tfrl.envs.opening import open_envs
@@ -43,12 +44,12 @@ def test_the_battery_s_optimum_bounds_what_can_be_played():
     def played(power):
         seen = env.reset(seed=3)[0]
         total = 0.0
-        for _ in range(battery.STEPS):
+        for _ in range(STEPS):
             seen, reward, *_ = env.step([power(seen)])
             total += reward
         return total
 
-    env = battery.Battery()
+    env = Battery()
     nothing, rule = played(lambda seen: 0), played(lambda seen: 5e3 if seen[0] < 9e3 else -seen[3])
     assert battery.share_of_saving(nothing, [3]) == pytest.approx(0, abs=1e-6)
     assert 0.3 < battery.share_of_saving(rule, [3]) < 1

@@ -10,6 +10,7 @@ import pytest
 from helpers import python
 from probes import ROOT
 
+from examples import battery
 from tfrl.export.saved_policy import SavedPolicy
 
 FLOORS = {
@@ -31,6 +32,7 @@ def test_no_example_is_left_out():
     names = {path.stem for path in (ROOT / "examples").glob("*.py")}
     assert names == {
         *FLOORS,
+        "battery",
         "next_frame",
         "publish_for_serving",
         "control_loop",  # See test_client.
@@ -45,6 +47,18 @@ def test_an_example_learns(name, tmp_path, monkeypatch, capsys):
     run(name, tmp_path, monkeypatch)
     key, floor = FLOORS[name]
     assert ast.literal_eval(capsys.readouterr().out.splitlines()[-1])[key] >= floor
+
+
+def test_the_battery_example_compares_four_policies_on_the_same_days(tmp_path, monkeypatch):
+    """With next to no training, so only the other three have known places."""
+    monkeypatch.chdir(tmp_path)
+    results = battery.main(steps=100, days=5)
+    assert [results.difference("optimum", name).wins for name in results] == [5, 5, 0, 5]
+    assert results.difference("rule", "idle").low > 0
+    env, day = battery.Battery(), results["optimum"].rows[0]
+    env.reset(seed=day["seed"])
+    assert day["episode_return"] == pytest.approx(env.best_day()[0])
+    assert len((tmp_path / "battery.csv").read_text().splitlines()) == 1 + 4 * 5
 
 
 def test_the_frame_predictor_beats_copying_and_uses_the_action(tmp_path, monkeypatch):

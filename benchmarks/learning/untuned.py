@@ -11,7 +11,7 @@ from functools import partial
 
 import gymnasium as gym
 
-from benchmarks.learning.battery import Battery
+from examples.battery import Battery
 from tfrl import make_env
 
 
