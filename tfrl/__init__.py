@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tfrl.evaluation.comparing import evaluate
     from tfrl.memory.datasets import record
     from tfrl.memory.hindsight import Hindsight
+    from tfrl.runs.fine_tuning.api import warm_start
     from tfrl.runs.loading import load
     from tfrl.runs.tuning.api import tune
     from tfrl.serving.client import Client
@@ -38,6 +39,7 @@ __all__ = [
     "rank",
     "record",
     "tune",
+    "warm_start",
 ]
 
 _HOMES = {
@@ -49,6 +51,7 @@ _HOMES = {
     "make_env": "tfrl.envs.making",
     "record": "tfrl.memory.datasets",
     "tune": "tfrl.runs.tuning.api",
+    "warm_start": "tfrl.runs.fine_tuning.api",
 }
 
 

@@ -24,6 +24,7 @@ from tfrl.reports import rendering, video
 from tfrl.serving.publish import check_publishable
 from tfrl.serving.versions import check_folder, latest_version
 from tfrl.settings import check_integer
+from tfrl.tracking.callbacks import MLflow, WandB
 from tfrl.training.checkpoint import Checkpoint
 from tfrl.training.evaluation import selection_key
 from tfrl.training.logs import Logs
@@ -31,7 +32,7 @@ from tfrl.training.provenance import fingerprint
 from tfrl.training.streams import VALIDATION_ENVS
 from tfrl.training.validation import Validation
 
-__all__ = ["Checkpoint", "Publish", "Video"]
+__all__ = ["Checkpoint", "MLflow", "Publish", "Video", "WandB"]
 
 
 class _Publishable(Protocol):

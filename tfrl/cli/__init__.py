@@ -70,6 +70,10 @@ def _parser() -> argparse.ArgumentParser:
             help="report info[KEY], reduced over each episode by sum, last or mean",
         )
 
+    def add_init(add: _AddArgument) -> None:
+        add("--init", metavar="PATH", help="fine-tune: start from this run or .keras file")
+        add("--reset-reward-scale", action="store_true", help="with --init: rewards have new units")
+
     add = command("train", "train", "Train an agent, and export its best policy.")
     add("env", nargs="?", metavar="ENV", help="a Gymnasium id, module:Id or module:function")
     add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: chosen for ENV)")
@@ -81,6 +85,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--set", **pairs, help="override a setting; `tfrl list AGENT` shows them")
     add_env_arguments(add)
     add_info_keys(add)
+    add_init(add)
+    add("--track", choices=["mlflow", "wandb", "none"], help="send the settings and logs there")
     add("--resume", action="store_true", help="continue from the checkpoint in --out, if any")
     add("--workers", metavar="N", help="processes that average their gradients (default: 1)")
     add("--hosts", metavar="NAME:N,...", help="start the workers on these machines, through ssh")
@@ -101,6 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--config", type=Path, metavar="FILE", help="the defaults to start from, in YAML or JSON")
     add("--set", **pairs, help="fix a setting in every trial")
     add_env_arguments(add)
+    add_init(add)
     add("--metric", metavar="KEY", help="a validation score (default: success, or else return)")
     add("--minimize", action="store_true", help="lower values of --metric are better")
     add("--jobs", default=1, metavar="N", help="trials that run side by side (default: 1)")

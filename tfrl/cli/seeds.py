@@ -45,7 +45,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _shared_flags(arguments: argparse.Namespace) -> list[str]:
     flags = [arguments.env] * bool(arguments.env) + ["--resume"] * arguments.resume
-    single = {name: getattr(arguments, name) for name in ("agent", "steps", "config")}
+    single = {
+        name: getattr(arguments, name) for name in ("agent", "steps", "config", "init", "track")
+    }
+    flags += ["--reset-reward-scale"] * arguments.reset_reward_scale
     flags += [f"--{name}={value}" for name, value in single.items() if value is not None]
     flags += [f"--set={pair}" for pair in arguments.set]
     flags += [f"--wrapper={text}" for text in arguments.wrapper]

@@ -24,12 +24,15 @@ from tfrl.envs.wrappers import wrapper_names
 from tfrl.errors import TfrlError
 from tfrl.files import reporting_full_disk
 from tfrl.runs import config, directory, training
+from tfrl.runs.notes import note
 from tfrl.runs.planning import Plan
 from tfrl.runtime import device, versions
 from tfrl.settings import Config
 
 if TYPE_CHECKING:
     from tfrl.agents.core.agent import Agent
+    from tfrl.tracking.callbacks import Tracker
+    from tfrl.training.validation import Validation
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -78,6 +81,30 @@ def _plan_from_rank_zero(arguments: argparse.Namespace) -> Plan:
     return plan
 
 
+def _describe_start(file: str, settings: Config, validation: "Validation | None") -> None:
+    print(f"Starting from {file}", flush=True)
+    for name in ("epsilon", "random_actions"):
+        if isinstance(line := settings.get(name), dict) and line["start"] > max(line["end"], 0.5):
+            note(
+                f"{name} starts afresh, so {line['start']:.0%} of the first actions are random. "
+                f"To stay near the old policy, add --set {name}.start=0.1."
+            )
+    if validation:
+        scores = validation.score()
+        shown = (f"{k} {scores[k]:.4g}" for k in ("episode_return", "success_rate") if k in scores)
+        print(f"Before training, it validates at {', '.join(shown)}", flush=True)
+
+
+def _trackers(plan: Plan) -> "list[Tracker]":
+    from tfrl.tracking.callbacks import MLflow, WandB
+
+    if "track" not in plan.run:
+        return []
+    kind = MLflow if plan.run["track"] == MLflow.tracker else WandB
+    more = {k: x for k, x in plan.run.items() if k in ("validation_episodes", "init", "info_keys")}
+    return [kind(name=Path(plan.folder).as_posix().removeprefix("runs/"), settings=more)]
+
+
 def _train_and_export(
     agent: "Agent", plan: Plan, settings: Config, anchor: Anchor, secrets: list[str]
 ) -> None:
@@ -102,18 +129,21 @@ def _train_and_export(
         verb = "Resuming" if directory.has_checkpoint(folder) else "Training"
         print(f"{verb} {name} on {plan.env.id} for {steps:,} steps, into {folder}")
         print(f"Device: {device()}", flush=True)
+        if plan.start and plan.start["file"]:
+            _describe_start(plan.start["file"], settings, recorder.validation)
 
     def export() -> None:
         if target := export_best(recorder, folder):
             print(f"Exported the best policy, from step {recorder.best_logs['env_steps']:,.0f}, to")
             print(f"{target}. To score it: tfrl evaluate {shlex.quote(str(folder))}")
 
-    recorder = Recorder(folder, anchor)
+    recorder, trackers = Recorder(folder, anchor), _trackers(plan)
     callbacks = [
         keras.callbacks.LambdaCallback(on_train_begin=begin),
         recorder,
         ProgressLog(folder / directory.PROGRESS),
         keras.callbacks.TensorBoard(folder / directory.TENSORBOARD, write_graph=False),
+        *trackers,
         training.checkpoint(plan),
     ]
     try:
@@ -128,6 +158,8 @@ def _train_and_export(
                 export()
             if directory.has_checkpoint(folder) and not isinstance(error, TfrlError):
                 print(f"To resume: {resume}", flush=True)
+        for tracker in trackers:
+            tracker.close("FAILED" if isinstance(error, Exception) else "KILLED")
         raise
     with anchor.writing():
         export()

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from tfrl import presets
 from tfrl.checkpoints.terms import refuse_changes
@@ -20,10 +20,14 @@ from tfrl.errors import TfrlError
 from tfrl.runs import config, directory
 from tfrl.runs.agent_names import agent_name
 from tfrl.runs.config import ConfigFile
+from tfrl.runs.fine_tuning.source import Source
+from tfrl.runs.fine_tuning.spaces import refuse_other_spaces
+from tfrl.runs.fine_tuning.start import Start, absolute_path, start_on_resuming, with_inherited
 from tfrl.runs.notes import note
 from tfrl.runs.values import parse_number
 from tfrl.runs.zoo import refuse_zoo_file
 from tfrl.settings import Config, merge
+from tfrl.tracking.clients import check_installed
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -42,6 +46,9 @@ class Request:
     wrappers: Sequence[WrapperEntry] = ()  # Merged into those of the config or the resumed run.
     settings: Config = dataclasses.field(default_factory=dict)
     config: Path | None = None
+    init: str | None = None  # A run or a .keras file, whose settings stand in for the preset.
+    reset_reward_scale: bool | None = None
+    track: str | None = None
     hosts: str | None = None  # As NAME:SLOTS,...
     folder: Path | None = None  # By default, a new one under runs/.
     resume: bool = False
@@ -59,9 +66,13 @@ class RunSettings(TypedDict):
     steps_per_epoch: int
     validation_episodes: int
     workers: int
+    init: NotRequired[str]
+    reset_reward_scale: NotRequired[bool]
+    track: NotRequired[str]
 
 
 RUN_KEYS = tuple(RunSettings.__annotations__)
+_NAMED = ("env", "agent", "steps", "seed", "workers", "init", "reset_reward_scale", "track")
 
 
 @dataclasses.dataclass
@@ -74,6 +85,7 @@ class Plan:
     stored: Config  # The config of the run that is resumed. Empty for a new run.
     uses_preset: bool  # False if the settings come from a run, whose preset may have changed since.
     stored_choices: dict[str, object]  # A resumed run's `made_with`, if its checkpoint has none.
+    start: Start | None = None  # If the run fine-tunes an agent.
 
     @property
     def env(self) -> EnvRecipe:
@@ -86,22 +98,18 @@ def make_plan(request: Request) -> Plan:
     given, folder = _given_settings(request, file.settings), request.folder
     if folder and not (request.resume and folder.is_dir()):
         directory.check_free(folder)
+    new = None
     if folder is None:
-        run = _with_defaults(_with_wrappers(given, request, request.config))[0]
-        folder = directory.default_folder(run["env"], run["agent"], run["seed"], not request.resume)
+        new = _new_run(given, request)
+        run, label = new[0], new[0]["agent"] + "-init" * ("init" in new[0])
+        folder = directory.default_folder(run["env"], label, run["seed"], not request.resume)
     old = config.read_for_resuming(folder) if request.resume else ConfigFile()
-    stored, merged = old.settings, merge(old.settings, given)
-    if stored and "env" not in given and isinstance(stored.get("env"), str):
-        check_env_id(stored["env"], f"The run in {folder}", "tfrl train")
-    if stored and "steps" not in merged:
-        raise TfrlError(
-            f"Only {folder / directory.CONFIG} recorded the run's length. Give --steps."
-        )
-    if isinstance(stored.get("env_args"), dict):
-        merged["env_args"] = filled_in(merged["env_args"], stored["env_args"])
-    source = request.config if "wrappers" in given else f"The run in {folder}"
-    run, settings = _with_defaults(_with_wrappers(merged, request, source))
-    refuse_changes(stored, run, folder)
+    stored = {key: value for key, value in old.settings.items() if key != "track"}  # It may change.
+    if stored:
+        run, settings, start = _resumed_run(old.settings, given, request, folder)
+        refuse_changes(stored, run, folder)
+    else:
+        run, settings, start = new or _new_run(given, request)
     if run["steps"] < parse_number("steps", stored.get("steps", 1), 1):
         raise TfrlError(f"The run in {folder} has steps: {stored['steps']}. Give as many, or more.")
     if place().size not in (1, run["workers"]):
@@ -109,7 +117,43 @@ def make_plan(request: Request) -> Plan:
     repeats = file.is_from_run and str(file.settings.get("agent")).lower() == run["agent"]
     if repeats and file.made_with is None and not stored:
         note(f"{request.config} has a run's format_version, so no preset fills in what it lacks.")
-    return Plan(str(folder), run, settings, stored, not (stored or repeats), old.made_with or {})
+    uses_preset = not (stored or repeats or start)
+    return Plan(str(folder), run, settings, stored, uses_preset, old.made_with or {}, start)
+
+
+def _new_run(given: Config, request: Request) -> tuple[RunSettings, Config, Start | None]:
+    if "init" not in given:
+        return *_with_defaults(_with_wrappers(given, request, request.config)), None
+    source = Source.read(Path(given["init"]))
+    origin = request.config if "wrappers" in given else source.file
+    settings = _with_wrappers(with_inherited(given, source), request, origin)
+    return *_with_defaults(settings, source), Start(file=str(source.file), networks=source.networks)
+
+
+def _resumed_run(
+    stored: Config, given: Config, request: Request, folder: Path
+) -> tuple[RunSettings, Config, Start | None]:
+    merged = merge(stored, given)
+    if "env" not in given and isinstance(stored.get("env"), str):
+        check_env_id(stored["env"], f"The run in {folder}", "tfrl train")
+    if "steps" not in merged:
+        raise TfrlError(
+            f"Only {folder / directory.CONFIG} recorded the run's length. Give --steps."
+        )
+    if isinstance(stored.get("env_args"), dict):
+        merged["env_args"] = filled_in(merged["env_args"], stored["env_args"])
+    start = None
+    if directory.has_checkpoint(folder):
+        start = start_on_resuming(folder, stored)
+    elif stored.get("init"):
+        source = Source.read(Path(absolute_path(stored["init"])))
+        start = Start(file=str(source.file), networks=source.networks)
+    if "init" in given and not start:
+        raise TfrlError(
+            f"The run in {folder} did not start from --init. To fine-tune, choose a new --out."
+        )
+    origin = request.config if "wrappers" in given else f"The run in {folder}"
+    return *_with_defaults(_with_wrappers(merged, request, origin)), start
 
 
 def _given_settings(request: Request, from_file: Config) -> Config:
@@ -119,11 +163,13 @@ def _given_settings(request: Request, from_file: Config) -> Config:
     elif request.env is None and isinstance(from_file.get("env"), str):
         check_env_id(from_file["env"], request.config, "tfrl train")
     settings = merge(from_file, request.settings)
-    named = {key: getattr(request, key) for key in ("env", "agent", "steps", "seed", "workers")}
+    named = {key: getattr(request, key) for key in _NAMED}
     if request.config:
         env, agent = request.env or settings.get("env"), request.agent or settings.get("agent")
         refuse_zoo_file(request.config, settings, env, agent)
     settings |= {key: value for key, value in named.items() if value is not None}
+    if (init := settings.pop("init", None)) is not None:
+        settings["init"] = absolute_path(init)
     if request.hosts:
         room = len(slots(request.hosts))
         if parse_number("workers", settings.setdefault("workers", room), 1) > room:
@@ -145,7 +191,7 @@ def _with_wrappers(settings: Config, request: Request, source: object) -> Config
     return settings | {"wrappers": wrappers}
 
 
-def _with_defaults(settings: Config) -> tuple[RunSettings, Config]:
+def _with_defaults(settings: Config, source: Source | None = None) -> tuple[RunSettings, Config]:
     """Splits `settings` into the run's, with the preset's where none is given, and the agent's."""
     if not isinstance(settings.get("env"), str):
         raise TfrlError("Name an environment, as in: tfrl train FetchReach-v4")
@@ -153,6 +199,8 @@ def _with_defaults(settings: Config) -> tuple[RunSettings, Config]:
     env = EnvRecipe(settings["env"], settings["env_args"], settings["wrappers"])
     with contextlib.closing(open_envs(env, 1)) as envs:
         values: Config = {"seed": 0, "workers": 1} | presets.find(envs).run | settings
+    if source:
+        refuse_other_spaces(source.spaces, (envs.observation_space, envs.action_space), source.file)
 
     def number(key: str, minimum: int) -> int:
         return parse_number(key, values[key], minimum)
@@ -168,4 +216,13 @@ def _with_defaults(settings: Config) -> tuple[RunSettings, Config]:
         validation_episodes=number("validation_episodes", 0),
         workers=number("workers", 1),
     )
+    if values.get("init"):
+        resets = values.get("reset_reward_scale", False)
+        if not isinstance(resets, bool):
+            raise TfrlError(f"reset_reward_scale must be true or false; got {resets!r}.")
+        run["init"], run["reset_reward_scale"] = values["init"], resets
+    elif values.get("reset_reward_scale"):
+        raise TfrlError("reset_reward_scale is for fine-tuning. Add --init, or leave it out.")
+    if values.get("track") not in (None, "none"):
+        run["track"] = check_installed(values["track"])
     return run, {key: value for key, value in values.items() if key not in RUN_KEYS}

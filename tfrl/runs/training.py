@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from tfrl import presets
+from tfrl.distribute.place import rank
 from tfrl.envs.opening import open_envs
 from tfrl.envs.spaces import Space
 from tfrl.errors import TfrlError
 from tfrl.runs import directory
 from tfrl.runs.agent_names import agent_class
+from tfrl.runs.loading import load_agent
 from tfrl.runs.planning import RUN_KEYS, Plan
 from tfrl.settings import Config, Settings, unknown_settings
 
@@ -28,6 +30,7 @@ class Blueprint:
     observation_space: Space
     action_space: Space
     preset: Config
+    plan: Plan
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
@@ -39,14 +42,26 @@ class Blueprint:
             raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
         with contextlib.closing(open_envs(plan.env, 1)) as envs:
             preset = kind.preset(envs) if plan.uses_preset else {}
-        return cls(kind, envs.observation_space, envs.action_space, preset)
+        return cls(kind, envs.observation_space, envs.action_space, preset, plan)
 
     def checked(self, overrides: Config) -> Settings:
         return self.kind.Hyperparameters.of(presets.override(self.preset, overrides))
 
     def build(self, overrides: Config, seed: int) -> "Agent":
         settings = presets.override(self.preset, overrides)
-        return self.kind(self.observation_space, self.action_space, seed=seed, **settings)
+        spaces, start = (self.observation_space, self.action_space), self.plan.start
+        if start is None:
+            return self.kind(*spaces, seed=seed, **settings)
+        from tfrl.runs.fine_tuning.weights import rebuilt_networks, take_over
+
+        # Rank 0 alone reads the file, and sends the weights to the others as `fit` begins.
+        old = load_agent(Path(start["file"])) if start["file"] and not rank() else None
+        agent = self.kind(*spaces, seed=seed, **settings, **rebuilt_networks(start["networks"]))
+        if old is not None:
+            resets = self.plan.run.get("reset_reward_scale", False)
+            take_over(old, agent, start["file"], reset_reward_scale=resets)
+        agent.provenance.fine_tuned = True
+        return agent
 
 
 def make_agent(plan: Plan) -> "Agent":

@@ -8,7 +8,11 @@ from tfrl.configs import MAX_DEPTH, is_env_argument, parse_value, read_mapping
 from tfrl.errors import TfrlError
 from tfrl.settings import Config, check_integer, merge
 
-_PATHS = ("buffer_directory", "demonstrations")  # In --set, these are never parsed as numbers.
+_PATHS = (
+    "buffer_directory",
+    "demonstrations",
+    "init",
+)  # In --set, these are never parsed as numbers.
 
 
 def parse_number(name: str, value: object, minimum: int) -> int:

@@ -25,6 +25,7 @@ class Provenance:
     wrappers: list[str] = dataclasses.field(default_factory=list)
     num_envs: int | None = None  # How many environments it trained on at once.
     scores: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
+    fine_tuned: bool = False  # Whether it began with another agent's weights.
 
     def note_env(self, recipe: EnvRecipe | None, example: Env | None) -> None:
         recipe = recipe or recipe_of(example)
@@ -44,6 +45,8 @@ class Provenance:
         key = fingerprint(weights)
         kept = {key: self.scores[key]} if key in self.scores else {}
         config = dataclasses.asdict(dataclasses.replace(self, env=None, scores=kept))
+        if not self.fine_tuned:
+            del config["fine_tuned"]
         return config | {"env": self.env and self.env.to_config()}
 
     def for_export(self, weights: Sequence[np.ndarray]) -> Config:

@@ -138,7 +138,7 @@ class OffPolicy(Agent):
             self.policy,
             self.make_exploration,
             acting,
-            warmup_steps=settings.warmup_steps,
+            warmup_steps=0 if self.provenance.fine_tuned else settings.warmup_steps,
             lagged=settings.overlap,
             marks_random=settings.cut_at_random_actions,
         )

@@ -74,7 +74,7 @@ def tune(
         ranges: For each setting, `"LOW..HIGH"`, `{"low": 1e-4, "high": 1e-2, "log": True}` or a
             list of choices; or a file that holds them. They replace the agent's own ranges.
         settings: What is fixed in every trial: any key of a config, such as `gamma`, `env_args`,
-            `wrappers` or `info_keys`.
+            `wrappers`, `info_keys`, or `init` to tune a fine-tuning.
         config: A config file, whose settings are the defaults that the search starts from.
         metric: A validation score, without `val_`. By default `success_rate` where the environment
             reports success, and otherwise `episode_return`.
@@ -223,8 +223,9 @@ def _dotted(settings: Mapping[str, object]) -> Iterator[str]:
 def _refuse_other_terms(stored: Config, terms: Config, folder: Path) -> None:
     if not stored:
         return
-    free = ("trials", "confirm_seeds", "defaults", "ranges")
-    changes = differences(stored, terms, free)
+    free = ("trials", "confirm_seeds", "track", "defaults", "ranges")
+    absent = dict.fromkeys(stored | terms)
+    changes = differences(absent | stored, absent | terms, free)
     changes += differences(stored["defaults"], terms["defaults"], ("vectorization",))
     if not changes and stored["ranges"] != terms["ranges"]:
         old, new = stored["ranges"], terms["ranges"]

@@ -73,6 +73,8 @@ class Space:
                 name += ".start"
             if (default := _lookup(self.defaults, name)) is None or not self._has_effect(name):
                 continue
+            if name == "hidden_units" and self.plan.start:
+                continue
             if isinstance(one, Choices):
                 others = [x for x in one.values if self._differs({name: x})]
                 ranges[name] = Choices((DEFAULT, *others))
@@ -114,7 +116,8 @@ class Space:
         """The value as the agent holds it."""
         try:
             taken = _lookup(self.resolved({name: value}), name)
-            if isinstance(value, str | bool | dict):  # It may not suit the task's spaces.
+            # It may not suit the task's spaces, or the weights that trials start from.
+            if isinstance(value, str | bool | dict) or self.plan.start:
                 self._blueprint.build(self.plan_with({name: value}).settings, 0).close()
         except TfrlError as error:
             raise TfrlError(f"The range of {name} cannot be searched. {error}") from None

@@ -1,0 +1,1 @@
+"""Sending a run's settings and logs to MLflow or Weights & Biases, from a process of its own."""
