@@ -75,6 +75,11 @@ def _load(source: str) -> Loaded:
 def _load_policy(path: Path) -> "tuple[Path, Agent | ExportedPolicy]":
     if file_format(path):
         return path, open_file(path)
+    if path.is_file() and path.suffix != ".keras":
+        raise TfrlError(
+            f"{path} is neither a .keras file, nor an ONNX or LiteRT export. For a run or a "
+            "SavedModel, name its directory."
+        )
     saved_model = directory.find_saved_model(path)
     if saved_model is None:
         file = directory.find_agent(path)
