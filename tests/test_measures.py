@@ -39,7 +39,7 @@ class Trip(gym.Env):
 
 
 def test_the_logs_have_each_measure():
-    agent = small(Trip, DQN, num_envs=2)
+    agent = small(Trip, DQN, num_envs=2, warmup_steps=200)
     history = fit(agent, Trip, steps_per_epoch=40, epochs=2, validation_episodes=6, info_keys=KEYS)
     scores = agent.evaluate(Trip, episodes=6, seed=0, info_keys=KEYS)
     for prefix in ("", "val_"):
@@ -52,8 +52,8 @@ def test_the_logs_have_each_measure():
 
 def test_they_do_not_change_what_is_learned():
     first, second = small(Trip, DQN), small(Trip, DQN)
-    fit(first, Trip, epochs=2)
-    fit(second, Trip, epochs=2, info_keys=KEYS)
+    fit(first, Trip, validation_episodes=0)
+    fit(second, Trip, validation_episodes=0, info_keys=KEYS)
     assert first.updates > 0
     assert all(map(np.array_equal, first.get_weights(), second.get_weights()))
 
@@ -83,7 +83,8 @@ def test_a_bad_key_is_refused_before_training(env, arguments, message):
 def test_resuming_within_an_epoch_and_an_episode(tmp_path):
     def run(folder, *callbacks, keys=KEYS):
         given = [*callbacks, Checkpoint(tmp_path / folder)]
-        history = fit(small(Trip, DQN), lambda: Trip(1), epochs=2, callbacks=given, info_keys=keys)
+        agent = small(Trip, DQN, warmup_steps=100)
+        history = fit(agent, lambda: Trip(1), epochs=2, callbacks=given, info_keys=keys)
         return {key: values for key, values in history.items() if "info" in key}
 
     def interrupt(batch, logs):
@@ -95,3 +96,11 @@ def test_resuming_within_an_epoch_and_an_episode(tmp_path):
     with pytest.raises(TfrlError, match=r"info_keys\.speed"):
         run("cut", keys={"cost": "sum"})
     assert run("cut") == run("whole")
+
+
+def test_keras_callbacks_can_monitor_a_measure():
+    agent, stopping = small(Trip, DQN), keras.callbacks.EarlyStopping
+    with pytest.raises(TfrlError, match="should rise or fall"):
+        fit(agent, Trip, callbacks=[stopping("val_info_cost")], info_keys=KEYS)
+    callbacks, length = [stopping("val_info_cost", mode="min")], {"steps_per_epoch": 4, "epochs": 4}
+    assert fit(agent, Trip, callbacks=callbacks, info_keys=KEYS, **length)["env_steps"] == [4, 8]

@@ -96,6 +96,10 @@ class TestOneJob:
         for name in first:
             assert_in_sync(first[name], second[name])
             assert 135 <= first[name]["history"]["env_steps"][-1] < 135 + 4
+        for history in (first[name]["history"] for name in ("whole episodes", "vector ppo")):
+            for prefix in ("", "val_"):  # The last count is the episode's length, on either rank.
+                lengths = history[f"{prefix}episode_length"]
+                np.testing.assert_allclose(history[f"{prefix}info_seen"], lengths)
 
     def test_any_rank_can_stop_all_and_only_the_first_prints_and_writes(self, job):
         first, second = results(job[0], "callbacks")

@@ -137,8 +137,10 @@ def uneven(folder):
         "vector ppo": (vector, tfrl.agents.PPO),
         "vector ddpg": (vector, tfrl.agents.DDPG),
     }
+    length_of_run = {"epochs": 3, "steps_per_epoch": 45, "validation_episodes": 1}
+    keys = {"whole episodes": {"seen": "last"}, "vector ppo": {"seen": "last"}}
     return {
-        name: watched(small(env, kind), env, epochs=3, steps_per_epoch=45, validation_episodes=1)
+        name: watched(small(env, kind), env, **length_of_run, info_keys=keys.get(name))
         for name, (env, kind) in cases.items()
     }
 

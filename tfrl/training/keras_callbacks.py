@@ -37,7 +37,7 @@ class Callbacks:
     def prepare(
         self, epochs: Epochs, clock: str, validation: Validation | None, replicas: Replicas
     ) -> None:
-        _prepare_monitors(self.given, validates=validation is not None)
+        _prepare_monitors(self.given, validation)
         self._params: dict[str, object] = {
             "verbose": self._verbose,
             "clock": clock,
@@ -112,12 +112,13 @@ def _without_output(callbacks: Sequence[Callback]) -> list[Callback]:
     return kept
 
 
-def _prepare_monitors(callbacks: Sequence[Callback], validates: bool) -> None:
+def _prepare_monitors(callbacks: Sequence[Callback], validation: Validation | None) -> None:
     """Refuses a `val_` key that will never be logged, and tells Keras which scores should rise."""
     could_add_keys = any(
         not type(one).__module__.startswith(("keras", "tfrl")) for one in callbacks
     )
-    available = [f"val_{key}" for key in _SCORES] if validates else []
+    measures = [f"info_{key}" for key in validation.info_keys] if validation else []
+    available = [f"val_{key}" for key in (*_SCORES, *measures)] if validation else []
     for callback in callbacks:
         monitor = getattr(callback, "monitor", None)
         if not isinstance(monitor, str) or not getattr(callback, "save_best_only", True):
@@ -125,12 +126,17 @@ def _prepare_monitors(callbacks: Sequence[Callback], validates: bool) -> None:
         if monitor.startswith("val_") and monitor not in available and not could_add_keys:
             remedy = (
                 f"Monitor one of {', '.join(available)}."
-                if validates
+                if validation
                 else "This call does not validate: pass `validation_env`, or an id as `env`."
             )
             name = type(callback).__name__
             raise TfrlError(f"{name} monitors {monitor!r}, which is not logged. {remedy}")
         if getattr(callback, "mode", None) == "auto":
+            if monitor.removeprefix("val_").startswith("info_"):
+                raise TfrlError(
+                    f"{type(callback).__name__} cannot know whether {monitor!r} should rise or "
+                    'fall. Give it mode="max" or mode="min".'
+                )
             if monitor.endswith(("episode_return", "success_rate")):
                 callback.mode = "max"
             elif monitor.endswith("loss"):
