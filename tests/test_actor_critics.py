@@ -7,6 +7,7 @@ import tensorflow as tf
 from probes import UNIT
 
 from tfrl.agents import DDPG, SAC, TD3, TQC
+from tfrl.agents.actor_critic.base import Features
 from tfrl.distribute.replicas import Replicas
 from tfrl.memory.replay import Batch
 from tfrl.networks.critics import polyak_update
@@ -14,6 +15,10 @@ from tfrl.networks.critics import polyak_update
 # One truncated and one terminated row, with reward 1, gamma 0.9 and action 0.
 ZEROS = {"observation": tf.zeros((2, 1))}
 BATCH = Batch(ZEROS, tf.zeros((2, 1)), tf.ones(2), tf.constant([0.9, 0.0]), ZEROS, tf.ones(2))
+
+
+def blank(rows):
+    return Features(tf.zeros((rows, 1)), tf.zeros((rows, 1)))
 
 
 def linear(agent_class, critics, target_critics, actor=0.0, **settings):
@@ -71,7 +76,7 @@ def test_imitation_pulls_the_actor_towards_the_replayed_actions(agent_class):
         cost = float(agent.action_cost(ours, tf.fill((2, 1), taken)))
         assert cost == pytest.approx(3 * ((0.5 - taken) ** 2 + taken**2) / 2)
         agent.compile(keras.optimizers.SGD(0.1))
-        agent.update_actor(tf.zeros((64, 1)), tf.fill((64, 1), taken))
+        agent.update_actor(BATCH._replace(action=tf.fill((64, 1), taken)), blank(64))
         return float(agent.policy.best_action(tf.zeros((1, 1)))[0, 0])
 
     assert after(-0.8) < -0.1 < 0.1 < after(0.8)
@@ -99,7 +104,7 @@ def log_probs(agent, stream):
 def test_sac_masks_the_entropy_bonus_too():
     agent = linear(SAC, [2, 2], [8, 5], temperature=0.5)
     target, own = 1 + 0.9 * (5 - 0.5 * log_probs(agent, 0)[0]), log_probs(agent, 1)
-    np.testing.assert_allclose(agent.targets(BATCH, tf.zeros((2, 1))), [[target], [1]], rtol=1e-5)
+    np.testing.assert_allclose(agent.targets(BATCH, blank(2)), [[target], [1]], rtol=1e-5)
     logs, critic = step(agent), 2 - 0.1 * ((2 - target) + (2 - 1)) / 2
     assert logs["critic_loss"] == pytest.approx(((2 - target) ** 2 + 1) / 2, rel=1e-5)
     assert logs["actor_loss"] == pytest.approx(0.5 * own.mean() - critic, rel=1e-5)
@@ -117,7 +122,7 @@ def test_sac_moves_its_temperature_towards_the_target_entropy(target_entropy):
 def test_tqc():
     shape = {"num_critics": 2, "num_quantiles": 2, "dropped_quantiles": 1}
     agent = linear(TQC, [[1, 1], [1, 1]], [[5, 20], [10, 30]], temperature=0, **shape)
-    np.testing.assert_allclose(agent.targets(BATCH, tf.zeros((2, 1))), [[5.5, 10], [1, 1]])
+    np.testing.assert_allclose(agent.targets(BATCH, blank(2)), [[5.5, 10], [1, 1]])
     # Huber losses 4 and 8.5 at a mean level of 1/2 in one row, and none in the other.
     assert step(agent)["critic_loss"] == pytest.approx((4 + 8.5) / 2 * 0.5 / 2)
 
@@ -126,7 +131,7 @@ def test_tqc():
 def test_targets_are_clipped_to_what_the_rewards_allow(next_value, target):
     agent = linear(DDPG, [0], [next_value], clip_targets=True)
     agent.rewards.update(np.float32([0, 1]), False, Replicas())
-    assert float(agent.targets(BATCH, tf.zeros((2, 1)))[0, 0]) == pytest.approx(target)
+    assert float(agent.targets(BATCH, blank(2))[0, 0]) == pytest.approx(target)
 
 
 @pytest.mark.parametrize("agent_class", [DDPG, TD3])

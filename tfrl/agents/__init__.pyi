@@ -51,6 +51,9 @@ class A2C(_A2C):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `80`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -67,6 +70,8 @@ class A2C(_A2C):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         entropy_bonus: Entropy coefficient in the actor's loss. Default: `0.01`.
         initial_std: Initial deviation of Box actions, which span [-1, 1]. Default: `1.0`.
         normalize_advantages: Standardise each rollout's advantages. Default: `False`.
@@ -85,7 +90,9 @@ class A2C(_A2C):
         max_grad_norm: float | None = 0.5, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -94,7 +101,8 @@ class A2C(_A2C):
         hidden_units: Sequence[int] = (64, 64),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'tanh',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         entropy_bonus: float | Linear | Mapping[str, float] = 0.01, initial_std: float = 1.0,
         normalize_advantages: bool = False, gae_lambda: float = 1.0, critic_weight: float = 0.5,
         actor_network: Layer | None = None, critic_network: Layer | None = None,
@@ -109,15 +117,17 @@ class A2C(_A2C):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         entropy_bonus: float | Linear | Mapping[str, float] = ..., initial_std: float = ...,
         normalize_advantages: bool = ..., gae_lambda: float = ..., critic_weight: float = ...,
         actor_network: Layer | None = ..., critic_network: Layer | None = ...,
@@ -141,6 +151,9 @@ class A3C(_A3C):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `5`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -157,6 +170,8 @@ class A3C(_A3C):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         entropy_bonus: Entropy coefficient in the actor's loss. Default: `0.01`.
         initial_std: Initial deviation of Box actions, which span [-1, 1]. Default: `1.0`.
         normalize_advantages: Standardise each rollout's advantages. Default: `False`.
@@ -176,7 +191,9 @@ class A3C(_A3C):
         max_grad_norm: float | None = 40.0, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 5, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -185,7 +202,8 @@ class A3C(_A3C):
         hidden_units: Sequence[int] = (64, 64),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'tanh',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         entropy_bonus: float | Linear | Mapping[str, float] = 0.01, initial_std: float = 1.0,
         normalize_advantages: bool = False, gae_lambda: float = 1.0, critic_weight: float = 0.5,
         async_workers: int = 16, actor_network: Layer | None = None,
@@ -200,15 +218,17 @@ class A3C(_A3C):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         entropy_bonus: float | Linear | Mapping[str, float] = ..., initial_std: float = ...,
         normalize_advantages: bool = ..., gae_lambda: float = ..., critic_weight: float = ...,
         async_workers: int = ..., actor_network: Layer | None = ...,
@@ -232,11 +252,15 @@ class C51(_C51):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `4`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
+        burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -264,6 +288,8 @@ class C51(_C51):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         hindsight: Hindsight experience replay: "future", "final", "episode", or a tfrl.Hindsight. Default: `None`.
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
@@ -295,10 +321,12 @@ class C51(_C51):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -311,7 +339,8 @@ class C51(_C51):
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (512,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
         reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
@@ -333,8 +362,10 @@ class C51(_C51):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., buffer_size: int = ...,
+        buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
+        n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
         prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
@@ -348,7 +379,8 @@ class C51(_C51):
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
         reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
@@ -378,11 +410,15 @@ class DDPG(_DDPG):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `1`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
+        burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -410,6 +446,8 @@ class DDPG(_DDPG):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         hindsight: Hindsight experience replay: "future", "final", "episode", or a tfrl.Hindsight. Default: `None`.
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
@@ -441,10 +479,12 @@ class DDPG(_DDPG):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 64, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -458,7 +498,8 @@ class DDPG(_DDPG):
         hidden_units: Sequence[int] = (400, 300),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
         reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
@@ -480,8 +521,10 @@ class DDPG(_DDPG):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., buffer_size: int = ...,
+        buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
+        n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
         prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
@@ -495,7 +538,8 @@ class DDPG(_DDPG):
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
         reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
@@ -526,11 +570,15 @@ class DQN(_DQN):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `4`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
+        burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -558,6 +606,8 @@ class DQN(_DQN):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         hindsight: Hindsight experience replay: "future", "final", "episode", or a tfrl.Hindsight. Default: `None`.
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
@@ -587,10 +637,12 @@ class DQN(_DQN):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -603,7 +655,8 @@ class DQN(_DQN):
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (512,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
         reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
@@ -624,8 +677,10 @@ class DQN(_DQN):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., buffer_size: int = ...,
+        buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
+        n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
         prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
@@ -639,7 +694,8 @@ class DQN(_DQN):
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
         reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
@@ -668,6 +724,9 @@ class PPO(_PPO):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `2048`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -684,6 +743,8 @@ class PPO(_PPO):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         entropy_bonus: Entropy coefficient in the actor's loss. Default: `0.0`.
         initial_std: Initial deviation of Box actions, which span [-1, 1]. Default: `1.0`.
         normalize_advantages: Standardise each rollout's advantages. Default: `True`.
@@ -706,7 +767,9 @@ class PPO(_PPO):
         max_grad_norm: float | None = 0.5, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 2048, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -715,7 +778,8 @@ class PPO(_PPO):
         hidden_units: Sequence[int] = (64, 64),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'tanh',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         entropy_bonus: float | Linear | Mapping[str, float] = 0.0, initial_std: float = 1.0,
         normalize_advantages: bool = True, gae_lambda: float = 0.95, critic_weight: float = 0.5,
         batch_size: int = 64, update_epochs: int = 10,
@@ -732,15 +796,17 @@ class PPO(_PPO):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         entropy_bonus: float | Linear | Mapping[str, float] = ..., initial_std: float = ...,
         normalize_advantages: bool = ..., gae_lambda: float = ..., critic_weight: float = ...,
         batch_size: int = ..., update_epochs: int = ...,
@@ -766,6 +832,9 @@ class PQN(_PQN):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `4096`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -782,6 +851,8 @@ class PQN(_PQN):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         epsilon: Probability of a random action, in ε-greedy. Default: `Linear(start=1.0, end=0.001, steps=1000000)`.
@@ -806,7 +877,9 @@ class PQN(_PQN):
         max_grad_norm: float | None = 10.0, num_envs: int = 128,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4096, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -814,7 +887,8 @@ class PQN(_PQN):
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (512,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072, random_hold: float = 0.0,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (), random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         epsilon: float | Linear | Mapping[str, float] = Linear(start=1.0, end=0.001, steps=1000000),
         evaluation_epsilon: float = 0.0, dueling: bool = False,
@@ -832,15 +906,17 @@ class PQN(_PQN):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ..., random_hold: float = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         epsilon: float | Linear | Mapping[str, float] = ..., evaluation_epsilon: float = ...,
         dueling: bool = ..., normalization: Optional[Literal['layer']] = ..., noisy: bool = ...,
@@ -866,11 +942,15 @@ class QRDQN(_QRDQN):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `4`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
+        burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -898,6 +978,8 @@ class QRDQN(_QRDQN):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         hindsight: Hindsight experience replay: "future", "final", "episode", or a tfrl.Hindsight. Default: `None`.
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
@@ -928,10 +1010,12 @@ class QRDQN(_QRDQN):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -944,7 +1028,8 @@ class QRDQN(_QRDQN):
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (512,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
         reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
@@ -965,8 +1050,10 @@ class QRDQN(_QRDQN):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., buffer_size: int = ...,
+        buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
+        n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
         prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
@@ -980,7 +1067,8 @@ class QRDQN(_QRDQN):
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
         reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
@@ -1009,6 +1097,9 @@ class QUOTA(_QUOTA):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `80`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1025,6 +1116,8 @@ class QUOTA(_QUOTA):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         epsilon: Probability of a random action, in ε-greedy. Default: `Linear(start=1.0, end=0.1, steps=1000000)`.
@@ -1054,7 +1147,9 @@ class QUOTA(_QUOTA):
         max_grad_norm: float | None = 40.0, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1062,7 +1157,8 @@ class QUOTA(_QUOTA):
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (256,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072, random_hold: float = 0.0,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (), random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         epsilon: float | Linear | Mapping[str, float] = Linear(start=1.0, end=0.1, steps=1000000),
         evaluation_epsilon: float = 0.0, target_period: int = 125, tau: float = 1.0,
@@ -1082,15 +1178,17 @@ class QUOTA(_QUOTA):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ..., random_hold: float = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         epsilon: float | Linear | Mapping[str, float] = ..., evaluation_epsilon: float = ...,
         target_period: int = ..., tau: float = ..., double: bool = ..., dueling: bool = ...,
@@ -1118,6 +1216,9 @@ class REINFORCE(_REINFORCE):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `200`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1134,6 +1235,8 @@ class REINFORCE(_REINFORCE):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         entropy_bonus: Entropy coefficient in the actor's loss. Default: `0.0`.
         initial_std: Initial deviation of Box actions, which span [-1, 1]. Default: `1.0`.
         normalize_advantages: Standardise each rollout's advantages. Default: `False`.
@@ -1149,7 +1252,9 @@ class REINFORCE(_REINFORCE):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 200, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1158,7 +1263,8 @@ class REINFORCE(_REINFORCE):
         hidden_units: Sequence[int] = (64, 64),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'tanh',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         entropy_bonus: float | Linear | Mapping[str, float] = 0.0, initial_std: float = 1.0,
         normalize_advantages: bool = False, actor_network: Layer | None = None,
         encoder: Layer | None = None, name: str | None = None,
@@ -1172,15 +1278,17 @@ class REINFORCE(_REINFORCE):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         entropy_bonus: float | Linear | Mapping[str, float] = ..., initial_std: float = ...,
         normalize_advantages: bool = ..., actor_network: Layer | None = ...,
         encoder: Layer | None = ..., name: str | None = ...,
@@ -1203,11 +1311,15 @@ class SAC(_SAC):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `1`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
+        burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -1235,6 +1347,8 @@ class SAC(_SAC):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         hindsight: Hindsight experience replay: "future", "final", "episode", or a tfrl.Hindsight. Default: `None`.
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
@@ -1268,10 +1382,12 @@ class SAC(_SAC):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -1285,7 +1401,8 @@ class SAC(_SAC):
         hidden_units: Sequence[int] = (256, 256),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
         reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
@@ -1308,8 +1425,10 @@ class SAC(_SAC):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., buffer_size: int = ...,
+        buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
+        n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
         prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
@@ -1323,7 +1442,8 @@ class SAC(_SAC):
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
         reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
@@ -1355,11 +1475,15 @@ class TD3(_TD3):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `1`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
+        burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -1387,6 +1511,8 @@ class TD3(_TD3):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         hindsight: Hindsight experience replay: "future", "final", "episode", or a tfrl.Hindsight. Default: `None`.
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
@@ -1420,10 +1546,12 @@ class TD3(_TD3):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 100, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -1437,7 +1565,8 @@ class TD3(_TD3):
         hidden_units: Sequence[int] = (400, 300),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
         reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
@@ -1460,8 +1589,10 @@ class TD3(_TD3):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., buffer_size: int = ...,
+        buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
+        n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
         prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
@@ -1475,7 +1606,8 @@ class TD3(_TD3):
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
         reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
@@ -1507,11 +1639,15 @@ class TQC(_TQC):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `1`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
+        burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -1539,6 +1675,8 @@ class TQC(_TQC):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         hindsight: Hindsight experience replay: "future", "final", "episode", or a tfrl.Hindsight. Default: `None`.
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
@@ -1575,10 +1713,12 @@ class TQC(_TQC):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -1592,7 +1732,8 @@ class TQC(_TQC):
         hidden_units: Sequence[int] = (256, 256),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
         reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
@@ -1616,8 +1757,10 @@ class TQC(_TQC):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., buffer_size: int = ...,
+        buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
+        n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
         prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
@@ -1631,7 +1774,8 @@ class TQC(_TQC):
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
         reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
@@ -1664,6 +1808,9 @@ class TRPO(_TRPO):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `4000`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1680,6 +1827,8 @@ class TRPO(_TRPO):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         entropy_bonus: Entropy coefficient in the actor's loss. Default: `0.0`.
         initial_std: Initial deviation of Box actions, which span [-1, 1]. Default: `1.0`.
         normalize_advantages: Standardise each rollout's advantages. Default: `True`.
@@ -1704,7 +1853,9 @@ class TRPO(_TRPO):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4000, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1713,7 +1864,8 @@ class TRPO(_TRPO):
         hidden_units: Sequence[int] = (64, 64),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'tanh',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         entropy_bonus: float | Linear | Mapping[str, float] = 0.0, initial_std: float = 1.0,
         normalize_advantages: bool = True, gae_lambda: float = 0.97, critic_epochs: int = 10,
         batch_size: int = 128, max_kl: float | Linear | Mapping[str, float] = 0.01,
@@ -1730,15 +1882,17 @@ class TRPO(_TRPO):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         entropy_bonus: float | Linear | Mapping[str, float] = ..., initial_std: float = ...,
         normalize_advantages: bool = ..., gae_lambda: float = ..., critic_epochs: int = ...,
         batch_size: int = ..., max_kl: float | Linear | Mapping[str, float] = ...,
@@ -1764,6 +1918,9 @@ class VPG(_VPG):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `4000`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1780,6 +1937,8 @@ class VPG(_VPG):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         entropy_bonus: Entropy coefficient in the actor's loss. Default: `0.0`.
         initial_std: Initial deviation of Box actions, which span [-1, 1]. Default: `1.0`.
         normalize_advantages: Standardise each rollout's advantages. Default: `True`.
@@ -1799,7 +1958,9 @@ class VPG(_VPG):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4000, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1808,7 +1969,8 @@ class VPG(_VPG):
         hidden_units: Sequence[int] = (64, 64),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'tanh',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         entropy_bonus: float | Linear | Mapping[str, float] = 0.0, initial_std: float = 1.0,
         normalize_advantages: bool = True, gae_lambda: float = 0.97, critic_epochs: int = 10,
         batch_size: int = 128, actor_network: Layer | None = None,
@@ -1823,15 +1985,17 @@ class VPG(_VPG):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         entropy_bonus: float | Linear | Mapping[str, float] = ..., initial_std: float = ...,
         normalize_advantages: bool = ..., gae_lambda: float = ..., critic_epochs: int = ...,
         batch_size: int = ..., actor_network: Layer | None = ...,
@@ -1855,11 +2019,15 @@ class CrossQ(_CrossQ):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `1`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `1`.
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
+        burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -1887,6 +2055,8 @@ class CrossQ(_CrossQ):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         hindsight: Hindsight experience replay: "future", "final", "episode", or a tfrl.Hindsight. Default: `None`.
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
@@ -1919,10 +2089,12 @@ class CrossQ(_CrossQ):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -1936,7 +2108,8 @@ class CrossQ(_CrossQ):
         hidden_units: Sequence[int] = (256, 256),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
         reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
@@ -1958,8 +2131,10 @@ class CrossQ(_CrossQ):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., buffer_size: int = ...,
+        buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
+        n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
         prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
@@ -1973,7 +2148,8 @@ class CrossQ(_CrossQ):
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
         reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,
@@ -2004,6 +2180,9 @@ class NStepDQN(_NStepDQN):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `80`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2020,6 +2199,8 @@ class NStepDQN(_NStepDQN):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         random_hold: Temporally extended exploration: probability of repeating the last random action. Default: `0.0`.
         hold_tail: Distribution of those repeats' lengths. Heavy-tailed is as in εz-greedy. Default: `'geometric'`.
         epsilon: Probability of a random action, in ε-greedy. Default: `Linear(start=1.0, end=0.1, steps=1000000)`.
@@ -2045,7 +2226,9 @@ class NStepDQN(_NStepDQN):
         max_grad_norm: float | None = 40.0, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2053,7 +2236,8 @@ class NStepDQN(_NStepDQN):
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (256,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072, random_hold: float = 0.0,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (), random_hold: float = 0.0,
         hold_tail: Literal['geometric', 'heavy'] = 'geometric',
         epsilon: float | Linear | Mapping[str, float] = Linear(start=1.0, end=0.1, steps=1000000),
         evaluation_epsilon: float = 0.0, target_period: int = 125, tau: float = 1.0,
@@ -2071,15 +2255,17 @@ class NStepDQN(_NStepDQN):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ..., random_hold: float = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ..., random_hold: float = ...,
         hold_tail: Literal['geometric', 'heavy'] = ...,
         epsilon: float | Linear | Mapping[str, float] = ..., evaluation_epsilon: float = ...,
         target_period: int = ..., tau: float = ..., double: bool = ..., dueling: bool = ...,
@@ -2105,6 +2291,9 @@ class OptionCritic(_OptionCritic):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `80`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         normalize_rewards: Divide rewards by the running root mean square of their discounted sums. Default: `False`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2121,6 +2310,8 @@ class OptionCritic(_OptionCritic):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         entropy_bonus: Entropy coefficient in the actor's loss. Default: `0.01`.
         initial_std: Initial deviation of Box actions, which span [-1, 1]. Default: `1.0`.
         normalize_advantages: Standardise each rollout's advantages. Default: `False`.
@@ -2142,7 +2333,9 @@ class OptionCritic(_OptionCritic):
         max_grad_norm: float | None = 0.5, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', normalize_rewards: bool = False,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, normalize_rewards: bool = False,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2151,7 +2344,8 @@ class OptionCritic(_OptionCritic):
         hidden_units: Sequence[int] = (64, 64),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'tanh',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         entropy_bonus: float | Linear | Mapping[str, float] = 0.01, initial_std: float = 1.0,
         normalize_advantages: bool = False, gae_lambda: float = 1.0, critic_weight: float = 0.5,
         num_options: int = 8, option_epsilon: float | Linear | Mapping[str, float] = 0.1,
@@ -2167,15 +2361,17 @@ class OptionCritic(_OptionCritic):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        normalize_rewards: bool = ..., normalize_observations: bool | None = ...,
-        observation_min_std: float = ..., observation_clip: float = ...,
-        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
-        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
-        bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., normalize_rewards: bool = ...,
+        normalize_observations: bool | None = ..., observation_min_std: float = ...,
+        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
+        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
+        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         entropy_bonus: float | Linear | Mapping[str, float] = ..., initial_std: float = ...,
         normalize_advantages: bool = ..., gae_lambda: float = ..., critic_weight: float = ...,
         num_options: int = ..., option_epsilon: float | Linear | Mapping[str, float] = ...,
@@ -2200,11 +2396,15 @@ class Rainbow(_Rainbow):
         collect_steps: Environment steps, over all environments, between rounds of updates. Default: `4`.
         clip_rewards: Train on rewards clipped to [-1, 1]. Scores are unclipped. Default: `False`.
         average: What Horovod workers average: every gradient, or the weights once a round. Default: `'gradients'`.
+        recurrent: Give the policy a memory of the episode's observations and actions. Default: `None`.
+        recurrent_units: Width of the GRU or LSTM. Default: `64`.
+        sequence_length: With recurrent, the consecutive steps through which gradients flow. Default: `16`.
         buffer_size: Capacity of the replay buffer, in transitions. Default: `1000000`.
         buffer_directory: Keep the replay buffer on disk, in this directory. Default: `None`.
         n_step: n-step returns: rewards summed before the target bootstraps. Default: `3`.
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
+        burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `True`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.5`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -2232,6 +2432,8 @@ class Rainbow(_Rainbow):
         precision: Precision of the hidden layers' matrix products during updates. Default: `'auto'`.
         xla: Compile acting and updates with XLA. None: where it is faster. Default: `None`.
         max_categories: Refuse discrete spaces with more categories than this in all. None: no limit. Default: `131072`.
+        action_masks: Take only the actions that info["action_mask"] or action_masks() allows. Default: `False`.
+        critic_only: Keys of a Dict observation that only critics see, as in an asymmetric actor-critic. Default: `()`.
         hindsight: Hindsight experience replay: "future", "final", "episode", or a tfrl.Hindsight. Default: `None`.
         clip_targets: Clip TD targets to the returns that the rewards seen allow. None: with hindsight. Default: `None`.
         scale_rewards: Train on rewards divided by their range so far. None: only with hindsight. Default: `None`.
@@ -2263,10 +2465,12 @@ class Rainbow(_Rainbow):
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
-        average: Literal['gradients', 'weights'] = 'gradients', buffer_size: int = 1000000,
+        average: Literal['gradients', 'weights'] = 'gradients',
+        recurrent: Optional[Literal['gru', 'lstm']] = None, recurrent_units: int = 64,
+        sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 3,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        prioritized: bool = True, priority_exponent: float = 0.5,
+        burn_in: int = 4, prioritized: bool = True, priority_exponent: float = 0.5,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 20000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
@@ -2279,7 +2483,8 @@ class Rainbow(_Rainbow):
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (512,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
-        max_categories: int | None = 131072,
+        max_categories: int | None = 131072, action_masks: bool = False,
+        critic_only: Sequence[str | PathLike[str]] = (),
         hindsight: Hindsight | Mapping[str, object] | str | None = None,
         clip_targets: bool | None = None, scale_rewards: bool | None = None,
         reward_span: float = 1.0, center_rewards: bool = False, random_hold: float = 0.0,
@@ -2300,8 +2505,10 @@ class Rainbow(_Rainbow):
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
-        buffer_size: int = ..., buffer_directory: str | PathLike[str] | None = ...,
-        n_step: int = ..., n_step_fraction: float | None = ..., cut_at_random_actions: bool = ...,
+        recurrent: Optional[Literal['gru', 'lstm']] = ..., recurrent_units: int = ...,
+        sequence_length: int = ..., buffer_size: int = ...,
+        buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
+        n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
         prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
@@ -2315,7 +2522,8 @@ class Rainbow(_Rainbow):
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
-        max_categories: int | None = ...,
+        max_categories: int | None = ..., action_masks: bool = ...,
+        critic_only: Sequence[str | PathLike[str]] = ...,
         hindsight: Hindsight | Mapping[str, object] | str | None = ...,
         clip_targets: bool | None = ..., scale_rewards: bool | None = ...,
         reward_span: float = ..., center_rewards: bool = ..., random_hold: float = ...,

@@ -1,6 +1,9 @@
 """Converting between an environment's actions and the flat vectors that agents work with."""
 
 import dataclasses
+import functools
+import itertools
+import math
 
 import numpy as np
 from gymnasium import spaces
@@ -57,9 +60,38 @@ class ActionLayout:
         self._is_plain = not self.leaves[0].path and _is_a_row(self.leaves[0])
 
     @property
+    def counts(self) -> list[int]:
+        """How many choices each discrete column has. A mask lists them all, side by side."""
+        return [int(n) for part in self.parts if part.counts is not None for n in part.counts]
+
+    @property
     def choices(self) -> int:
         """How many discrete actions there are, over all parts."""
-        return sum(int(part.counts.sum()) for part in self.parts if part.counts is not None)
+        return sum(self.counts)
+
+    @functools.cached_property
+    def _discrete_columns(self) -> list[tuple[int, slice]]:
+        """Each discrete column of an action, with its columns in a mask."""
+        discrete = [part.columns for part in self.parts if part.counts is not None]
+        columns = [column for span in discrete for column in range(span.start, span.stop)]
+        edges = itertools.pairwise(itertools.accumulate(self.counts, initial=0))
+        return [(column, slice(*pair)) for column, pair in zip(columns, edges, strict=True)]
+
+    def make_legal(
+        self, vectors: np.ndarray, mask: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Replaces each choice that `mask` [B, n] forbids by a legal one, drawn uniformly.
+
+        A uniform action thus becomes uniform among the legal ones.
+        """
+        vectors = vectors.copy()
+        for column, span in self._discrete_columns:
+            legal = mask[:, span]
+            wrong = ~legal[np.arange(len(legal)), vectors[:, column].astype(int)]
+            if count := np.count_nonzero(wrong):
+                keys = np.where(legal[wrong], rng.random((count, legal.shape[1])), -1)
+                vectors[wrong, column] = keys.argmax(axis=1)
+        return vectors
 
     def initial_means(self, margin: float) -> list[np.ndarray]:
         """Each part's initial mean action: 0, or `margin` inside its only finite bound."""
@@ -121,6 +153,34 @@ class ActionLayout:
             for part in self.parts
         ]
         return np.hstack([x.reshape(len(x), -1) for x in columns]).astype(np.float32)
+
+    def read(self, actions: object, count: int) -> np.ndarray:
+        """Vectors [count, A] from a user's list or batch of actions, which must be in the space."""
+        arrays = {}
+        for part in self.parts:
+            leaf = part.leaf
+            given = (
+                [leaf.pick(x) for x in actions] if isinstance(actions, list) else leaf.pick(actions)
+            )
+            try:
+                values = np.asarray(given, np.float64)
+            except (TypeError, ValueError):
+                values = np.empty(0)
+            if values.shape != (count, *leaf.shape):
+                raise TfrlError(
+                    f"Pass {count} actions, one for each observation, each as in {self.space}."
+                )
+            slack = 1e-6 * part.radius if leaf.is_float else 0
+            fits = (values >= part.low - slack) & (values <= part.high + slack)
+            if not (fits := fits & (leaf.is_float | (values % 1 == 0))).all():
+                raise TfrlError(f"The action {values[~fits][0]:g} is outside {leaf.space}.")
+            arrays[leaf.name] = values
+        return self.unscale(arrays)
+
+    @property
+    def volume(self) -> float:
+        """What a unit of volume in the continuous columns spans in the environment's units."""
+        return math.prod(float(np.prod(x.radius)) for x in self.parts if x.counts is None)
 
     def batch(self, arrays: Arrays) -> object:
         """A batch of actions with the space's nesting and dtypes, clipped to its bounds."""

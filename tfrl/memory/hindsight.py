@@ -89,7 +89,15 @@ class _Relabelled(SampledRows):
 class HindsightReplay(Replay):
     """A replay buffer that relabels goals. It stores each episode in consecutive rows."""
 
-    stateful = ("rules", "_open", "_endings", "_focus", "_region", "_has_drawn", "_still_episodes")
+    stateful: tuple[str, ...] = (
+        "rules",
+        "_open",
+        "_endings",
+        "_focus",
+        "_region",
+        "_has_drawn",
+        "_still_episodes",
+    )
 
     def __init__(
         self,
@@ -100,17 +108,7 @@ class HindsightReplay(Replay):
         hindsight: Hindsight,
         rules: GoalRules,
     ) -> None:
-        super().__init__(
-            layout,
-            action_size,
-            settings,
-            rng,
-            first=np.dtype(np.int64),  # The rows at which this row's episode starts and ends.
-            last=np.dtype(np.int64),
-            met_reward=np.dtype(np.float64),  # The reward, had the goal been what was achieved.
-            gap=np.dtype(np.float64),  # How far the real reward is from that.
-            info=np.dtype(object),
-        )
+        super().__init__(layout, action_size, settings, rng)
         self.rules = rules
         self._hindsight, capacity = hindsight, settings.buffer_size
         self._open = OpenEpisodes(min(capacity, _MAX_EPISODE_STEPS))
@@ -120,6 +118,15 @@ class HindsightReplay(Replay):
         self._interned_infos: dict[tuple[tuple[str, object], ...], Info] = {}
         self._has_drawn = self._has_warned = False
         self._still_episodes: int | None = 0  # None once the achieved goal has moved in one.
+
+    def _set_up(self, action_size: int) -> dict[str, np.dtype]:
+        return super()._set_up(action_size) | {
+            "first": np.dtype(np.int64),  # The rows at which this row's episode starts and ends.
+            "last": np.dtype(np.int64),
+            "met_reward": np.dtype(np.float64),  # The reward, had the goal been what was achieved.
+            "gap": np.dtype(np.float64),  # How far the real reward is from that.
+            "info": np.dtype(object),
+        }
 
     def add(self, transitions: Transitions) -> None:
         self._region.include(transitions.observation[DESIRED])
@@ -212,18 +219,21 @@ class HindsightReplay(Replay):
             take(f"next/{ACHIEVED}", rows), np.concatenate(goals), take("info", rows)
         )
 
-    def _sample_rows(self, count: int) -> SampledRows:
+    def _choose_rows(self, count: int) -> SampledRows:
         if not self.rules.calibrated:
             self._calibrate()
         self._has_drawn = True
-        ring, rng, sampled = self.ring, self._rng, super()._sample_rows(count)
-        rows, last = sampled.rows, ring.take("last", sampled.rows)
-        places, focus_last = self._focus.sample(count, rng)
-        rows[places] = rng.integers(self._first_kept(focus_last), focus_last + 1)
-        last[places] = focus_last
+        sampled = super()._choose_rows(count)
+        places, focus_last = self._focus.sample(count, self._rng)
+        sampled.rows[places] = self._rng.integers(self._first_kept(focus_last), focus_last + 1)
+        sampled.horizon[places] = focus_last
         sampled.priorities[places] = np.median(sampled.priorities)  # Not sampled by priority.
+        return sampled
 
-        relabelled = np.flatnonzero(rng.random(count) < self._hindsight.relabel_fraction)
+    def _relabel(self, sampled: SampledRows) -> SampledRows:
+        ring, rng, rows = self.ring, self._rng, sampled.rows
+        last = np.minimum(ring.take("last", rows), sampled.horizon)
+        relabelled = np.flatnonzero(rng.random(len(rows)) < self._hindsight.relabel_fraction)
         goals = self._hindsight_goals(rows[relabelled], last[relabelled])
         if self._hindsight.blend_goals:
             blended = np.flatnonzero(rng.random(len(relabelled)) < self._hindsight.blend_goals)
@@ -239,7 +249,7 @@ class HindsightReplay(Replay):
             ]
             others = rng.integers(ring.oldest, ring.added, len(met))
             goals[met] = ring.take(f"now/{DESIRED}", others)
-        return _Relabelled(rows, sampled.priorities, relabelled, goals)
+        return _Relabelled(rows, sampled.priorities, last, relabelled, goals)
 
     def _reward_and_termination(
         self, sampled: SampledRows, rows: np.ndarray

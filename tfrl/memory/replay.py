@@ -10,15 +10,16 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
 from tfrl.memory.frames import FrameShape
 from tfrl.memory.priorities import Priorities
+from tfrl.memory.recurrence import RecurrenceSettings
 from tfrl.memory.ring import Ring
 from tfrl.memory.storage import Storage
-from tfrl.settings import Count, Fraction, Linear, Rate, ScheduledFraction, Settings, setting
+from tfrl.settings import Count, Fraction, Linear, Natural, Rate, ScheduledFraction, setting
 
 Array = TypeVar("Array")  # np.ndarray or tf.Tensor
 IS_RANDOM = "is_random"  # In a transition's `state`: n-step returns stop before such a step.
 
 
-class MemorySettings(Settings):
+class MemorySettings(RecurrenceSettings):
     gamma: Fraction = 0.99
     clip_rewards: bool = False
     buffer_size: Count = setting(1_000_000, "Capacity of the replay buffer, in transitions.")
@@ -32,12 +33,28 @@ class MemorySettings(Settings):
     cut_at_random_actions: bool = setting(
         False, "End an n-step return before a random action, as in Watkins's Q(λ)."
     )
+    burn_in: Natural = setting(
+        4, "With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2."
+    )
     prioritized: bool = setting(False, "Prioritised replay: sample in proportion to the TD error.")
     priority_exponent: Fraction = setting(0.6, "Prioritised replay's alpha. 0 is uniform sampling.")
     importance_exponent: ScheduledFraction = setting(
         Linear(start=0.4, end=1.0, steps=1_000_000),
         "Prioritised replay's beta, the exponent of the importance weights.",
     )
+
+
+class History(NamedTuple, Generic[Array]):
+    """For a recurrent policy, the S sequences of T steps that a batch's rows lie in.
+
+    Each has `burn_in` steps, then `sequence_length` rows of the batch, then `n_step - 1` more.
+    """
+
+    observation: dict[str, Array]  # [S * T, ...]
+    state: dict[str, Array]  # [S * T, ...], as it was when the policy met that observation.
+    restarts: Array  # [S, T]: the step does not follow from the one before.
+    last_step: Array  # [B]: which of the S * T steps led to each row's `next_observation`.
+    last_action: Array  # [B, A], of that step.
 
 
 class Batch(NamedTuple, Generic[Array]):
@@ -49,6 +66,7 @@ class Batch(NamedTuple, Generic[Array]):
     discount: Array  # Gamma ** k, or 0 after termination. Truncation does not zero it.
     next_observation: dict[str, Array]
     weight: Array  # The importance weight of the row's loss: 1 without prioritised replay.
+    history: History[Array] | tuple[()] = ()
 
 
 @dataclasses.dataclass
@@ -57,6 +75,7 @@ class SampledRows:
 
     rows: np.ndarray
     priorities: np.ndarray
+    horizon: np.ndarray  # For each, the last row from which it may be relabelled.
 
 
 class Replay:
@@ -70,7 +89,6 @@ class Replay:
         action_size: int,
         settings: MemorySettings,
         rng: np.random.Generator,
-        **extra_columns: np.dtype,
     ) -> None:
         self._layout, self._settings, self._rng = layout, settings, rng
         dtypes = layout.stored_dtypes
@@ -91,16 +109,26 @@ class Replay:
         ]
         new_frames = [shape.dtype for shape in changing for _ in range(shape.new_per_step)]
         storage = Storage(settings.buffer_directory)
-        self.ring = Ring(settings.buffer_size, columns | extra_columns, new_frames, storage)
+        self.ring = Ring(
+            settings.buffer_size, columns | self._set_up(action_size), new_frames, storage
+        )
         self._priorities = (
             Priorities(settings.buffer_size, settings.priority_exponent)
             if settings.prioritized
             else None
         )
         self._open_rows: dict[int, int] = {}  # Each environment's last row in an open episode.
-        self.sampled_row_bytes = 2 * sum(x.size * dtypes[x.name].itemsize for x in layout.leaves)
         self.gamma = settings.gamma
         self.sampled_rewards = np.empty(0)  # The one-step rewards in the last sample.
+
+    def _set_up(self, action_size: int) -> dict[str, np.dtype]:
+        """A subclass prepares itself here, and returns the columns that it adds."""
+        return {}
+
+    @property
+    def sampled_row_bytes(self) -> int:
+        dtypes = self._layout.stored_dtypes
+        return 2 * sum(x.size * dtypes[x.name].itemsize for x in self._layout.leaves)
 
     def __len__(self) -> int:
         return len(self.ring)
@@ -145,7 +173,7 @@ class Replay:
 
     def sample(self, count: int, size: int, importance_exponent: float = 1.0) -> Batch[np.ndarray]:
         """Samples `count` batches of `size` rows, stacked as [count, size, ...]."""
-        sampled, gamma = self._sample_rows(count * size), self.gamma
+        sampled, gamma = self._relabel(self._choose_rows(count * size)), self.gamma
         self._sampled_rows = last = sampled.rows
         limit = 1.0 if self._settings.clip_rewards else np.inf
         reward, terminated = self._reward_and_termination(sampled, last)
@@ -159,7 +187,7 @@ class Replay:
             reward = np.where(goes_on, reward + discount * rewards[-1], reward)
             terminated = terminated | ends
             discount = np.where(goes_on, np.where(ends, 0.0, gamma * discount), discount)
-        self.sampled_rewards = np.concatenate(rewards)
+        self.sampled_rewards, self._bootstrap_rows = np.concatenate(rewards), last
 
         def stacked(array: np.ndarray) -> np.ndarray:
             return array.reshape(count, size, *array.shape[1:])
@@ -191,13 +219,16 @@ class Replay:
         if self._priorities is not None:
             self._priorities.update(self._sampled_rows % self.ring.capacity, errors.ravel())
 
-    def _sample_rows(self, count: int) -> SampledRows:
-        ring = self.ring
+    def _choose_rows(self, count: int) -> SampledRows:
+        ring, horizon = self.ring, np.full(count, self.ring.added)
         if self._priorities is None:
             rows = self._rng.integers(ring.oldest, ring.added, count)
-            return SampledRows(rows, np.ones(count, np.float32))
+            return SampledRows(rows, np.ones(count, np.float32), horizon)
         slots, priorities = self._priorities.sample(count, self._rng)
-        return SampledRows(ring.oldest + (slots - ring.oldest) % ring.capacity, priorities)
+        return SampledRows(ring.oldest + (slots - ring.oldest) % ring.capacity, priorities, horizon)
+
+    def _relabel(self, sampled: SampledRows) -> SampledRows:
+        return sampled
 
     def _reward_and_termination(
         self, sampled: SampledRows, rows: np.ndarray

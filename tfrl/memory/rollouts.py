@@ -18,6 +18,9 @@ class Rollout(NamedTuple, Generic[Array]):
     returns: Array  # The critic's target.
     old: dict[str, Array]  # "log_prob" and "advantage" from before the updates.
     weight: Array  # 0 on padding, and such that mean(weight * x) is the mean over the real rows.
+    # For a recurrent policy, the rows are S sequences of T steps. [S, T]: which steps do not
+    # follow from the one before.
+    restarts: Array | tuple[()] = ()
 
 
 def lambda_returns(

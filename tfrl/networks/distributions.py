@@ -13,6 +13,8 @@ from tfrl.ops.seeds import substream
 if TYPE_CHECKING:
     from tensorflow_probability.python.distributions import Distribution
 
+_ILLEGAL_LOGIT = -1e30  # Finite, so that a probability of 0 times its logarithm is 0.
+
 
 class TanhGaussian:
     """A diagonal Gaussian over [B, A], squashed into (-1, 1).
@@ -61,15 +63,25 @@ class ActionDistribution:
             [mean if part.counts is None else np.zeros(sum(_widths(part))) for part, mean in pairs]
         )
 
-    def __init__(self, layout: ActionLayout, outputs: tf.Tensor, log_std: tf.Tensor) -> None:
-        """`outputs` [B, P] are means and logits; `log_std` [C] is for the continuous columns."""
+    def __init__(
+        self,
+        layout: ActionLayout,
+        outputs: tf.Tensor,
+        log_std: tf.Tensor,
+        mask: tf.Tensor | None = None,
+    ) -> None:
+        """`outputs` [B, P] are means and logits; `log_std` [C] is for the continuous columns.
+
+        The choices that `mask` [B, n] forbids get probability 0.
+        """
         import tensorflow_probability as tfp
 
-        tfd, first_std = tfp.distributions, 0
+        tfd, first_std, first_choice = tfp.distributions, 0, 0
         pieces = [(part, width) for part in layout.parts for width in _widths(part)]
         self._factors: list[Distribution] = []  # Each has the batch shape [B, columns].
         self._modes: list[tf.Tensor] = []
         self._saturated: list[tf.Tensor] = []
+        self._logits: list[tf.Tensor] = []  # Of the discrete factors, [B, columns, choices].
         for (part, width), values in zip(
             pieces, tf.split(outputs, [width for _, width in pieces], axis=1), strict=True
         ):
@@ -78,8 +90,19 @@ class ActionDistribution:
                 self._saturated.append((tf.abs(values) > 0.99) & np.ravel(part.is_bounded))
                 first_std += width
             elif isinstance(part.leaf.space, spaces.MultiBinary):
+                if mask is not None:
+                    pairs = mask[:, first_choice : first_choice + 2 * width]
+                    values = tf.where(pairs[:, 0::2], values, -_ILLEGAL_LOGIT)
+                    values = tf.where(pairs[:, 1::2], values, _ILLEGAL_LOGIT)
                 factor, mode = tfd.Bernoulli(values, dtype=tf.float32), values > 0
+                self._logits.append(tf.stack([tf.zeros_like(values), values], axis=2))
+                first_choice += 2 * width
             else:
+                if mask is not None:
+                    legal = mask[:, first_choice : first_choice + width]
+                    values = tf.where(legal, values, _ILLEGAL_LOGIT)
+                self._logits.append(values[:, None, :])
+                first_choice += width
                 factor = tfd.Categorical(values[:, None, :])
                 mode = tf.argmax(values, axis=1)[:, None]
             self._factors.append(factor)
@@ -96,6 +119,11 @@ class ActionDistribution:
         columns = tf.split(action, [mode.shape[1] for mode in self._modes], axis=1)
         pairs = zip(self._factors, columns, strict=True)
         return _total([factor.log_prob(tf.cast(x, factor.dtype)) for factor, x in pairs])
+
+    def probabilities(self) -> tf.Tensor:
+        """Of every discrete choice, [B, n]."""
+        each = [tf.reshape(tf.nn.softmax(x), [-1, x.shape[1] * x.shape[2]]) for x in self._logits]
+        return tf.concat(each, axis=1)
 
     def entropy(self) -> tf.Tensor:
         return _total([factor.entropy() for factor in self._factors])

@@ -25,7 +25,7 @@ class PolicyCalls:
 
     def __init__(self, policy: Policy, rng: np.random.Generator) -> None:
         self._policy, self.rng = policy, rng
-        self._specs = input_specs(policy.observations, None), policy.state_specs()
+        self._specs = input_specs(policy.observations.acting, None), policy.state_specs()
 
     @functools.cached_property
     def exploit(self) -> Callable[[Arrays, Arrays], Step]:
@@ -52,7 +52,7 @@ class Behaviour:
         pairs = [(w, tf.Variable(w.value, trainable=False)) for w in policy.weights if lagged]
         self._copies = [copy for _, copy in pairs]
 
-        inputs, state = input_specs(policy.observations, batch), policy.state_specs(batch)
+        inputs, state = input_specs(policy.observations.acting, batch), policy.state_specs(batch)
         self._names, self._state_names = list(inputs), list(state)
 
         def explore(seed: tf.Tensor, *given: tf.Tensor) -> list[tf.Tensor]:

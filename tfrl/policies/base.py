@@ -6,15 +6,17 @@ import tensorflow as tf
 
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.masks import MASK
 from tfrl.envs.spaces import Arrays
+from tfrl.memory.recurrence import with_action
 from tfrl.policies.encoding import Encoder, Tensors
 
 
 class Policy(keras.layers.Layer):
     """Actions are [B, A], as `ActionLayout` lays them out, until `scale` converts them.
 
-    A policy without state gives `best_action`, and perhaps `drawn_action`. One with state gives
-    `initial_state`, `exploit` and `explore`.
+    A policy gives `best_action`, and perhaps `drawn_action`. One with state other than its
+    encoder's memory gives `initial_state`, `exploit` and `explore`.
     """
 
     is_stochastic = False  # Whether its export gets a `sample` signature.
@@ -41,8 +43,16 @@ class Policy(keras.layers.Layer):
     def initialize(self) -> None:
         """Sets those first weights that depend on the spaces, once the networks are built."""
 
+    @property
+    def is_recurrent(self) -> bool:
+        return self.encoder.memory is not None
+
     def initial_state(self, n: int) -> Arrays:
-        return {}
+        return {} if self.encoder.memory is None else self.encoder.memory.initial_state(n)
+
+    def mask(self, observation: Tensors) -> tf.Tensor | None:
+        """Which actions [B, n] are legal, or None without `action_masks`."""
+        return observation[MASK] if self.observations.mask_leaf else None
 
     def state_specs(self, batch: int | None = None) -> dict[str, tf.TensorSpec]:
         firsts = self.initial_state(1).items()
@@ -50,19 +60,25 @@ class Policy(keras.layers.Layer):
 
     def exploit(self, observation: Tensors, state: Tensors) -> tuple[tf.Tensor, Tensors]:
         """The best action, and the next state."""
-        return self.best_action(self.encoder(observation)), state
+        features, after = self.encoder.step(observation, state)
+        action = self.best_action(features, self.mask(observation))
+        return action, with_action(after, action)
 
     def explore(
         self, observation: Tensors, state: Tensors, seed: tf.Tensor
     ) -> tuple[tf.Tensor, Tensors]:
         """An action drawn from the policy, and the next state."""
-        return self.drawn_action(self.encoder(observation), seed), state
+        features, after = self.encoder.step(observation, state)
+        action = self.drawn_action(features, self.mask(observation), seed)
+        return action, with_action(after, action)
 
-    def best_action(self, features: tf.Tensor) -> tf.Tensor:
+    def best_action(self, features: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
         raise NotImplementedError
 
-    def drawn_action(self, features: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        return self.best_action(features)
+    def drawn_action(
+        self, features: tf.Tensor, mask: tf.Tensor | None, seed: tf.Tensor
+    ) -> tf.Tensor:
+        return self.best_action(features, mask)
 
     def scale(self, action: tf.Tensor) -> Tensors:
         """`ActionLayout.scale` as a graph, in the signature's types."""

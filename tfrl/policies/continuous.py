@@ -28,7 +28,7 @@ class TanhPolicy(Policy):
         super().__init__(observations, actions, encoder)
         self.actor = actor
 
-    def best_action(self, features: tf.Tensor) -> tf.Tensor:
+    def best_action(self, features: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
         return tf.tanh(self.actor(features, training=False)[:, : self.actions.size])
 
 
@@ -42,5 +42,7 @@ class GaussianPolicy(TanhPolicy):
         mean, log_std = tf.split(self.actor(features, training=training), 2, axis=1)
         return TanhGaussian(mean, tf.clip_by_value(log_std, *LOG_STD_RANGE))
 
-    def drawn_action(self, features: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    def drawn_action(
+        self, features: tf.Tensor, mask: tf.Tensor | None, seed: tf.Tensor
+    ) -> tf.Tensor:
         return self.distribution(features).sample(seed)[0]

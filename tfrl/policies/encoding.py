@@ -1,6 +1,7 @@
 """From raw observations to one feature vector."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import keras
@@ -11,8 +12,10 @@ from gymnasium import spaces
 from tfrl.distribute.replicas import Replicas
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Leaf
+from tfrl.memory.recurrence import HIDDEN
 from tfrl.networks.normalizers import RunningNormalizer, vector_floor
 from tfrl.policies.images import Grid, Image
+from tfrl.policies.recurrent import Memory
 from tfrl.settings import Convolutions, Positive, Settings, setting
 
 Tensors = dict[str, tf.Tensor]
@@ -63,22 +66,26 @@ class Encoder(keras.layers.Layer):
     """Boxes are flattened and normalised, discrete values become one-hot, images pass a CNN.
 
     A `network` replaces the CNN; without images, it is applied to the feature vector.
+
+    With a `memory`, an observation's features are these joined with the memory's output, and come
+    from `step`, or from `unroll` and `joined`.
     """
 
     def __init__(
         self,
-        layout: ObservationLayout,
+        leaves: Sequence[Leaf],
         settings: EncoderSettings,
         *,
         network: keras.layers.Layer | None,
         normalize: bool,
         bottleneck: bool,
         like: "Encoder | None" = None,
+        memory: Memory | None = None,
     ) -> None:
         """An encoder that is made `like` another shares that one's statistics."""
         super().__init__()
         images, rest = list[Image](), list[Leaf]()
-        for leaf in layout.leaves:
+        for leaf in leaves:
             grid = Grid.of(leaf, settings.bytes_are_codes)
             if grid and settings.encode_grids and network is None:
                 images.append(grid)
@@ -94,7 +101,7 @@ class Encoder(keras.layers.Layer):
         can_subtract = len(goals) == 2 and goals[0].shape == goals[1].shape
         self._goals = tuple(goals) if settings.relative_goal and can_subtract else ()
         self._precision = tf.float64 if any(map(_outgrows_float32, self._boxes)) else tf.float32
-        self.network = network
+        self.network, self.memory = network, memory
         own = () if network else self._images
         self.cnns = [image.network(settings.convolutions, bottleneck) for image in own]
         self.normalizer: RunningNormalizer | None = None
@@ -160,6 +167,32 @@ class Encoder(keras.layers.Layer):
         if self.network is not None and not self._images:
             return _rows(self.network(features, training=training))
         return features
+
+    def step(self, observation: Tensors, state: Tensors) -> tuple[tf.Tensor, Tensors]:
+        """The features [B, F] of observations that are met in `state`, and the memory's next."""
+        features = self(observation)
+        if self.memory is None:
+            return features, {}
+        shown = self._shown(observation) if self.memory.withheld else features
+        after = self.memory(shown, state)
+        return tf.concat([features, after[HIDDEN]], axis=1), after
+
+    def unroll(
+        self, observation: Tensors, stored: Tensors, restarts: tf.Tensor, burn_in: int = 0
+    ) -> Tensors:
+        """The memory's state after each step of sequences, as `Memory.unroll` takes them."""
+        if self.memory is None:
+            return {}
+        return self.memory.unroll(self._shown(observation), stored, restarts, burn_in)
+
+    def joined(self, observation: Tensors, after: Tensors, training: bool = False) -> tf.Tensor:
+        """The features [B, F] of observations that left the memory in the state `after`."""
+        features = self(observation, training=training)
+        return features if self.memory is None else tf.concat([features, after[HIDDEN]], axis=1)
+
+    def _shown(self, observation: Tensors) -> tf.Tensor:
+        withheld = self.memory.withheld if self.memory else ()
+        return self({k: tf.zeros_like(x) if k in withheld else x for k, x in observation.items()})
 
 
 def _outgrows_float32(leaf: Leaf) -> bool:

@@ -28,12 +28,14 @@ class GreedyPolicy(Policy):
         """[B, A, M] -> [B, A], in the order of the actions' values."""
         return tf.reduce_mean(outputs, axis=2)
 
-    def best_action(self, features: tf.Tensor) -> tf.Tensor:
-        return self.drawn_action(features, None)
+    def best_action(self, features: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        return self.drawn_action(features, mask, None)
 
-    def drawn_action(self, features: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+    def drawn_action(
+        self, features: tf.Tensor, mask: tf.Tensor | None, seed: tf.Tensor | None
+    ) -> tf.Tensor:
         """The best action under the noise that `seed` gives a noisy network."""
-        return as_action(self.ranking(self.values(features, seed=seed)))
+        return as_action(self.ranking(self.values(features, seed=seed)), mask)
 
 
 class CategoricalPolicy(GreedyPolicy):
@@ -43,5 +45,10 @@ class CategoricalPolicy(GreedyPolicy):
         return tf.reduce_sum(tf.nn.softmax(outputs) * tf.linspace(0.0, 1.0, outputs.shape[2]), 2)
 
 
-def as_action(ranking: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.argmax(ranking, axis=1), tf.float32)[:, None]
+def legal_only(values: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+    """`values` [B, A], with those of illegal actions below all others."""
+    return values if mask is None else tf.where(mask, values, tf.float32.min)
+
+
+def as_action(ranking: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+    return tf.cast(tf.argmax(legal_only(ranking, mask), axis=1), tf.float32)[:, None]

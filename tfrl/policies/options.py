@@ -37,7 +37,7 @@ class OptionPolicy(Policy):
         raise NotImplementedError
 
     def action_of(
-        self, features: tf.Tensor, option: tf.Tensor, seed: tf.Tensor | None
+        self, features: tf.Tensor, option: tf.Tensor, mask: tf.Tensor | None, seed: tf.Tensor | None
     ) -> tf.Tensor:
         """The option's best action or, with a seed, one drawn from it."""
         raise NotImplementedError
@@ -61,7 +61,7 @@ class OptionPolicy(Policy):
             successor = tf.where(chance < self.option_epsilon, at_random, successor)
         ends = (option < 0) | (option >= count) | (self.termination(features, option) > threshold)
         option = tf.where(ends, successor, option)
-        return self.action_of(features, option, seed), {"option": option}
+        return self.action_of(features, option, self.mask(observation), seed), {"option": option}
 
 
 class LearnedOptions(OptionPolicy, StochasticPolicy):
@@ -87,17 +87,24 @@ class LearnedOptions(OptionPolicy, StochasticPolicy):
         outputs, width = self.actor(features), ActionDistribution.sizes(self.actions)[0] + 1
         return pick(tf.reshape(outputs, [-1, outputs.shape[1] // width, width]), option)
 
-    def option_distribution(self, features: tf.Tensor, option: tf.Tensor) -> ActionDistribution:
+    def option_distribution(
+        self, features: tf.Tensor, option: tf.Tensor, mask: tf.Tensor | None = None
+    ) -> ActionDistribution:
         outputs = self._outputs(features, option)[:, :-1]
-        return ActionDistribution(self.actions, outputs, self.log_std)
+        return ActionDistribution(self.actions, outputs, self.log_std, mask)
+
+    def distribution_at(self, observation: Tensors, state: Tensors) -> ActionDistribution:
+        """That of the option which `exploit` follows."""
+        option = self.exploit(observation, state)[1]["option"]
+        return self.option_distribution(self.encoder(observation), option, self.mask(observation))
 
     def termination(self, features: tf.Tensor, option: tf.Tensor) -> tf.Tensor:
         return tf.sigmoid(self._outputs(features, option)[:, -1])
 
     def action_of(
-        self, features: tf.Tensor, option: tf.Tensor, seed: tf.Tensor | None
+        self, features: tf.Tensor, option: tf.Tensor, mask: tf.Tensor | None, seed: tf.Tensor | None
     ) -> tf.Tensor:
-        distribution = self.option_distribution(features, option)
+        distribution = self.option_distribution(features, option, mask)
         return distribution.mode() if seed is None else distribution.sample(seed)
 
 
@@ -124,9 +131,11 @@ class QuantileOptions(OptionPolicy, GreedyPolicy):
         return tf.fill(tf.shape(option), self._termination)
 
     def action_of(
-        self, features: tf.Tensor, option: tf.Tensor, seed: tf.Tensor | None
+        self, features: tf.Tensor, option: tf.Tensor, mask: tf.Tensor | None, seed: tf.Tensor | None
     ) -> tf.Tensor:
         quantiles = self.values(features, seed=seed)
         _, actions, count = quantiles.shape
         windows = tf.reshape(quantiles, [-1, actions, self._windows, count // self._windows])
-        return as_action(pick(tf.transpose(tf.reduce_mean(windows, axis=3), [0, 2, 1]), option))
+        return as_action(
+            pick(tf.transpose(tf.reduce_mean(windows, axis=3), [0, 2, 1]), option), mask
+        )

@@ -11,7 +11,7 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.torsos import Stack
 from tfrl.policies.base import Policy
-from tfrl.policies.encoding import Encoder
+from tfrl.policies.encoding import Encoder, Tensors
 
 
 class StochasticPolicy(Policy):
@@ -41,11 +41,18 @@ class StochasticPolicy(Policy):
     def initialize(self) -> None:
         self.actor.steps[-1].bias.assign(self.first_outputs())
 
-    def distribution(self, features: tf.Tensor) -> ActionDistribution:
-        return ActionDistribution(self.actions, self.actor(features), self.log_std)
+    def distribution(
+        self, features: tf.Tensor, mask: tf.Tensor | None = None
+    ) -> ActionDistribution:
+        return ActionDistribution(self.actions, self.actor(features), self.log_std, mask)
 
-    def best_action(self, features: tf.Tensor) -> tf.Tensor:
-        return self.distribution(features).mode()
+    def distribution_at(self, observation: Tensors, state: Tensors) -> ActionDistribution:
+        return self.distribution(self.encoder.step(observation, state)[0], self.mask(observation))
 
-    def drawn_action(self, features: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        return self.distribution(features).sample(seed)
+    def best_action(self, features: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        return self.distribution(features, mask).mode()
+
+    def drawn_action(
+        self, features: tf.Tensor, mask: tf.Tensor | None, seed: tf.Tensor
+    ) -> tf.Tensor:
+        return self.distribution(features, mask).sample(seed)

@@ -11,7 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 from tfrl.envs import atari
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import EnvGroup, EpisodeSeeds
-from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.layout import ObservationLayout, has_mask_key
 from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.envs.spaces import MAX_CATEGORIES, is_goal_space, leaves
 from tfrl.registry import AGENTS
@@ -76,6 +76,8 @@ def find(envs: EnvGroup) -> Preset:
         names += ["images", "codes"] if _shows_codes(envs) else ["images"]
     elif not tuned and any(leaf.is_board for leaf in parts):
         names.append("grids")
+    if actions.choices and has_mask_key(space):
+        names.append("masked")
     layers = [*(defaults[name] for name in names), *tuned]
     kinds = actions.kinds()
     favourites = Preset(tuple(layers)).run["agent"]

@@ -5,6 +5,7 @@
 #   untuned, inertia                  for others without a preset; the second for floats and few actions
 #   images, codes                     the second if small images start with small values
 #   grids                             for boards of booleans or integers that are no images
+#   masked                            for discrete actions, if the observation has "action_mask"
 #   the task, or atari and the game
 #
 # An entry's `run` section is for `tfrl train`, whose agent is the first listed that serves the
@@ -148,6 +149,8 @@ defaults:
     dqn: {batch_size: 64, updates_per_step: 0.125}  # An update costs several times a vector's.
   codes:
     all: {bytes_are_codes: true}
+  masked:
+    all: {action_masks: true}
   atari:
     run: {agent: [dqn], steps: 1000000, steps_per_epoch: 50000, validation_episodes: 5}
     all: {clip_rewards: true, hidden_units: [512]}

@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tfrl.envs.collector import Collector, Transitions
+from tfrl.envs.masks import MASK
 from tfrl.envs.spaces import replace_rows
+from tfrl.memory.recurrence import with_action
 from tfrl.memory.replay import IS_RANDOM
 from tfrl.policies.acting import Behaviour
 from tfrl.policies.base import Policy
@@ -18,6 +20,7 @@ class Actor:
 
     A `lagged` actor has its own copy of the weights, so it can collect while a learner updates.
     With `marks_random`, each transition says whether its action was a random one.
+    A recurrent policy follows the warm-up too, so that those steps are stored with its state.
     """
 
     stateful = ("_rng", "_exploration", "_policy_state", "_behaviour")
@@ -34,7 +37,8 @@ class Actor:
     ) -> None:
         self._policy, self._make_exploration, self._rng = policy, make_exploration, rng
         self._warmup_steps, self.lagged, self._marks_random = warmup_steps, lagged, marks_random
-        self._num_envs = 0
+        self._num_envs, self._is_recurrent = 0, policy.is_recurrent
+        self._is_masked = policy.observations.mask_leaf is not None
 
     def start(self, num_envs: int, jit_compile: bool) -> None:
         """Prepares for new episodes in every environment."""
@@ -56,20 +60,31 @@ class Actor:
         starts = collector.lengths == 0
         if np.count_nonzero(starts):  # The others were checked as next observations.
             check_experience(collector.observation, None, env_steps)
-        if env_steps < self._warmup_steps:
-            rows = collector.step(self._exploration.random(starts))
+        warms_up = env_steps < self._warmup_steps
+        if warms_up and not self._is_recurrent:
+            rows = collector.step(self._legal(self._exploration.random(starts), collector))
         else:
-            rows = self._policy_step(collector, starts)
+            rows = self._policy_step(collector, starts, warms_up)
         check_experience(rows.next_observation, rows.reward, env_steps + len(rows))
         if self._marks_random:
             rows.state[IS_RANDOM] = self._exploration.was_random[rows.env]
         return rows
 
-    def _policy_step(self, collector: Collector, starts: np.ndarray) -> Transitions:
+    def _policy_step(self, collector: Collector, starts: np.ndarray, warms_up: bool) -> Transitions:
         state = replace_rows(self._policy_state, self._initial_state, starts)
-        actions, self._policy_state = self._behaviour(collector.observation, state, self._rng)
-        rows = collector.step(self._exploration(actions, starts))
+        actions, after = self._behaviour(collector.observation, state, self._rng)
+        explore = self._exploration
+        actions = self._legal(
+            explore.random(starts) if warms_up else explore(actions, starts), collector
+        )
+        rows = collector.step(actions)
+        self._policy_state = with_action(after, actions)
         if state:
             rows.state = {name: array[rows.env] for name, array in state.items()}
             rows.next_state = {name: array[rows.env] for name, array in self._policy_state.items()}
         return rows
+
+    def _legal(self, actions: np.ndarray, collector: Collector) -> np.ndarray:
+        if not self._is_masked:
+            return actions
+        return self._policy.actions.make_legal(actions, collector.observation[MASK], self._rng)

@@ -16,7 +16,7 @@ from tfrl.errors import TfrlError
 from tfrl.ops.calling import traced
 from tfrl.ops.xla import free_dropped_code
 from tfrl.policies.base import Policy
-from tfrl.policies.encoding import input_specs
+from tfrl.policies.encoding import Encoder, Tensors, input_specs
 from tfrl.training import agreement, optimizers
 from tfrl.training.counters import Counters
 from tfrl.training.fused_steps import Batches, Execution, FusedSteps, TrainStep
@@ -41,11 +41,14 @@ class Updater:
         self,
         networks: keras.layers.Layer,
         policy: Policy,
+        critic_encoder: Encoder | None,
         trained: Callable[[], VariableGroups],
         log_keys: tuple[str, ...],
         settings: TrainingSettings,
     ) -> None:
         self.networks, self._policy, self._trained = networks, policy, trained
+        encoders = filter(None, (policy.encoder, critic_encoder))
+        self._normalizing = [encoder for encoder in encoders if encoder.has_statistics]
         self.log_keys, self._settings = log_keys, settings
         self.replicas = Replicas()  # `fit` sets the real ones, before anything is traced.
         self.counters, self.schedules = Counters(), Schedules(settings)
@@ -119,13 +122,16 @@ class Updater:
 
     def observe(self, observation: Arrays) -> None:
         """Adds new observations to the running statistics."""
-        if self._policy.encoder.has_statistics:
+        if self._normalizing:
             with self._lock:
                 self._update_statistics(observation)
 
     @functools.cached_property
     def _update_statistics(self) -> Callable[[Arrays], object]:
-        update = functools.partial(self._policy.encoder.update_statistics, replicas=self.replicas)
+        def update(observation: Tensors) -> None:
+            for encoder in self._normalizing:
+                encoder.update_statistics(observation, self.replicas)
+
         return traced(update, input_specs(self._policy.observations, None))
 
     def advance_schedules(self) -> None:

@@ -1,7 +1,7 @@
 """What the off-policy actor-critics share: their networks, and the order of an update."""
 
 from collections.abc import Callable
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -46,6 +46,13 @@ class ActorCriticSettings(NoiseSettings, OffPolicySettings):
         return self
 
 
+class Features(NamedTuple):
+    """What the actor and the critics read, [B, F] each. They differ only with `critic_only`."""
+
+    actor: tf.Tensor
+    critic: tf.Tensor
+
+
 class ActorCritic(OffPolicy):
     """Subclasses give `targets`, `actor_loss` and `value`.
 
@@ -59,6 +66,7 @@ class ActorCritic(OffPolicy):
     )
     policy_class: ClassVar[type[TanhPolicy]] = TanhPolicy
     has_target_networks: ClassVar[bool] = True
+    supports: ClassVar[tuple[str, ...]] = ("recurrent", "critic_only")
 
     hyperparameters: ActorCriticSettings
     policy: TanhPolicy
@@ -69,23 +77,26 @@ class ActorCritic(OffPolicy):
         features, logs = self.update_critics(batch)
 
         def update_actor_and_targets() -> Tensors:
-            actor_logs = self.update_actor(features, batch.action)
+            actor_logs = self.update_actor(batch, features)
             self.update_targets()
             return actor_logs
 
         logs |= self._delayed(update_actor_and_targets)
         return logs | {"loss": logs["critic_loss"] + logs.get("actor_loss", 0.0)}
 
-    def update_critics(self, batch: Batch[tf.Tensor]) -> tuple[tf.Tensor, Tensors]:
-        """Only this trains the encoder. Returns its features [B, F], and the logs."""
-        next_features = self.policy.encoder(batch.next_observation)
+    def update_critics(self, batch: Batch[tf.Tensor]) -> tuple[Features, Tensors]:
+        """It trains the encoders too. Returns the batch's features, and the logs."""
         with tf.GradientTape() as tape:
-            features = self.policy.encoder(batch.observation, training=True)
+            state, next_state = self.recall(self.policy.encoder, batch)
+        next_features = self.encode(batch.next_observation, next_state)
+        with tape:
+            own = self.policy.encoder.joined(batch.observation, state, training=True)
+            features = Features(own, self.critic_features(own, batch.observation, training=True))
             values, targets = self.values_and_targets(batch, features, next_features)
             row_losses = self.critic_loss(values, targets)
             if self.hyperparameters.prioritized:
                 row_losses *= batch.weight[:, None]
-            loss = tf.reduce_mean(row_losses) + self.auxiliary_loss(batch, features)
+            loss = tf.reduce_mean(row_losses) + self.auxiliary_loss(batch, features.actor)
         self.descend(tape, loss, "critic")
         logs = {"critic_loss": loss, "q_value": self.rewards.to_return(tf.reduce_mean(values))}
         if self.hyperparameters.prioritized:
@@ -93,14 +104,19 @@ class ActorCritic(OffPolicy):
             logs["errors"] = tf.reduce_mean(tf.abs(errors), 1)
         return features, logs
 
+    def encode(self, observation: Tensors, state: Tensors) -> Features:
+        """The features of observations that the policy meets in `state`."""
+        own, _ = self.policy.encoder.step(observation, state)
+        return Features(own, self.critic_features(own, observation))
+
     def values_and_targets(
-        self, batch: Batch[tf.Tensor], features: tf.Tensor, next_features: tf.Tensor
+        self, batch: Batch[tf.Tensor], features: Features, next_features: Features
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The critics' outputs `[B, N, Q]` for the batch's actions, and their targets `[B, M]`."""
         targets = self.targets(batch, next_features)
-        return self.critics(features, batch.action, training=True), targets
+        return self.critics(features.critic, batch.action, training=True), targets
 
-    def targets(self, batch: Batch[tf.Tensor], next_features: tf.Tensor) -> tf.Tensor:
+    def targets(self, batch: Batch[tf.Tensor], next_features: Features) -> tf.Tensor:
         """What the critics should predict, `[B, M]`."""
         raise NotImplementedError
 
@@ -108,13 +124,22 @@ class ActorCritic(OffPolicy):
         """Each critic's loss on each row: `[B, N, Q]`, `[B, M]` -> `[B, N]`."""
         return losses.squared_error(tf.squeeze(values, 2), tf.squeeze(targets, 1))
 
-    def update_actor(self, features: tf.Tensor, taken: tf.Tensor) -> Tensors:
+    def update_actor(self, batch: Batch[tf.Tensor], features: Features) -> Tensors:
+        encoder = self.policy.encoder
         with tf.GradientTape() as tape:
-            loss, logs = self.actor_loss(features, taken)
+            if self._actor_trains_encoder:
+                state, _ = self.recall(encoder, batch)
+                features = features._replace(actor=encoder.joined(batch.observation, state))
+            loss, logs = self.actor_loss(features, batch.action)
         self.descend(tape, loss, "actor")
         return logs | {"actor_loss": loss}
 
-    def actor_loss(self, features: tf.Tensor, taken: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+    @property
+    def _actor_trains_encoder(self) -> bool:
+        """Privileged critics may ignore the policy's features, and so leave them untrained."""
+        return self.critic_encoder is not None and bool(self.policy.encoder.trainable_variables)
+
+    def actor_loss(self, features: Features, taken: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
         """The actor's scalar loss, and logs. `taken` are the batch's actions `[B, A]`."""
         raise NotImplementedError
 
@@ -130,16 +155,16 @@ class ActorCritic(OffPolicy):
         return cost
 
     def cloning_cost(
-        self, features: tf.Tensor, action: tf.Tensor, taken: tf.Tensor
+        self, features: Features, action: tf.Tensor, taken: tf.Tensor
     ) -> tf.Tensor | float:
         """Behaviour cloning with the Q-filter of Nair et al. (2018), on the demonstrated rows."""
         settings = self.hyperparameters
         if not settings.cloning_weight:
             return 0.0
-        features, action, taken = (
-            x[-settings.demonstrated_rows :] for x in (features, action, taken)
+        inputs, action, taken = (
+            x[-settings.demonstrated_rows :] for x in (features.critic, action, taken)
         )
-        ours, theirs = (tf.reduce_mean(self.critics(features, x), (1, 2)) for x in (action, taken))
+        ours, theirs = (tf.reduce_mean(self.critics(inputs, x), (1, 2)) for x in (action, taken))
         errors = tf.reduce_sum(tf.square(action - taken), axis=1)
         return settings.cloning_weight * tf.reduce_mean(tf.where(theirs > ours, errors, 0.0))
 
@@ -157,6 +182,14 @@ class ActorCritic(OffPolicy):
         self.every(self.hyperparameters.policy_delay, run)
         held = recorded.variables.keys() & {*keys, "actor_loss"}
         return {key: recorded.variables[key].read_value() for key in sorted(held)}
+
+    def reduce_actor_q(self, values: tf.Tensor) -> tf.Tensor:
+        """The critics' estimate of the policy's return: [B, N, Q] -> [B]."""
+        return tf.reduce_min(values, axis=(1, 2))
+
+    def q_value(self, observation: Tensors, state: Tensors, action: tf.Tensor | None) -> tf.Tensor:
+        values = self.critics(self.encode(observation, state).critic, action)
+        return self.rewards.to_return(self.reduce_actor_q(values))
 
     def rescale_values(self, factor: float, shift: float) -> None:
         targets = self.target_critics.heads if self.has_target_networks else ()
@@ -176,7 +209,8 @@ class ActorCritic(OffPolicy):
 
     def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
         super().make_networks(observations, actions)
-        encoder = self.factory.encoder(observations, bottleneck=True)
+        encoder = self.factory.encoder(observations, actions, bottleneck=True)
+        self.critic_encoder = self.factory.critic_encoder(observations, bottleneck=True)
         actor = self.make_actor(actions, "actor", copy=False)
         self.policy = self.policy_class(observations, actions, encoder, actor=actor)
         self.critics = self._make_critics("critics", copy=False)
@@ -196,18 +230,21 @@ class ActorCritic(OffPolicy):
         return Critics([self.make_critic_torso(copy or i > 0) for i in range(count)], outputs, name)
 
     def build_networks(self, observation: Tensors) -> None:
-        features, action = self.policy.encoder(observation), tf.zeros((1, self.policy.actions.size))
-        self.critics(features, action)
+        features = self.encode(observation, self.policy.initial_state(1))
+        inputs = features.critic, tf.zeros((1, self.policy.actions.size))
+        self.critics(*inputs)
         for target, source in self.target_pairs():
-            target(features, action) if isinstance(target, Critics) else target(features)
+            target(*inputs) if isinstance(target, Critics) else target(features.actor)
             polyak_update(target, source, 1.0)
             target.trainable = False
 
     def trained_variables(self) -> VariableGroups:
-        return {
-            "critic": self.critics.trainable_variables + self.policy.encoder.trainable_variables,
-            "actor": self.policy.actor.trainable_variables,
-        }
+        encoder = self.policy.encoder.trainable_variables
+        critic, actor = self.critics.trainable_variables, self.policy.actor.trainable_variables
+        if self.critic_encoder is None:
+            return {"critic": critic + encoder, "actor": actor}
+        critic += self.critic_encoder.trainable_variables
+        return {"critic": critic + encoder, "actor": actor + encoder}
 
     def make_exploration(self, num_envs: int, rng: np.random.Generator) -> Exploration:
         return NoisyExploration(

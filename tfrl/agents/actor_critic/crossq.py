@@ -10,6 +10,7 @@ from typing import ClassVar, Literal
 import keras
 import tensorflow as tf
 
+from tfrl.agents.actor_critic.base import Features
 from tfrl.agents.actor_critic.sac import SAC, SACSettings
 from tfrl.memory.replay import Batch
 from tfrl.networks.torsos import Stack, mlp
@@ -41,10 +42,11 @@ class CrossQ(SAC):
     has_target_networks = False
 
     def values_and_targets(
-        self, batch: Batch[tf.Tensor], features: tf.Tensor, next_features: tf.Tensor
+        self, batch: Batch[tf.Tensor], features: Features, next_features: Features
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        next_action, log_prob = self.policy.distribution(next_features).sample(self.step_seed(0))
-        both_features = tf.concat([features, tf.stop_gradient(next_features)], axis=0)
+        distribution = self.policy.distribution(next_features.actor)
+        next_action, log_prob = distribution.sample(self.step_seed(0))
+        both_features = tf.concat([features.critic, tf.stop_gradient(next_features.critic)], axis=0)
         both_actions = tf.concat([batch.action, tf.stop_gradient(next_action)], axis=0)
         values, next_values = tf.split(self.critics(both_features, both_actions, training=True), 2)
         bonus = -self.alpha() * log_prob

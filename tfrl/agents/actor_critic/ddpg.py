@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import keras
 import tensorflow as tf
 
-from tfrl.agents.actor_critic.base import ActorCritic, ActorCriticSettings, saturation
+from tfrl.agents.actor_critic.base import ActorCritic, ActorCriticSettings, Features, saturation
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.memory.replay import Batch
@@ -37,27 +37,26 @@ class DDPG(ActorCritic):
     Hyperparameters: ClassVar[type[DeterministicSettings]] = DDPGSettings
     hyperparameters: DeterministicSettings
 
-    def targets(self, batch: Batch[tf.Tensor], next_features: tf.Tensor) -> tf.Tensor:
-        next_values = self.target_critics(next_features, self.target_action(next_features))
+    def targets(self, batch: Batch[tf.Tensor], next_features: Features) -> tf.Tensor:
+        next_action = self.target_action(next_features.actor)
+        next_values = self.target_critics(next_features.critic, next_action)
         return self.bootstrap(batch, tf.reduce_min(next_values, axis=1))
 
     def target_action(self, features: tf.Tensor) -> tf.Tensor:
         return tf.tanh(self.target_actor(features))
 
-    def actor_loss(self, features: tf.Tensor, taken: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
-        before_tanh = self.policy.actor(features, training=True)
+    def actor_loss(self, features: Features, taken: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+        before_tanh = self.policy.actor(features.actor, training=True)
         action = tf.tanh(before_tanh)
-        value = self.critics(features, action, count=1)
+        value = self.critics(features.critic, action, count=1)
         loss = -tf.reduce_mean(value) + self.action_cost(action, taken)
         loss += self.cloning_cost(features, action, taken)
         if weight := self.hyperparameters.saturation_penalty:
             loss += weight * tf.reduce_mean(tf.square(tf.nn.relu(tf.abs(before_tanh) - _FLAT)))
         return loss, {"action_saturation": saturation(action)}
 
-    def value(self, observation: Tensors) -> tf.Tensor:
-        features = self.policy.encoder(observation)
-        values = self.critics(features, self.policy.best_action(features))
-        return self.rewards.to_return(tf.reduce_min(values, axis=(1, 2)))
+    def value(self, observation: Tensors, state: Tensors) -> tf.Tensor:
+        return self.q_value(observation, state, self.policy.exploit(observation, state)[0])
 
     def critic_shape(self) -> tuple[int, int]:
         return 1, 1

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl.agents.actor_critic.base import ActorCritic, ActorCriticSettings, saturation
+from tfrl.agents.actor_critic.base import ActorCritic, ActorCriticSettings, Features, saturation
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.memory.replay import Batch
@@ -17,6 +17,7 @@ from tfrl.settings import NonNegative, Positive, Real, setting
 from tfrl.training.updater import VariableGroups
 
 _VALUE_SAMPLES = 32
+_INSIDE = 1 - 1e-6  # At a bound itself, the density is undefined.
 
 
 class SACSettings(ActorCriticSettings):
@@ -39,15 +40,15 @@ class SAC(ActorCritic):
     policy_class = GaussianPolicy
     policy: GaussianPolicy
 
-    def targets(self, batch: Batch[tf.Tensor], next_features: tf.Tensor) -> tf.Tensor:
-        action, log_prob = self.policy.distribution(next_features).sample(self.step_seed(0))
-        next_values = self.reduce_target_q(self.target_critics(next_features, action))
+    def targets(self, batch: Batch[tf.Tensor], next_features: Features) -> tf.Tensor:
+        action, log_prob = self.policy.distribution(next_features.actor).sample(self.step_seed(0))
+        next_values = self.reduce_target_q(self.target_critics(next_features.critic, action))
         return self.bootstrap(batch, next_values, bonus=-self.alpha() * log_prob)
 
-    def actor_loss(self, features: tf.Tensor, taken: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
-        alpha, distribution = self.alpha(), self.policy.distribution(features, training=True)
+    def actor_loss(self, features: Features, taken: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+        alpha, distribution = self.alpha(), self.policy.distribution(features.actor, training=True)
         action, log_prob = distribution.sample(self.step_seed(1))
-        value = self.reduce_actor_q(self.critics(features, action))
+        value = self.reduce_actor_q(self.critics(features.critic, action))
         loss = tf.reduce_mean(alpha * log_prob - value) + self.action_cost(action, taken)
         return loss + self.cloning_cost(features, action, taken), {
             "entropy": -tf.reduce_mean(log_prob),
@@ -55,8 +56,8 @@ class SAC(ActorCritic):
             "action_saturation": saturation(action),
         }
 
-    def update_actor(self, features: tf.Tensor, taken: tf.Tensor) -> Tensors:
-        logs, settings = super().update_actor(features, taken), self.hyperparameters
+    def update_actor(self, batch: Batch[tf.Tensor], features: Features) -> Tensors:
+        logs, settings = super().update_actor(batch, features), self.hyperparameters
         if settings.temperature is None:
             target = settings.target_entropy
             target = -self.policy.actions.size if target is None else target
@@ -69,31 +70,35 @@ class SAC(ActorCritic):
         """The estimates to bootstrap from: [B, N, Q] -> [B, M]."""
         return tf.reduce_min(values, axis=1)
 
-    def reduce_actor_q(self, values: tf.Tensor) -> tf.Tensor:
-        """The estimate that the actor maximises: [B, N, Q] -> [B]."""
-        return tf.reduce_min(values, axis=(1, 2))
-
     def alpha(self) -> tf.Tensor:
         """The temperature, in the critic's units."""
         fixed = self.hyperparameters.temperature
         return tf.exp(self.log_temperature) if fixed is None else fixed / self.rewards.scale
 
-    def value(self, observation: Tensors) -> tf.Tensor:
+    def value(self, observation: Tensors, state: Tensors) -> tf.Tensor:
         """Averages over fixed draws, so that an observation always gets the same value."""
         draws = np.random.default_rng(0).normal(
             size=(_VALUE_SAMPLES // 2, self.policy.actions.size)
         )
         draws = np.concatenate([draws, -draws]) / np.sqrt(np.mean(draws**2, axis=0))
-        features = self.policy.encoder(observation)
-        distribution = self.policy.distribution(features)
+        features = self.encode(observation, state)
+        distribution = self.policy.distribution(features.actor)
         gaussian = distribution.gaussian
         before_tanh = gaussian.mean() + gaussian.stddev() * draws[:, None].astype(np.float32)
         action = tf.reshape(tf.tanh(before_tanh), [-1, self.policy.actions.size])  # [S * B, A]
-        values = self.reduce_actor_q(self.critics(tf.tile(features, [_VALUE_SAMPLES, 1]), action))
+        tiled = tf.tile(features.critic, [_VALUE_SAMPLES, 1])
+        values = self.reduce_actor_q(self.critics(tiled, action))
         bonus = -self.alpha() * distribution.log_prob(before_tanh)  # [S, B]
         return self.rewards.to_return(
             tf.reduce_mean(tf.reshape(values, tf.shape(bonus)) + bonus, 0)
         )
+
+    def probability(
+        self, observation: Tensors, state: Tensors, action: tf.Tensor | None
+    ) -> tf.Tensor:
+        distribution = self.policy.distribution(self.policy.encoder.step(observation, state)[0])
+        before_tanh = tf.atanh(tf.clip_by_value(action, -_INSIDE, _INSIDE))
+        return tf.exp(distribution.log_prob(before_tanh)) / self.policy.actions.volume
 
     def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
         super().make_networks(observations, actions)

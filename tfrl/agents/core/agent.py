@@ -13,8 +13,17 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl import presets
-from tfrl.agents.core import assignments, fast_path, networks, signatures, storage, summary
+from tfrl.agents.core import (
+    assignments,
+    capabilities,
+    fast_path,
+    networks,
+    signatures,
+    storage,
+    summary,
+)
 from tfrl.agents.core.overrides import Overrides
+from tfrl.agents.core.predictions import Predictions
 from tfrl.agents.core.settings import AgentSettings
 from tfrl.checkpoints.store import worker_store
 from tfrl.distribute import replicas
@@ -24,19 +33,19 @@ from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.info_keys import InfoKeys, check_info_keys
 from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.masks import MASK
 from tfrl.envs.opening import EnvLike, as_recipe, open_envs
 from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
 from tfrl.evaluation import comparing
 from tfrl.export.formats import Format
-from tfrl.export.interface import Acts
 from tfrl.files import PathLike, check_format
+from tfrl.memory.recurrence import with_action
 from tfrl.networks.statistics import ReturnScale, RewardScale
 from tfrl.ops import internals
-from tfrl.ops.calling import traced
 from tfrl.policies.acting import PolicyCalls
 from tfrl.policies.base import Policy
-from tfrl.policies.encoding import Tensors, input_specs
+from tfrl.policies.encoding import Encoder, Tensors
 from tfrl.policies.exploration import Exploration
 from tfrl.registry import AGENTS
 from tfrl.serving.export import export_policy
@@ -72,7 +81,7 @@ class _Given:
     overrides: Overrides | None = None  # If `for_env` made the agent.
 
 
-class Agent(Acts, keras.Model):
+class Agent(Predictions, keras.Model):
     """A policy, the networks that train it, and the calls that every agent has."""
 
     Hyperparameters: ClassVar[type[AgentSettings]] = AgentSettings
@@ -80,11 +89,13 @@ class Agent(Acts, keras.Model):
     log_keys: ClassVar[tuple[str, ...]] = ("loss",)  # The scalars that `train_step` logs.
     encoder_optimizer: ClassVar[str] = "critic"  # It trains the auxiliary network too.
     saturation_remedy: ClassVar[str] = ""
+    # Those of "recurrent", "action_masks" and "critic_only" that `train_step` handles.
+    supports: ClassVar[tuple[str, ...]] = ()
 
     hyperparameters: AgentSettings
     policy: Policy
     rewards: RewardScale | ReturnScale  # The units in which critics learn.
-    _value: Callable[[Arrays], np.ndarray] | None = None
+    critic_encoder: Encoder | None = None  # Of the keys that are `critic_only`.
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -106,7 +117,9 @@ class Agent(Acts, keras.Model):
         self.factory = networks.NetworkFactory(settings, own)
         self._given = _Given(observation_space, action_space, seed)
         self._fast_path = fast_path.FastPath(settings, self.factory.own, self.parallel_networks())
-        observations, actions = ObservationLayout(observation_space), ActionLayout(action_space)
+        observations, actions = capabilities.layouts(
+            type(self), settings, observation_space, action_space
+        )
         if not any(leaf.is_image for leaf in observations.leaves):
             self._fast_path.limit_threads()
         self.seed = secrets.randbits(31) if seed is None else check_integer("seed", seed, 0)
@@ -114,7 +127,9 @@ class Agent(Acts, keras.Model):
         with networks.constructing(self, self.seed):
             self._build(observations, actions)
         self.built = True
-        self.updater = Updater(self, self.policy, self._variable_groups, self.log_keys, settings)
+        self.updater = Updater(
+            self, self.policy, self.critic_encoder, self._variable_groups, self.log_keys, settings
+        )
         self.updater.schedules.weights = self.scheduled_weights()
         coarse_inputs = self.policy.encoder.coarse_inputs
         self._run = Run(self, Diagnostics(settings.gamma, self.saturation_remedy, coarse_inputs))
@@ -132,7 +147,8 @@ class Agent(Acts, keras.Model):
             self.policy(blank)
             self.policy.initialize()
             self.build_networks(blank)
-        self.auxiliary_network = self.make_auxiliary_network(self.policy.encoder(blank).shape[1])
+        features, _ = self.policy.encoder.step(blank, self.policy.initial_state(1))
+        self.auxiliary_network = self.make_auxiliary_network(features.shape[1])
         if self.auxiliary_network is not None:
             networks.check_auxiliary(self.auxiliary_network)
 
@@ -147,7 +163,8 @@ class Agent(Acts, keras.Model):
         """The settings that `for_env` starts from."""
         stock = cls._stock_name()
         tuned = presets.find(envs).hyperparameters(stock) if stock else {}
-        return {name: x for name, x in tuned.items() if name in cls.Hyperparameters.model_fields}
+        known = cls.Hyperparameters.model_fields.keys() - capabilities.unsupported(cls)
+        return {name: x for name, x in tuned.items() if name in known}
 
     @classmethod
     def for_env(cls, env: EnvLike, **overrides: Any) -> Self:
@@ -178,10 +195,6 @@ class Agent(Acts, keras.Model):
         raise NotImplementedError
 
     def make_actor_learner(self, envs: EnvGroup, thread: int) -> tuple[Actor, Learner]:
-        raise NotImplementedError
-
-    def value(self, observation: Tensors) -> tf.Tensor:
-        """The discounted return [B] that the agent expects, in the environment's units."""
         raise NotImplementedError
 
     def default_optimizer(self, learning_rate: float) -> Optimizer:
@@ -228,6 +241,20 @@ class Agent(Acts, keras.Model):
             features: The encoder's output `[B, F]` for `batch.observation`.
         """
         return 0.0
+
+    def critic_features(
+        self, features: tf.Tensor, observation: Tensors, training: bool = False
+    ) -> tf.Tensor:
+        """What critics read: the policy's `features`, then those of any `critic_only` keys.
+
+        Args:
+            features: `[B, F]`, from the policy's encoder.
+            observation: The observation that they are of.
+            training: As for any Keras layer.
+        """
+        if self.critic_encoder is None:
+            return features
+        return tf.concat([features, self.critic_encoder(observation, training=training)], axis=1)
 
     def log(self, key: str, value: tf.Tensor) -> None:
         """Anywhere within a train step, reports a scalar under one of `log_keys`.
@@ -461,7 +488,7 @@ class Agent(Acts, keras.Model):
         if self._run.session and self._run.session.is_training:
             raise TfrlError("`fit` is running. To end it, set `self.model.stop_training = True`.")
         self._run.discard()
-        self._value = None
+        self._graphs.clear()
         self.updater.free_compiled_code()
 
     def __enter__(self) -> Self:
@@ -525,6 +552,11 @@ class Agent(Acts, keras.Model):
         """
         return self.policy.initial_state(n)
 
+    @property
+    def is_recurrent(self) -> bool:
+        """Whether the policy remembers earlier observations, and so acts only through `step`."""
+        return self.policy.is_recurrent
+
     def _layouts(self) -> tuple[ObservationLayout, ActionLayout]:
         return self.policy.observations, self.policy.actions
 
@@ -535,22 +567,18 @@ class Agent(Acts, keras.Model):
     def _respond(
         self, observation: Arrays, state: Arrays, deterministic: bool
     ) -> tuple[Arrays, Arrays]:
+        observation = {x.name: observation[x.name] for x in self.policy.observations.acting.leaves}
         if deterministic:
             actions, state = self._calls.exploit(observation, state)
         else:
             actions, state = self._calls.explore(observation, state)
             actions = self.perturb(actions, self._calls.rng)
+            if self.needs_action_mask:
+                actions = self.policy.actions.make_legal(
+                    actions, observation[MASK], self._calls.rng
+                )
+            state = with_action(state, actions)
         return self.policy.actions.scale(actions), state
-
-    def predict_value(self, observations: object) -> np.ndarray:
-        """The discounted return `[B]` expected from each observation, in the reward's units.
-
-        Args:
-            observations: A list of raw observations, or a batch as a VectorEnv gives it.
-        """
-        if self._value is None:
-            self._value = traced(self.value, input_specs(self.policy.observations, None))
-        return np.array(self._value(self.policy.observations.batch(observations)))
 
     def summary(
         self, *, print_fn: Callable[[str], object] = print, expand_nested: bool = True
@@ -567,10 +595,11 @@ class Agent(Acts, keras.Model):
 
     def call(self, observations: object) -> object:
         """`predict` for tensors."""
-        policy = self.policy
-        inputs = {
-            x.name: tf.cast(x.pick(observations), x.dtype) for x in policy.observations.leaves
-        }
+        self._refuse_recurrent("call", "observations")
+        policy, layout = self.policy, self.policy.observations.acting
+        if layout.mask_leaf and not layout.observes_mask:
+            raise TfrlError("This policy needs action masks. Call predict, with action_mask=.")
+        inputs = {x.name: tf.cast(x.pick(observations), x.dtype) for x in layout.leaves}
         actions = policy(inputs)
         by_path = {leaf.path: actions[leaf.name] for leaf in policy.actions.leaves}
         return spaces.assemble(self.action_space, by_path)

@@ -64,7 +64,8 @@ class FastPath:
             return max(map(_own_width, all_layers(own)))
         settings = self._settings
         units = settings.critic_hidden_units if name == "critic_network" else settings.hidden_units
-        return 0 if name == "encoder" else max(units, default=0)
+        memory = settings.recurrent_units if settings.recurrent else 0
+        return memory if name == "encoder" else max(units, default=0)
 
     def _runs_in_parallel(self, jit_compile: JitCompile) -> bool:
         """Whether an update's independent networks should each take a core.

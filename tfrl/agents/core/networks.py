@@ -16,6 +16,7 @@ from tfrl.networks.precision import float32_layers
 from tfrl.networks.torsos import fresh_copy, mlp, seeded_initializers
 from tfrl.ops.internals import numbering_names_anew
 from tfrl.policies.encoding import Encoder
+from tfrl.policies.recurrent import Memory
 
 
 class NetworkFactory:
@@ -33,17 +34,38 @@ class NetworkFactory:
             raise TfrlError(f"{' and '.join(given)} must be separate networks. Make one for each.")
 
     def encoder(
-        self, layout: ObservationLayout, *, bottleneck: bool = False, like: Encoder | None = None
+        self,
+        layout: ObservationLayout,
+        actions: ActionLayout,
+        *,
+        bottleneck: bool = False,
+        like: Encoder | None = None,
     ) -> Encoder:
         """One made `like` another has networks of its own, and shares that one's statistics."""
-        network = self.own["encoder"]
+        network, settings = self.own["encoder"], self._settings
         return Encoder(
-            layout,
-            self._settings,
+            layout.policy_leaves,
+            settings,
             network=fresh_copy(network) if like and network else network,
-            normalize=self._settings.normalizes_observations,
+            normalize=settings.normalizes_observations,
             bottleneck=bottleneck,
             like=like,
+            memory=Memory(settings, actions, settings.relabelled_keys)
+            if settings.recurrent
+            else None,
+        )
+
+    def critic_encoder(self, layout: ObservationLayout, bottleneck: bool = False) -> Encoder | None:
+        """For the leaves that only critics see, if there are any."""
+        if not any(leaf.size for leaf in layout.critic_leaves):
+            return None
+        normalize = self._settings.normalizes_observations
+        return Encoder(
+            layout.critic_leaves,
+            self._settings,
+            network=None,
+            normalize=normalize,
+            bottleneck=bottleneck,
         )
 
     def torso(

@@ -14,10 +14,13 @@ from tfrl.envs.groups import EnvGroup
 from tfrl.envs.layout import ObservationLayout
 from tfrl.errors import TfrlError
 from tfrl.memory.datasets import read_episodes
-from tfrl.memory.hindsight import Hindsight, HindsightReplay, check_goal_layout
-from tfrl.memory.replay import Batch, Replay
+from tfrl.memory.hindsight import DESIRED, Hindsight, HindsightReplay, check_goal_layout
+from tfrl.memory.recurrence import with_action
+from tfrl.memory.replay import Batch, History, Replay
+from tfrl.memory.sequences import HindsightSequenceReplay, SequenceReplay
 from tfrl.networks.statistics import RewardScale
 from tfrl.ops.targets import td_target
+from tfrl.policies.encoding import Encoder, Tensors
 from tfrl.settings import Positive, setting
 from tfrl.training.actor import Actor
 from tfrl.training.learners.replay import ReplayLearner, ReplaySettings
@@ -49,6 +52,19 @@ class OffPolicySettings(AgentSettings, ReplaySettings):
         if self.clip_targets and self.gamma == 1:
             raise TfrlError("clip_targets needs gamma below 1, as returns have no bounds at 1.")
         return self
+
+    @pydantic.model_validator(mode="after")
+    def _demonstrations_have_no_state(self) -> Self:
+        if self.recurrent and self.demonstrated_rows:
+            raise TfrlError(
+                "recurrent cannot be used with demonstrations, which lack the policy's state at "
+                "each step. Stack the last few observations with a wrapper instead."
+            )
+        return self
+
+    @property
+    def relabelled_keys(self) -> tuple[str, ...]:
+        return (DESIRED,) if self.hindsight else ()
 
     def _or_with_hindsight(self, switch: bool | None) -> bool:
         return self.hindsight is not None if switch is None else switch
@@ -93,6 +109,28 @@ class OffPolicy(Agent):
     def in_critic_units(self, batch: Batch[tf.Tensor]) -> Batch[tf.Tensor]:
         """The batch with its rewards scaled as the critics, and `predict_value`, expect."""
         return batch._replace(reward=self.rewards.reward(batch.reward, batch.discount))
+
+    def recall(self, encoder: Encoder, batch: Batch[tf.Tensor]) -> tuple[Tensors, Tensors]:
+        """Unrolls the encoder's memory over the batch's history. Without one, both are empty.
+
+        Returns:
+            The state after each `observation`, for `encoder.joined`, and the state in which each
+                `next_observation` is met, for `encoder.step`.
+        """
+        history, settings = batch.history, self.hyperparameters
+        if not isinstance(history, History):
+            return {}, {}
+        states = encoder.unroll(
+            history.observation, history.state, history.restarts, settings.burn_in
+        )
+        rows = slice(settings.burn_in, settings.burn_in + settings.sequence_length)
+
+        def at_rows(steps: tf.Tensor) -> tf.Tensor:
+            sequences = tf.reshape(steps, [*history.restarts.shape, -1])
+            return tf.reshape(sequences[:, rows], [-1, steps.shape[1]])
+
+        last = {k: tf.gather(tf.stop_gradient(x), history.last_step) for k, x in states.items()}
+        return {k: at_rows(x) for k, x in states.items()}, with_action(last, history.last_action)
 
     def bootstrap(
         self, batch: Batch[tf.Tensor], next_values: tf.Tensor, bonus: tf.Tensor | None = None
@@ -152,15 +190,18 @@ class OffPolicy(Agent):
     ) -> Replay:
         common = (self.policy.observations, self.policy.actions.size, settings, rng)
         if settings.hindsight and rules:
-            return HindsightReplay(*common, settings.hindsight, rules)
-        return Replay(*common)
+            kind = HindsightSequenceReplay if settings.recurrent else HindsightReplay
+            return kind(*common, settings.hindsight, rules)
+        return SequenceReplay(*common) if settings.recurrent else Replay(*common)
 
     def _demonstrations(self, rules: GoalRules | None, rng: np.random.Generator) -> Replay | None:
         """A buffer of their own, so that none is ever overwritten."""
         settings = self.hyperparameters
         if not (settings.demonstrations and settings.demonstrated_rows):
             return None
-        episodes = read_episodes(settings.demonstrations, *self._layouts())
+        episodes = read_episodes(
+            settings.demonstrations, self.policy.observations, self.policy.actions
+        )
         changes: dict[str, object] = {"buffer_size": sum(map(len, episodes)), "prioritized": False}
         if settings.hindsight:  # A swapped goal is one that the demonstrator was not heading for.
             changes["hindsight"] = settings.hindsight.model_copy(update={"swap_met_goals": 0.0})

@@ -12,6 +12,7 @@ from tfrl.envs.collector import Transitions
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
+from tfrl.memory.rollouts import Rollout
 from tfrl.networks.statistics import ReturnScale
 from tfrl.ops.calling import traced
 from tfrl.policies.encoding import Tensors, input_specs
@@ -53,6 +54,12 @@ class OnPolicy(Agent):
 
     def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
         self.rewards = ReturnScale()
+
+    def encode(self, rollout: Rollout[tf.Tensor], training: bool = False) -> tf.Tensor:
+        """The features `[B, F]` of a rollout's observations, through any memory."""
+        encoder = self.policy.encoder
+        after = encoder.unroll(rollout.observation, rollout.state, rollout.restarts)
+        return encoder.joined(rollout.observation, after, training)
 
     def predict_rows(self, rows: Transitions) -> Arrays:
         return self._predict(rows.observation, rows.action, rows.next_observation, rows.next_state)

@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+import pydantic
+
 from tfrl.agents.core.assignments import cannot_change
+from tfrl.memory.recurrence import RecurrenceSettings
 from tfrl.policies.encoding import EncoderSettings
 from tfrl.settings import Count, Sizes, setting
 from tfrl.training.settings import TrainingSettings
@@ -10,7 +13,7 @@ from tfrl.training.settings import TrainingSettings
 Activation = Literal["relu", "tanh", "elu", "gelu", "silu", "leaky_relu"]
 
 
-class AgentSettings(EncoderSettings, TrainingSettings):
+class AgentSettings(EncoderSettings, RecurrenceSettings, TrainingSettings):
     hidden_units: Sizes = setting((256, 256), "Widths of the hidden layers, such as [256, 256].")
     activation: Activation = setting("relu", "Activation of the hidden layers.")
     precision: Literal["auto", "float32", "bfloat16"] = setting(
@@ -22,6 +25,22 @@ class AgentSettings(EncoderSettings, TrainingSettings):
     max_categories: Count | None = setting(
         2**17, "Refuse discrete spaces with more categories than this in all. None: no limit."
     )
+    action_masks: bool = setting(
+        False, 'Take only the actions that info["action_mask"] or action_masks() allows.'
+    )
+    critic_only: tuple[str, ...] = setting(
+        (), "Keys of a Dict observation that only critics see, as in an asymmetric actor-critic."
+    )
+
+    @pydantic.field_validator("critic_only", mode="before")
+    @classmethod
+    def _one_key_alone(cls, value: object) -> object:
+        return (value,) if isinstance(value, str) else () if value is None else value
+
+    @property
+    def relabelled_keys(self) -> tuple[str, ...]:
+        """The observation's keys that training replaces."""
+        return ()
 
     @property
     def normalizes_observations(self) -> bool:

@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from tfrl.distribute.place import rank
 from tfrl.errors import TfrlError
-from tfrl.files import temporary_sibling
+from tfrl.files import atomic_write
 from tfrl.settings import Config
 from tfrl.training.fused_steps import JitCompile
 
@@ -34,9 +34,8 @@ def write_atomically(path: Path, overwrite: bool, write: Callable[[str], None]) 
         return
     if path.exists() and not overwrite:
         raise TfrlError(f"{path} exists. Choose another name, or pass overwrite=True.")
-    with temporary_sibling(path) as scratch:
+    with atomic_write(path) as scratch:
         write(str(scratch))
-        scratch.replace(path)
 
 
 def with_own_optimizers(new: CompileConfig, old: CompileConfig, old_decay: float) -> CompileConfig:

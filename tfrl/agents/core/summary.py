@@ -19,19 +19,22 @@ _HEADER = ("Layer (type)", "Output shape", "Weight shapes", "Params")
 
 
 def lines(
-    agent: keras.Model, policy: Policy, value: Callable[[Tensors], object] | None, nested: bool
+    agent: keras.Model,
+    policy: Policy,
+    value: Callable[[Tensors, Tensors], object] | None,
+    nested: bool,
 ) -> list[str]:
     """`value` runs the networks that the policy does not. It is traced, so nothing changes."""
     specs = input_specs(policy.observations, None)
 
-    def forward(observation: Tensors) -> None:
+    def forward(observation: Tensors, state: Tensors) -> None:
         policy(observation)
         if value is not None:
             with contextlib.suppress(NotImplementedError):  # A user's agent need not have one.
-                value(observation)
+                value(observation, state)
 
     with _recording_shapes(all_layers(agent)[1:]) as shapes:
-        tf.function(forward, autograph=False).get_concrete_function(specs)
+        tf.function(forward, autograph=False).get_concrete_function(specs, policy.state_specs())
 
     inputs = specs | {f"state_{name}": spec for name, spec in policy.state_specs().items()}
     rows = [

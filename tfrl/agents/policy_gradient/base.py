@@ -42,6 +42,7 @@ class PolicyGradient(OnPolicy):
         *("loss", "actor_loss", "entropy", "action_saturation", "critic_loss"),
     )
     encoder_optimizer = "actor"
+    supports: ClassVar[tuple[str, ...]] = ("action_masks", "critic_only")
 
     hyperparameters: PolicyGradientSettings
     policy: StochasticPolicy
@@ -49,12 +50,18 @@ class PolicyGradient(OnPolicy):
     def old_outputs(
         self, observation: Tensors, action: tf.Tensor, next_observation: Tensors, state: Tensors
     ) -> Tensors:
-        features = self.policy.encoder(observation)
+        policy = self.policy
+        features = policy.encoder.joined(observation, state)
+        next_features, _ = policy.encoder.step(next_observation, state)
         return {
-            "log_prob": self.policy.distribution(features).log_prob(action),
-            "value": self.critic(features)[:, 0],
-            "next_value": self.critic(self.policy.encoder(next_observation))[:, 0],
+            "log_prob": policy.distribution(features, policy.mask(observation)).log_prob(action),
+            "value": self.state_values(features, observation)[:, 0],
+            "next_value": self.state_values(next_features, next_observation)[:, 0],
         }
+
+    def state_values(self, features: tf.Tensor, observation: Tensors) -> tf.Tensor:
+        """The critic's output [B, 1], from the policy's features and any `critic_only` keys."""
+        return self.critic(self.critic_features(features, observation))
 
     def gae(self, rows: Transitions, predicted: Arrays, weight: float) -> tuple[np.ndarray, Arrays]:
         """`targets` by generalised advantage estimation, with lambda = `weight`."""
@@ -88,7 +95,7 @@ class PolicyGradient(OnPolicy):
     def action_distribution(
         self, features: tf.Tensor, rollout: Rollout[tf.Tensor]
     ) -> ActionDistribution:
-        return self.policy.distribution(features)
+        return self.policy.distribution(features, self.policy.mask(rollout.observation))
 
     def surrogate(self, log_prob: tf.Tensor, rollout: Rollout[tf.Tensor]) -> Tensors:
         """Each row's "actor_loss" `[B]`, and any other `[B]` whose mean is to be logged."""
@@ -98,8 +105,17 @@ class PolicyGradient(OnPolicy):
         """Each row's loss, from its state value and its return: `[B, 1]`, `[B]` -> `[B]`."""
         return losses.squared_error(values, targets)[:, 0]
 
-    def value(self, observation: Tensors) -> tf.Tensor:
-        return self.rewards.to_return(self.critic(self.policy.encoder(observation))[:, 0])
+    def value(self, observation: Tensors, state: Tensors) -> tf.Tensor:
+        features, _ = self.policy.encoder.step(observation, state)
+        return self.rewards.to_return(self.state_values(features, observation)[:, 0])
+
+    def probability(
+        self, observation: Tensors, state: Tensors, action: tf.Tensor | None
+    ) -> tf.Tensor:
+        distribution = self.policy.distribution_at(observation, state)
+        if action is None:
+            return distribution.probabilities()
+        return tf.exp(distribution.log_prob(action)) / self.policy.actions.volume
 
     def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
         super().make_networks(observations, actions)
@@ -113,17 +129,21 @@ class PolicyGradient(OnPolicy):
         self.policy = StochasticPolicy(
             observations,
             actions,
-            self.factory.encoder(observations),
+            self.factory.encoder(observations, actions),
             actor=Stack([self.factory.torso("actor_network"), head(outputs)], name="actor"),
             initial_std=self.hyperparameters.initial_std,
         )
         if "critic_network" in self.network_names:
             self.critic = Stack([self.factory.torso("critic_network"), head(1)], name="critic")
+            self.critic_encoder = self.factory.critic_encoder(observations)
 
     def build_networks(self, observation: Tensors) -> None:
         if "critic_network" in self.network_names:
-            self.value(observation)
+            self.value(observation, self.policy.initial_state(1))
 
     def trained_variables(self) -> VariableGroups:
         """The encoder is part of the policy, so the actor's optimizer moves it."""
-        return {"actor": self.policy.trainable_variables, "critic": self.critic.trainable_variables}
+        critic = self.critic.trainable_variables
+        if self.critic_encoder is not None:
+            critic += self.critic_encoder.trainable_variables
+        return {"actor": self.policy.trainable_variables, "critic": critic}

@@ -1,5 +1,7 @@
 """The train step of A2C, A3C, PPO and Option-Critic: one loss for the actor and the critic."""
 
+from typing import ClassVar
+
 import numpy as np
 import tensorflow as tf
 
@@ -21,20 +23,22 @@ class JointLoss(PolicyGradient):
     """Both terms of the loss train the encoder."""
 
     hyperparameters: JointLossSettings
+    supports: ClassVar[tuple[str, ...]] = (*PolicyGradient.supports, "recurrent")
 
     def targets(self, rows: Transitions, predicted: Arrays) -> tuple[np.ndarray, Arrays]:
         return self.gae(rows, predicted, self.hyperparameters.gae_lambda)
 
     def train_step(self, rollout: Rollout[tf.Tensor]) -> Tensors:
         with tf.GradientTape() as tape:
-            logs = self.loss_terms(self.policy.encoder(rollout.observation), rollout)
+            logs = self.loss_terms(self.encode(rollout), rollout)
         self.descend(tape, logs["loss"], "actor", "critic")
         return logs
 
     def loss_terms(self, features: tf.Tensor, rollout: Rollout[tf.Tensor]) -> Tensors:
         """The "loss", and the other logs."""
         logs = self.actor_terms(features, rollout)
-        row_losses = self.critic_loss(self.critic(features), rollout.returns)
+        values = self.state_values(features, rollout.observation)
+        row_losses = self.critic_loss(values, rollout.returns)
         critic_loss = losses.weighted_mean(row_losses, rollout.weight)
         loss = logs["actor_loss"] + self.hyperparameters.critic_weight * critic_loss
         return logs | {"loss": loss, "critic_loss": critic_loss}

@@ -38,6 +38,7 @@ class OptionCritic(JointLoss):
     hyperparameters: OptionCriticSettings
     policy: LearnedOptions
     log_keys = (*JointLoss.log_keys, "termination_loss", "option_ending")
+    supports = ("action_masks",)
 
     def old_outputs(
         self, observation: Tensors, action: tf.Tensor, next_observation: Tensors, state: Tensors
@@ -45,8 +46,9 @@ class OptionCritic(JointLoss):
         policy, option = self.policy, state["option"]
         features, next_features = policy.encoder(observation), policy.encoder(next_observation)
         termination = policy.termination(next_features, option)
+        distribution = policy.option_distribution(features, option, policy.mask(observation))
         return {
-            "log_prob": policy.option_distribution(features, option).log_prob(action),
+            "log_prob": distribution.log_prob(action),
             "value": pick(policy.option_values(features), option),
             "next_value": value_on_arrival(
                 policy.option_values(next_features), option, termination
@@ -56,7 +58,8 @@ class OptionCritic(JointLoss):
     def action_distribution(
         self, features: tf.Tensor, rollout: Rollout[tf.Tensor]
     ) -> ActionDistribution:
-        return self.policy.option_distribution(features, rollout.next_state["option"])
+        mask = self.policy.mask(rollout.observation)
+        return self.policy.option_distribution(features, rollout.next_state["option"], mask)
 
     def loss_terms(self, features: tf.Tensor, rollout: Rollout[tf.Tensor]) -> Tensors:
         policy, settings, weight = self.policy, self.hyperparameters, rollout.weight
@@ -76,7 +79,7 @@ class OptionCritic(JointLoss):
         loss += settings.critic_weight * logs["critic_loss"]
         return logs | {"loss": loss, "option_ending": losses.weighted_mean(termination, weight)}
 
-    def value(self, observation: Tensors) -> tf.Tensor:
+    def value(self, observation: Tensors, state: Tensors) -> tf.Tensor:
         values = self.policy.option_values(self.policy.encoder(observation))
         return self.rewards.to_return(tf.reduce_max(values, axis=1))
 
@@ -86,7 +89,7 @@ class OptionCritic(JointLoss):
         self.policy = LearnedOptions(
             observations,
             actions,
-            self.factory.encoder(observations),
+            self.factory.encoder(observations, actions),
             actor=Stack([self.factory.torso("actor_network"), head(outputs)], name="actor"),
             option_values=Stack([self.factory.torso("critic_network"), head(count)], name="critic"),
             initial_std=self.hyperparameters.initial_std,

@@ -31,6 +31,7 @@ class REINFORCE(PolicyGradient):
     hyperparameters: REINFORCESettings
     network_names = ("actor_network", "encoder")
     log_keys = ("loss", "actor_loss", "entropy", "action_saturation")
+    supports = ("action_masks",)
     needs_whole_episodes = True
 
     def old_outputs(
@@ -44,12 +45,12 @@ class REINFORCE(PolicyGradient):
 
     def train_step(self, rollout: Rollout[tf.Tensor]) -> Tensors:
         with tf.GradientTape() as tape:
-            logs = self.actor_terms(self.policy.encoder(rollout.observation), rollout)
+            logs = self.actor_terms(self.encode(rollout), rollout)
         self.descend(tape, logs["actor_loss"], "actor")
         return logs | {"loss": logs["actor_loss"]}
 
     def trained_variables(self) -> VariableGroups:
         return {"actor": self.policy.trainable_variables}
 
-    def predict_value(self, observations: object) -> np.ndarray:
+    def value(self, observation: Tensors, state: Tensors) -> tf.Tensor:
         raise TfrlError("REINFORCE has no critic to predict a value with. Use VPG, which has one.")

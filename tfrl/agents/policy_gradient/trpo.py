@@ -42,7 +42,7 @@ class TRPO(VPG):
         max_kl, variables = self.scheduled(settings.max_kl), self.policy.trainable_variables
 
         def current() -> ActionDistribution:
-            return self.policy.distribution(self.policy.encoder(rollout.observation))
+            return self.action_distribution(self.encode(rollout), rollout)
 
         def kl_to(new: ActionDistribution) -> tf.Tensor:
             return losses.weighted_mean(old.kl_divergence(new), rollout.weight)
@@ -58,15 +58,15 @@ class TRPO(VPG):
         def is_acceptable(fraction: tf.Tensor) -> tf.Tensor:
             _assign(variables, start + fraction * full_step)
             with tf.GradientTape() as tape:  # Layer losses are found through it.
-                features = self.policy.encoder(rollout.observation)
+                features = self.encode(rollout)
                 loss = self.actor_terms(features, rollout)["actor_loss"]
             loss = updater.layer_losses.added_to(loss, tape, variables)
-            loss, kl = updater.allreduce([loss, kl_to(self.policy.distribution(features))])
+            loss, kl = updater.allreduce([loss, kl_to(self.action_distribution(features, rollout))])
             return (loss < first_loss) & (kl <= max_kl)
 
         old, start = current(), _flat(variables)
         with tf.GradientTape() as tape:
-            logs = self.actor_terms(self.policy.encoder(rollout.observation), rollout)
+            logs = self.actor_terms(self.encode(rollout), rollout)
         loss = updater.layer_losses.added_to(logs["actor_loss"], tape, variables, log_as="actor")
         first_loss, ascent = updater.allreduce([loss, -_gradient(tape, loss, variables)])
         direction = conjugate_gradient(fisher_product, ascent, settings.cg_steps)
@@ -84,7 +84,7 @@ class TRPO(VPG):
         return {"actor_loss": losses.policy_gradient(ratio, rollout.old["advantage"])}
 
     def trained_variables(self) -> VariableGroups:
-        return {"critic": self.critic.trainable_variables}
+        return {"critic": super().trained_variables()["critic"]}
 
 
 def _flat(tensors: list[tf.Tensor]) -> tf.Tensor:

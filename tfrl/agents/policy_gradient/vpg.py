@@ -42,19 +42,19 @@ class VPG(PolicyGradient):
     def train_step(self, rollout: Rollout[tf.Tensor]) -> Tensors:
         """One update, on a whole rollout in random order."""
         logs = self.update_actor(rollout)
-        critic_loss = self.update_critic(self.policy.encoder(rollout.observation), rollout)
+        critic_loss = self.update_critic(self.encode(rollout), rollout)
         return logs | {"critic_loss": critic_loss, "loss": logs["actor_loss"] + critic_loss}
 
     def update_actor(self, rollout: Rollout[tf.Tensor]) -> Tensors:
         with tf.GradientTape() as tape:
-            logs = self.actor_terms(self.policy.encoder(rollout.observation), rollout)
+            logs = self.actor_terms(self.encode(rollout), rollout)
         self.descend(tape, logs["actor_loss"], "actor")
         return logs
 
     def update_critic(self, features: tf.Tensor, rollout: Rollout[tf.Tensor]) -> tf.Tensor:
         """Returns the mean loss. The encoder is left alone, as the policy depends on it."""
         count, settings = features.shape[0], self.hyperparameters
-        size = min(count, settings.batch_size)
+        size, leaves = min(count, settings.batch_size), self.policy.observations.critic_leaves
         steps = settings.critic_epochs * math.ceil(count / size)
 
         def step(k: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -62,8 +62,10 @@ class VPG(PolicyGradient):
             inputs, returns, weight = (
                 tf.gather(x, rows) for x in (features, rollout.returns, rollout.weight)
             )
+            privileged = {x.name: tf.gather(rollout.observation[x.name], rows) for x in leaves}
             with tf.GradientTape() as tape:
-                loss = losses.weighted_mean(self.critic_loss(self.critic(inputs), returns), weight)
+                values = self.state_values(inputs, privileged)
+                loss = losses.weighted_mean(self.critic_loss(values, returns), weight)
             self.descend(tape, loss, "critic")
             return k + 1, total + loss / steps
 

@@ -14,7 +14,7 @@ from tfrl.networks.critics import polyak_update
 from tfrl.ops.shapes import pick
 from tfrl.policies.encoding import Encoder, Tensors
 from tfrl.policies.exploration import Exploration, HoldSettings
-from tfrl.policies.greedy import GreedyPolicy
+from tfrl.policies.greedy import GreedyPolicy, legal_only
 from tfrl.settings import (
     Count,
     Fraction,
@@ -55,6 +55,7 @@ class ValueBased(Agent):
     log_keys: ClassVar[tuple[str, ...]] = ("loss", "q_value", "epsilon")
     policy_class: ClassVar[type[GreedyPolicy]] = GreedyPolicy
     has_target_networks: ClassVar[bool] = True  # If not, `target` is `policy` itself.
+    supports: ClassVar[tuple[str, ...]] = ("action_masks", "recurrent")
 
     hyperparameters: ValueSettings
     policy: GreedyPolicy
@@ -71,13 +72,17 @@ class ValueBased(Agent):
         outputs = self.policy.values(features, seed=self.step_seed(0), training=True)
         return pick(outputs, action[:, 0])
 
-    def next_outputs(self, observation: Tensors, features: tf.Tensor | None = None) -> tf.Tensor:
-        """The target network's outputs [B, M] for the best action. `features` are its own."""
-        features = self.target.encoder(observation) if features is None else features
+    def next_outputs(self, observation: Tensors, state: Tensors, features: tf.Tensor) -> tf.Tensor:
+        """The target network's outputs [B, M] for the best legal action.
+
+        `features` are the target's own. `state` is that in which the policy meets `observation`.
+        """
         outputs = judged = self.target.values(features, seed=self.step_seed(1))
         if self.hyperparameters.double:
-            judged = self.policy.values(self.policy.encoder(observation), seed=self.step_seed(2))
-        return pick(outputs, tf.argmax(self.policy.ranking(judged), axis=1))
+            online, _ = self.policy.encoder.step(observation, state)
+            judged = self.policy.values(online, seed=self.step_seed(2))
+        ranking = legal_only(self.policy.ranking(judged), self.policy.mask(observation))
+        return pick(outputs, tf.argmax(ranking, axis=1))
 
     def finish_step(self, tape: tf.GradientTape, loss: tf.Tensor, outputs: tf.Tensor) -> Tensors:
         """Takes the gradient step, updates the target network when due, and returns the logs."""
@@ -92,16 +97,21 @@ class ValueBased(Agent):
         """Updates the target network, by Polyak averaging at the rate `tau`."""
         polyak_update(self.target, self.policy, self.hyperparameters.tau)
 
-    def value(self, observation: Tensors) -> tf.Tensor:
-        values = self.expectation(self.policy.values(self.policy.encoder(observation)))
-        return self.rewards.to_return(tf.reduce_max(values, axis=1))
+    def value(self, observation: Tensors, state: Tensors) -> tf.Tensor:
+        values = self.q_value(observation, state, None)
+        return tf.reduce_max(legal_only(values, self.policy.mask(observation)), axis=1)
+
+    def q_value(self, observation: Tensors, state: Tensors, action: tf.Tensor | None) -> tf.Tensor:
+        features, _ = self.policy.encoder.step(observation, state)
+        values = self.rewards.to_return(self.expectation(self.policy.values(features)))
+        return values if action is None else pick(values, action[:, 0])
 
     def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
         super().make_networks(observations, actions)
-        encoder = self.factory.encoder(observations)
+        encoder = self.factory.encoder(observations, actions)
         self.policy = self.target = self.make_policy(observations, actions, encoder, "policy")
         if self.has_target_networks:
-            encoder = self.factory.encoder(observations, like=encoder)
+            encoder = self.factory.encoder(observations, actions, like=encoder)
             self.target = self.make_policy(observations, actions, encoder, "target")
 
     def make_policy(

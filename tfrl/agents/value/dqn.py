@@ -39,10 +39,18 @@ class DQN(ValueBased, OffPolicy):
 
     def train_step(self, batch: Batch[tf.Tensor]) -> Tensors:
         """One update, on a batch whose leading axis is [B]."""
-        batch = self.in_critic_units(batch)
-        targets = self.targets(batch, self.next_outputs(batch.next_observation))
+        batch, encoder, target = (
+            self.in_critic_units(batch),
+            self.policy.encoder,
+            self.target.encoder,
+        )
         with tf.GradientTape() as tape:
-            features = self.policy.encoder(batch.observation, training=True)
+            state, next_state = self.recall(encoder, batch)
+        next_features, _ = target.step(batch.next_observation, self.recall(target, batch)[1])
+        next_outputs = self.next_outputs(batch.next_observation, next_state, next_features)
+        targets = self.targets(batch, next_outputs)
+        with tape:
+            features = encoder.joined(batch.observation, state, training=True)
             outputs = self.chosen_outputs(features, batch.action)
             loss = losses.weighted_mean(self.critic_loss(outputs, targets), batch.weight)
             loss += self.auxiliary_loss(batch, features)

@@ -48,7 +48,8 @@ class NStepDQN(ValueBased, OnPolicy):
     def old_outputs(
         self, observation: Tensors, action: tf.Tensor, next_observation: Tensors, state: Tensors
     ) -> Tensors:
-        return {"next_value": self.next_outputs(next_observation)}
+        features, _ = self.target.encoder.step(next_observation, state)
+        return {"next_value": self.next_outputs(next_observation, state, features)}
 
     def targets(self, rows: Transitions, predicted: Arrays) -> tuple[np.ndarray, Arrays]:
         settings = self.hyperparameters
@@ -56,7 +57,7 @@ class NStepDQN(ValueBased, OnPolicy):
 
     def train_step(self, rollout: Rollout[tf.Tensor]) -> Tensors:
         with tf.GradientTape() as tape:
-            features = self.policy.encoder(rollout.observation, training=True)
+            features = self.encode(rollout, training=True)
             outputs = self.chosen_outputs(features, rollout.action)  # [B, 1]
             loss = losses.weighted_mean(self.critic_loss(outputs, rollout.returns), rollout.weight)
             loss += self.auxiliary_loss(rollout, features)

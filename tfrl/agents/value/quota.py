@@ -53,6 +53,7 @@ class QUOTA(NStepDQN):
     policy: QuantileOptions
     target: QuantileOptions
     log_keys = (*NStepDQN.log_keys, "option_loss")
+    supports = ("action_masks",)
 
     def old_outputs(
         self, observation: Tensors, action: tf.Tensor, next_observation: Tensors, state: Tensors
@@ -61,13 +62,13 @@ class QUOTA(NStepDQN):
         features, option = self.target.encoder(next_observation), state["option"]
         termination = self.target.termination(features, option)
         arrival = value_on_arrival(self.target.option_values(features), option, termination)
-        quantiles = self.next_outputs(next_observation, features)
+        quantiles = self.next_outputs(next_observation, state, features)
         return {"next_value": tf.concat([quantiles, arrival[:, None]], axis=1)}
 
     def train_step(self, rollout: Rollout[tf.Tensor]) -> Tensors:
         targets, option_target = rollout.returns[:, :-1], rollout.returns[:, -1]
         with tf.GradientTape() as tape:
-            features = self.policy.encoder(rollout.observation, training=True)
+            features = self.encode(rollout, training=True)
             quantiles = self.chosen_outputs(features, rollout.action)
             errors = self.critic_loss(quantiles, targets)
             option_values = self.policy.option_values(features, training=True)

@@ -135,11 +135,12 @@ class ReplayLearner(Learner):
             lengths[env] = 0 if has_ended else length
 
     def update(self) -> list[Logs]:
-        logs, own_rows = [], self._settings.batch_size - self._settings.demonstrated_rows
+        shown_rows = self._settings.demonstrated_rows
+        logs, own_rows = [], self._settings.batch_size - shown_rows
         while self._updates_due + 1e-6 >= self._per_call:
             self._updates_due -= self._per_call
             mean_logs, errors = self._updater.train_on_batches(self._sample(own_rows))
-            self.memory.update_priorities(errors[:, :own_rows])
+            self.memory.update_priorities(errors[:, : errors.shape[1] - shown_rows])
             logs.append(mean_logs)
         return logs
 

@@ -11,6 +11,7 @@ from tfrl.envs.collector import Transitions
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
 from tfrl.memory.episodes import OpenEpisodes
+from tfrl.memory.recurrence import RecurrenceSettings
 from tfrl.memory.rollouts import Rollout, RunningReturns
 from tfrl.networks.statistics import ReturnScale
 from tfrl.settings import setting
@@ -22,7 +23,7 @@ from tfrl.training.updater import Updater
 _LONGEST_EPISODE = 30_000  # For an algorithm that waits for whole episodes.
 
 
-class RolloutSettings(TrainingSettings):
+class RolloutSettings(RecurrenceSettings, TrainingSettings):
     normalize_rewards: bool = setting(
         False, "Divide rewards by the running root mean square of their discounted sums."
     )
@@ -88,6 +89,8 @@ class RolloutLearner(Learner):
             return []
         rows = Transitions.join(self._pending)
         self._pending, self.round_steps = [], self._rollout_steps
+        if self._settings.recurrent:  # Each environment's steps in a row.
+            rows = rows[np.argsort(rows.env, kind="stable")]
         rollout, logs = self._rollout(rows), []
         epochs, batch_size = algorithm.epochs_and_batch_size()
         for _ in range(epochs):
@@ -108,7 +111,8 @@ class RolloutLearner(Learner):
         returns, old = tf.nest.map_structure(lambda x: x.astype(np.float32), targets)
         observation = self._observations.for_network(rows.observation)
         states, weight = (rows.state, rows.next_state), np.ones(len(rows))
-        return Rollout(observation, rows.action, *states, returns, old, weight)
+        restarts = np.roll(rows.following() < 0, 1) if self._settings.recurrent else ()
+        return Rollout(observation, rows.action, *states, returns, old, weight, restarts)
 
     def _predict(self, rows: Transitions) -> Arrays:
         row_bytes = 8 * sum(array[0].size for array in rows.observation.values())
@@ -119,7 +123,7 @@ class RolloutLearner(Learner):
     def _batches(
         self, rollout: Rollout[np.ndarray], batch_size: int | None, counts: np.ndarray
     ) -> Rollout[np.ndarray]:
-        """Shuffled and stacked. Padding keeps the shapes few, however many rows a round gave.
+        """Shuffled, by rows or by sequences, and stacked. Padding keeps the shapes few.
 
         `counts` are all workers' rows: each takes as many steps, and every row weighs the same.
         """
@@ -127,8 +131,13 @@ class RolloutLearner(Learner):
         while self._padded_size < counts.max():
             self._padded_size += self._padded_size if self._open_episodes else self._num_envs
         batch_size = min(batch_size or self._padded_size, self._padded_size)
+        length = min(self._settings.sequence_length, batch_size) if self._settings.recurrent else 1
+        batch_size = math.ceil(batch_size / length) * length
         size = math.ceil(self._padded_size / batch_size) * batch_size
-        order = self._rng.permutation(size).reshape(-1, batch_size)
+        firsts = self._rng.permutation(size // length) * length
+        order = (firsts[:, None] + np.arange(length)).reshape(-1, batch_size)
         weight = np.where(order < count, np.float32(size / counts.mean()), np.float32(0))
         stacked: Rollout[np.ndarray] = tf.nest.map_structure(lambda x: x[order % count], rollout)
+        if isinstance(stacked.restarts, np.ndarray):
+            stacked = stacked._replace(restarts=stacked.restarts.reshape(len(order), -1, length))
         return stacked._replace(weight=weight)
