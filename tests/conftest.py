@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 
@@ -12,7 +13,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime otherwise reports its 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 # Tracing makes objects by the million, and each full collection would visit all of TensorFlow's.
-gc.set_threshold(50_000, 20, 20)
+gc.set_threshold(20_000, 10, 10)
 
 
 def pytest_collection_finish():
@@ -25,6 +26,16 @@ def state_home(tmp_path_factory):
     """Keeps the list of the user's own modules out of the real home directory."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def tracing(request):
+    """Real stacks keep objects alive, so the tests of leaks have them."""
+    from quick_tracing import quick_tracing  # After tfrl has loaded TensorFlow, and quietly.
+
+    tests_leaks = request.path.name in ("test_internals.py", "test_env_lifetimes.py")
+    with contextlib.nullcontext() if tests_leaks else quick_tracing():
         yield
 
 

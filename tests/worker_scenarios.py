@@ -4,6 +4,7 @@ Each scenario's result goes to FOLDER/SCENARIO-RANK.json.
 """
 
 import functools
+import gc
 import json
 import os
 import shutil
@@ -17,6 +18,7 @@ import stored_cases
 import tensorflow as tf
 from helpers import fit, serves, small
 from probes import Aim, Counter, Point, Quiz
+from quick_tracing import quick_tracing
 
 import tfrl
 from tfrl.distribute import replicas
@@ -214,8 +216,10 @@ def raising(folder):
 
 
 if __name__ == "__main__":
+    gc.freeze()  # As in conftest.py.
     init_child()
     replicas.join()
     for scenario in sys.argv[2:]:
-        result = globals()[scenario](Path(sys.argv[1]))
+        with quick_tracing():
+            result = globals()[scenario](Path(sys.argv[1]))
         Path(sys.argv[1], f"{scenario}-{RANK}.json").write_text(json.dumps(result))
