@@ -8,7 +8,7 @@ from gymnasium import spaces
 from helpers import serves
 from probes import UNIT, image
 
-from tfrl.agents import DDPG, DQN
+from tfrl.agents import DDPG, DQN, PPO
 
 
 def rows(agent, **arguments):
@@ -50,6 +50,17 @@ def test_an_own_encoder_is_shown_and_left_as_it_was():
     assert ["edges (Conv2D)", "(None, 3, 4, 2)", "(3, 3, 1, 2), (2,)", "20"] in rows(agent)
     np.testing.assert_equal(agent.get_weights(), before)
     assert vars(layers[0]).get("call") is attributes.get("call")
+
+
+def test_memory_masks_and_the_critic_s_own_inputs_are_shown():
+    seen = spaces.Dict(own=UNIT, hidden=spaces.Box(0, 1, (3,)))
+    features = {"recurrent": "gru", "action_masks": True, "critic_only": ["hidden"]}
+    table = rows(PPO(seen, spaces.Discrete(2), hidden_units=(4,), **features))
+    inputs = [row[0].split()[0] for row in table if "(input," in row[0]]
+    assert inputs[:3] == ["hidden", "own", "action_mask"]
+    assert all(name.startswith("state_") for name in inputs[3:])
+    assert ["critic_encoder (Encoder)", "(None, 3)"] in [row[:2] for row in table]
+    assert all(row[1].startswith("(None, ") for row in table if row[0].endswith("(Dense)"))
 
 
 def test_each_trained_layer_of_every_agent_has_its_shapes(agent_class):

@@ -43,7 +43,8 @@ def lines(
     ]
     seen: set[int] = set()
     for label, layer in sorted(_parts(agent), key=lambda part: not part[1].trainable_weights):
-        if layer.weights:  # A target network, which is frozen, repeats the layers of another.
+        if layer.weights or id(layer) in shapes:
+            # A target network, which is frozen, repeats the layers of another.
             rows += _rows(label, layer, shapes, seen, expand=nested and layer.trainable)
     trainable, total = _count(agent.trainable_weights), _count(agent.weights)
     return [
