@@ -1,8 +1,8 @@
 """Most of the tests' time goes into tracing, and a quarter of that into bookkeeping for errors."""
 
 import contextlib
-from unittest import mock
 
+import pytest
 import tensorflow as tf
 from tensorflow.python.util import tf_stack
 
@@ -13,7 +13,8 @@ def quick_tracing():
     stack = tf_stack.extract_stack()
     tf.debugging.disable_traceback_filtering()
     try:
-        with mock.patch.object(tf_stack, "extract_stack", lambda *_, **__: stack):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(tf_stack, "extract_stack", lambda *_, **__: stack)
             yield
     finally:
         tf.debugging.enable_traceback_filtering()
