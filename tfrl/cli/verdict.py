@@ -39,7 +39,7 @@ def report(
     print("\nOn fresh episodes, with standard errors:")
     print(f"  This policy      {score}")
     print(f"  Random actions   {random}")
-    print(f"  Always action 0  {idle}")
+    print(f"  {'0, or near it  ' if policy.observations.mask_leaf else 'Always action 0'}  {idle}")
     print(f"{_TRENDS[verdict.is_improving()]} To train longer: {resume}", flush=True)
     if not verdict.has_learned:
         warn(f"The policy is not clearly better than both baselines. {verdict.likely_cause()}")

@@ -1,7 +1,5 @@
 """Policies that have learned nothing, to set a score beside."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
@@ -39,31 +37,22 @@ class Baseline(Acts):
         if self._rng is not None:
             vectors = actions.random(count, self._rng)
             if mask is not None:
-                vectors = _best_legal(actions, vectors, mask, self._rng.random(mask.shape))
+                vectors = actions.make_legal(vectors, mask, self._rng)
             return actions.scale(vectors), state
         # The layout brings what lies outside the space to its nearest bound.
         zeros = {leaf.name: np.zeros((count, *leaf.shape)) for leaf in actions.leaves}
         if mask is None:
             return zeros, state
-        values = [np.arange(first, first + size) for _, first, size in _components(actions)]
-        nearness = -np.abs(np.concatenate(values))
-        return actions.scale(_best_legal(actions, actions.unscale(zeros), mask, nearness)), state
+        return actions.scale(_nearest_legal(actions, actions.unscale(zeros), mask)), state
 
 
-def _components(actions: ActionLayout) -> Iterator[tuple[int, int, int]]:
-    """The column, the first value and the number of choices of each discrete component."""
+def _nearest_legal(actions: ActionLayout, vectors: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """`vectors`, with the legal choice that is nearest to each discrete one."""
+    vectors, start = vectors.copy(), 0
     for part in actions.parts:
-        if part.counts is not None:
-            columns = range(part.columns.start, part.columns.stop)
-            yield from zip(columns, np.ravel(part.low).tolist(), part.counts.tolist(), strict=True)
-
-
-def _best_legal(
-    actions: ActionLayout, vectors: np.ndarray, mask: np.ndarray, preference: np.ndarray
-) -> np.ndarray:
-    """`vectors`, with the legal choice of highest `preference` in each discrete component."""
-    vectors, ranks, start = vectors.copy(), np.where(mask, preference, -np.inf), 0
-    for column, _, size in _components(actions):
-        vectors[:, column] = ranks[:, start : start + size].argmax(axis=1)
-        start += size
+        counts = [] if part.counts is None else part.counts.tolist()
+        for column, count in enumerate(counts, part.columns.start):
+            distances = np.abs(np.arange(count) - vectors[:, column, None])
+            legal, start = mask[:, start : start + count], start + count
+            vectors[:, column] = np.where(legal, distances, np.inf).argmin(axis=1)
     return vectors

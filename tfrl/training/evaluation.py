@@ -17,6 +17,7 @@ from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.envs.spaces import Arrays, replace_rows, select_rows
 from tfrl.errors import warn
 from tfrl.export.interface import Acts
+from tfrl.memory.recurrence import with_action
 from tfrl.training import interrupts
 from tfrl.training.baselines import Baseline
 from tfrl.training.health import check_experience
@@ -206,7 +207,7 @@ class _Episodes:
         state = replace_rows(self._state, self._first_state, starts)
         actions, after = self._policy._respond(collector.observation, state, True)
         if self._epsilon:
-            actions = self._with_random_actions(actions, active)
+            actions, after = self._with_random_actions(actions, after, active)
         self._state = replace_rows(state, after, active)
         outcome = collector.step_envs(actions)
         check_experience(outcome.reached, outcome.reward, None)
@@ -227,13 +228,18 @@ class _Episodes:
         self._rngs[row] = np.random.default_rng([self._seeds(row), 1])
         self._draws[row] = self._rngs[row].random()
 
-    def _with_random_actions(self, actions: Arrays, active: np.ndarray) -> Arrays:
+    def _with_random_actions(
+        self, actions: Arrays, state: Arrays, active: np.ndarray
+    ) -> tuple[Arrays, Arrays]:
+        """A recurrent `state` then holds the action that is really taken."""
         for row in np.flatnonzero(active & (self._draws < self._epsilon)).tolist():
-            random = Baseline(*self._policy._layouts(), self._rngs[row])
+            observations, layout = self._policy._layouts()
+            random = Baseline(observations, layout, self._rngs[row])
             is_row = np.arange(len(active)) == row
             own, _ = random._respond(select_rows(self._collector.observation, is_row), {}, True)
             actions = replace_rows(actions, own, is_row)
-        return actions
+            state = replace_rows(state, with_action(state, layout.unscale(own)), is_row)
+        return actions, state
 
     def _active(self) -> np.ndarray:
         """Of the episodes that may never end, only the longest goes on. A VectorEnv cannot wait."""
