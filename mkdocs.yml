@@ -55,6 +55,7 @@ nav:
       - Command line: command-line.md
       - Environments: environments.md
       - Defaults: defaults.md
+      - Evaluating: evaluating.md
       - Tuning: tuning.md
       - Algorithms: algorithms.md
       - Hindsight replay: hindsight.md

@@ -17,6 +17,7 @@ import numpy as np
 import stored_cases
 import tensorflow as tf
 from helpers import fit, serves, small
+from partial_tasks import Everything
 from probes import Aim, Counter, Point, Quiz
 from quick_tracing import quick_tracing
 
@@ -68,7 +69,13 @@ def variants(folder):
     stopping = small(Aim, tfrl.agents.PPO, target_kl=2e-4, update_epochs=8, learning_rate=0.01)
     seldom = small(Aim, tfrl.agents.SAC, average="weights")
     agents = {"compiled": compiled, "kl stop": stopping, "weights": seldom}
-    return {name: watched(agent, Aim) for name, agent in agents.items()}
+    results = {name: watched(agent, Aim) for name, agent in agents.items()}
+    partial = {"recurrent": "gru", "recurrent_units": 8, "sequence_length": 4}
+    partial |= {"critic_only": ["truth"]}
+    for kind, discrete in ((tfrl.agents.SAC, False), (tfrl.agents.PPO, True)):
+        env = functools.partial(Everything, discrete)
+        results[kind.__name__] = watched(small(env, kind, action_masks=discrete, **partial), env)
+    return results
 
 
 def updated_on(name, rows):

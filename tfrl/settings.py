@@ -28,7 +28,8 @@ LIMITS = {
     **dict.fromkeys(("workers", "async_workers"), 4_096),
     **dict.fromkeys(("num_quantiles", "num_atoms", "n_step", "updates_per_step"), 10_000),
     **dict.fromkeys(("update_epochs", "critic_epochs", "cg_steps", "line_search_steps"), 10_000),
-    "num_envs": 16_384,
+    **dict.fromkeys(("sequence_length", "burn_in"), 10_000),
+    **dict.fromkeys(("num_envs", "recurrent_units"), 16_384),
     **dict.fromkeys(("batch_size", "episodes", "validation_episodes"), 1_000_000),
     "collect_steps": 10_000_000,
 }
