@@ -2,23 +2,37 @@
 
 import dataclasses
 import time
-from typing import Self
 
 import numpy as np
 
 from tfrl.envs.spaces import Arrays
-from tfrl.errors import ServingError, TfrlError
-from tfrl.export.exported import DESCRIBE, ExportedPolicy, named_state, same_space
+from tfrl.errors import ServingError, TfrlError, warn
+from tfrl.export.exported import DESCRIBE, ExportedPolicy, interface_difference, named_state
 from tfrl.runtime import load_tensorflow
+from tfrl.serving.episode_versions import EpisodeVersions
 from tfrl.serving.rest import RestTransport
-from tfrl.serving.transport import Address, Reply, ServerDeadlineError, Transport, UnavailableError
+from tfrl.serving.transport import (
+    Address,
+    NotFoundError,
+    Reply,
+    Request,
+    ServerDeadlineError,
+    Transport,
+    UnavailableError,
+)
 from tfrl.settings import check_integer
 
 _FIRST_BACKOFF = 0.05  # Seconds before the second retry. The first is at once; later ones double.
 _ONLY_EXPORTS = "Only tfrl's exports can be called."
+_RECONNECT = "Make a new client, or pin a version with `version=`."
+_OTHER_INPUTS = f"The served version may have other spaces or inputs by now. {_RECONNECT}"
 _HINTS = {  # By a substring of the server's error.
     f'"{DESCRIBE}"': _ONLY_EXPORTS,
     "Specific(": "It serves older versions only with a `model_version_policy` in its config.",
+    "version label": "Set it with `tfrl label`, on a server that polls its config.",
+    "Missing named input": _OTHER_INPUTS,
+    "input size does not match": _OTHER_INPUTS,
+    "expected shape": _OTHER_INPUTS,
 }
 
 
@@ -28,10 +42,13 @@ class Client(ExportedPolicy):
     The constructor connects, and reads the spaces from the model, so it needs no environment.
     The REST client does not import TensorFlow. A client is thread-safe, and a context manager.
 
+    Unless it is pinned, it follows the server to each new version, whose spaces it checks. An
+    episode of a recurrent policy finishes on the version on which it began.
+
     Args:
         address: `http://HOST:8501/v1/models/NAME` for REST, or `grpc://HOST:8500/NAME` for gRPC.
             `https` and `grpcs` add TLS. Either may end in `/versions/N` or `/labels/NAME`.
-        version: The model version to use. By default, whichever is the latest at each call.
+        version: The model version to use. By default, whichever the server has as its latest.
         timeout: Seconds that a call may take in total, retries included.
         retries: How often to retry after a lost connection or a busy server: at once, then
             after 50 ms, doubling.
@@ -69,37 +86,80 @@ class Client(ExportedPolicy):
             self._transport = RestTransport(self._address)
         self._name = f"{self._address.model!r} at {self._address.server}"
         try:
-            metadata, self._version = self._describe(time.monotonic() + timeout)
+            metadata, self._version = self._describe(None, time.monotonic() + timeout)
             super().__init__(address, metadata)
         except BaseException:
             self.close()
             raise
+        can_change = self.is_recurrent and self._address.version is None
+        self._episodes = EpisodeVersions(named_state(self._first_state)) if can_change else None
 
-    def _describe(self, deadline: float) -> tuple[str | bytes, int | None]:
-        reply = self._request(DESCRIBE, {"rows": np.zeros(1, np.int64)}, ["metadata"], deadline)
+    @property
+    def version(self) -> int | None:
+        """The version that `metadata` describes. None behind a gateway that hides it."""
+        return self._version
+
+    def _describe(self, version: int | None, deadline: float) -> tuple[str | bytes, int | None]:
+        request = Request(DESCRIBE, {"rows": np.zeros(1, np.int64)}, ["metadata"], version)
+        reply = self._request(request, deadline)
         if "metadata" not in reply.outputs or reply.outputs["metadata"].shape != (1,):
             raise ServingError(f"The model {self._name} gave no metadata. {_ONLY_EXPORTS}")
         return reply.outputs["metadata"][0], reply.version
 
     def _call(self, signature: str, inputs: Arrays, outputs: list[str]) -> Arrays:
-        deadline = time.monotonic() + self._timeout
-        reply = self._request(signature, inputs, outputs, deadline)
-        if reply.version != self._version:
-            self._follow_version(deadline)
-        if set(reply.outputs) != set(outputs):
-            raise self._changed(f"gave the outputs {sorted(reply.outputs)}, not {sorted(outputs)}")
-        self._check_outputs(reply.outputs, len(next(iter(inputs.values()))))
-        return reply.outputs
+        request, deadline = Request(signature, inputs, outputs), time.monotonic() + self._timeout
+        if self._episodes is None:
+            return self._answer(request, deadline)
+        state = {name: inputs[name] for name in named_state(self._first_state)}
+        groups = self._episodes.rows_by_version(state)
+        answers = [
+            self._continue_episodes(
+                Request(signature, {name: x[rows] for name, x in inputs.items()}, outputs, version),
+                deadline,
+            )
+            for version, rows in groups.items()
+        ]
+        order = np.argsort(np.concatenate(list(groups.values())))
+        return {name: np.concatenate([one[name] for one in answers])[order] for name in outputs}
 
-    def _follow_version(self, deadline: float) -> None:
-        metadata, version = self._describe(deadline)
-        new = ExportedPolicy(self._name, metadata)
-        for ours, theirs in (
-            (self.observation_space, new.observation_space),
-            (self.action_space, new.action_space),
-        ):
-            if not same_space(ours, theirs):
-                raise self._changed(f"has {theirs} in version {version}, not {ours}")
+    def _continue_episodes(self, request: Request, deadline: float) -> Arrays:
+        try:
+            return self._answer(request, deadline)
+        except NotFoundError:
+            if request.version is None:
+                raise
+        first = named_state(self.initial_state(len(next(iter(request.inputs.values())))))
+        outputs = self._answer(
+            request._replace(inputs=request.inputs | first, version=None), deadline
+        )
+        warn(
+            f"Version {request.version} of {self._name} was unloaded during an episode, which goes "
+            "on with the new version, from an empty memory. Keep old versions loaded, with "
+            "`model_version_policy { all {} }`."
+        )
+        return outputs
+
+    def _answer(self, request: Request, deadline: float) -> Arrays:
+        outputs, version = self._request(request, deadline)
+        if request.version is None and version != self._version:
+            self._follow(version, deadline)
+        if set(outputs) != set(request.outputs):
+            raise self._changed(
+                f"gave the outputs {sorted(outputs)}, not {sorted(request.outputs)}"
+            )
+        self._check_outputs(outputs, len(next(iter(request.inputs.values()))))
+        if self._episodes is not None and version is not None:
+            first = named_state(self._first_state)
+            self._episodes.note({k: outputs[k].astype(x.dtype) for k, x in first.items()}, version)
+        return outputs
+
+    def _follow(self, version: int | None, deadline: float) -> None:
+        new = ExportedPolicy(self._name, self._describe(version, deadline)[0])
+        if difference := interface_difference(self, new):
+            raise ServingError(
+                f"Version {version} of {self._name} has other spaces or inputs. The one that this "
+                f"client connected to {difference}. {_RECONNECT}"
+            )
         self.metadata, self._version = new.metadata, version
 
     def _check_outputs(self, outputs: Arrays, rows: int) -> None:
@@ -128,19 +188,16 @@ class Client(ExportedPolicy):
     def _changed(self, problem: str) -> ServingError:
         return ServingError(
             f"The model {self._name} {problem}: the version that answered has other spaces than "
-            "the one that this client connected to. Make a new client, or pin one with `version=`."
+            f"the one that this client connected to. {_RECONNECT}"
         )
 
-    def _request(
-        self, signature: str, inputs: Arrays, outputs: list[str], deadline: float
-    ) -> Reply:
+    def _request(self, request: Request, deadline: float) -> Reply:
         """Retries here, and not in urllib3 or gRPC, so that both protocols follow one rule."""
         model, pause, tries = self._name, 0.0, 0
         while True:
             tries += 1
             try:
-                seconds = max(deadline - time.monotonic(), 1e-6)
-                return self._transport.predict(signature, inputs, outputs, seconds)
+                return self._transport.predict(request, deadline)
             except TimeoutError:
                 raise ServingError(
                     f"The model {model} missed its deadline: no answer within "
@@ -159,16 +216,10 @@ class Client(ExportedPolicy):
                     ) from None
             except ServingError as error:
                 hint = "".join(f" {text}" for sign, text in _HINTS.items() if sign in str(error))
-                raise ServingError(f"The server refused a call to {model}: {error}{hint}") from None
+                raise type(error)(f"The server refused a call to {model}: {error}{hint}") from None
             time.sleep(pause)
             pause = 2 * pause or _FIRST_BACKOFF
 
     def close(self) -> None:
         """Closes the connections. `with client:` calls this at its end."""
         self._transport.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

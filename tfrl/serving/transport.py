@@ -24,9 +24,20 @@ class ServerDeadlineError(ServingError):
     """The server, or a proxy in front of it, timed out waiting for the model."""
 
 
+class NotFoundError(ServingError):
+    """The server has not loaded that model or version."""
+
+
+class Request(NamedTuple):
+    signature: str
+    inputs: Arrays
+    outputs: list[str]
+    version: int | None = None  # By default, the one that the address leads to.
+
+
 class Reply(NamedTuple):
     outputs: Arrays
-    version: int | None  # Of the model that answered. REST does not say.
+    version: int | None  # Of the model that answered, if the server tells.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +72,7 @@ class Address:
 
 
 class Transport(Protocol):
-    def predict(self, signature: str, inputs: Arrays, outputs: list[str], seconds: float) -> Reply:
-        """Raises TimeoutError after `seconds`, UnavailableError, or another ServingError."""
+    def predict(self, request: Request, deadline: float) -> Reply:
+        """Raises TimeoutError at `deadline`, UnavailableError, or another ServingError."""
 
     def close(self) -> None: ...
