@@ -1,7 +1,8 @@
 """Servers for the client's tests, on loopback: a double of TF Serving, and the real one.
 
 The double does what TF Serving's source of July 2026 does. It runs the SavedModel in a session,
-which checks no shapes, and serves the versions that the folder's `models.config` asks for.
+which checks no shapes, and serves the versions that the folder's `models.config` asks for. It has
+the flags that tfrl prints for users, and the API's Predict and, over REST, GetModelMetadata.
 """
 
 import concurrent.futures
@@ -9,6 +10,7 @@ import contextlib
 import http.server
 import json
 import re
+import shlex
 import socket
 import subprocess
 import threading
@@ -20,12 +22,13 @@ from pathlib import Path
 import grpc
 import numpy as np
 import tensorflow as tf
-from google.protobuf import text_format
+from google.protobuf import json_format, text_format
 from tensorflow.core.protobuf import config_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 from tensorflow_serving.config import model_server_config_pb2
 
 from tfrl.export.paths import glob_safe_link
+from tfrl.serving.launch import IMAGE, commands
 
 HOST = "127.0.0.1"
 Code = grpc.StatusCode
@@ -54,16 +57,23 @@ class Server:
 
 
 def model_config(name, folder):
-    """The entry that users have for `folder`, in or above it, as if mounted under this name."""
-    config = model_server_config_pb2.ModelConfig()
-    for path in (folder.parent / "models.config", folder / "models.config"):
+    """The entry that users have for `folder`, above or in it, as if mounted under this name."""
+    config = model_server_config_pb2.ModelConfig(model_platform="tensorflow")
+    for path in (folder / "models.config", folder.parent / "models.config"):
         if path.exists():
-            whole = text_format.Parse(path.read_text(), model_server_config_pb2.ModelServerConfig())
+            text = path.read_bytes().decode()  # A byte-order mark is an error.
+            whole = text_format.Parse(text, model_server_config_pb2.ModelServerConfig())
             for one in whole.model_config_list.config:
                 if path.parent == folder or Path(one.base_path).name == folder.name:
                     config.CopyFrom(one)
     config.name, config.base_path = name, str(folder)
     return config
+
+
+def users_flags(folder):
+    """The server's flags in the `docker run` line that tfrl prints for `folder`."""
+    words = shlex.split(commands(folder / "1")[0])
+    return dict(word[2:].split("=", 1) for word in words[words.index(IMAGE) + 1 :])
 
 
 class Version:
@@ -98,29 +108,59 @@ class Version:
 
 
 class Model:
-    """Its config is read once, and each version once. The folder is polled at every request."""
+    """A server polls every second. This polls before each request, unless `is_paused`.
 
-    def __init__(self, name, folder):
-        self._config, self._folder = model_config(name, folder), folder
-        self._paths, self._loaded, self._is_stalled = {}, {}, False
+    The config is polled before the folder, which is the order that is worse for a label.
+    """
+
+    def __init__(self, name, folder, flags):
+        self.name, self._folder, self.is_paused = name, folder, False
+        self._polls_config = int(flags.get("model_config_file_poll_wait_seconds", 0)) > 0
+        self._allows_new_labels = flags.get("allow_version_labels_for_unavailable_models") == "true"
+        self._paths, self._loaded, self._labels, self._is_stalled = {}, {}, {}, False
+        self._load_config()  # At startup, an error ends the server.
+        self._poll_folder()
 
     def find(self, version, label):
-        self._poll()
+        if not self.is_paused:
+            self.poll()
         if label:
-            if label not in self._config.version_labels:
+            if label not in self._labels:
                 raise RefusedError(f"Unrecognized servable version label: {label}")
-            version = self._config.version_labels[label]
+            version = self._labels[label]
         number = max(self._paths, default=None) if version is None else version
         if number not in self._paths:
-            name = self._config.name
-            wanted = f"Latest({name})" if version is None else f"Specific({name}, {version})"
+            wanted = (
+                f"Latest({self.name})" if version is None else f"Specific({self.name}, {version})"
+            )
             raise RefusedError(f"Servable not found for request: {wanted}", Code.NOT_FOUND)
-        if number not in self._loaded:
+        if number not in self._loaded:  # Put off until now, to save the tests time.
             self._loaded[number] = Version(number, self._paths[number])
         return self._loaded[number]
 
-    def _poll(self):
-        policy = self._config.model_version_policy
+    def poll(self):
+        if self._polls_config:
+            with contextlib.suppress(RefusedError, text_format.ParseError):  # The old one stays.
+                self._load_config()
+        self._poll_folder()
+
+    def _load_config(self):
+        """One label on a version that is not loaded, and the whole config is refused."""
+        config = model_config(self.name, self._folder)
+        if not config.model_platform:
+            raise RefusedError("Illegal setting neither model_type nor model_platform")
+        for label, version in config.version_labels.items():
+            is_moved = self._labels.get(label, version) != version
+            if version not in self._paths and (is_moved or not self._allows_new_labels):
+                raise RefusedError(
+                    f"Request to assign label to version {version} of model {self.name}, which is "
+                    "not currently available for inference",
+                    Code.FAILED_PRECONDITION,
+                )
+        self._labels, self._policy = dict(config.version_labels), config.model_version_policy
+
+    def _poll_folder(self):
+        policy = self._policy
         found = {int(path.name): path for path in self._folder.iterdir() if path.name.isdecimal()}
         if policy.HasField("specific"):
             found = {n: found[n] for n in policy.specific.versions if n in found}
@@ -129,14 +169,18 @@ class Model:
         self._is_stalled |= not all((path / "saved_model.pb").exists() for path in found.values())
         if not self._is_stalled:
             self._paths = found
+            self._loaded = {n: one for n, one in self._loaded.items() if n in found}
 
 
 class Double(Server, prediction_service_pb2_grpc.PredictionServiceServicer):
-    """`faults` are met one a request: a status code to refuse with, or seconds to wait."""
+    """`faults` are met one a prediction: a status code to refuse with, or seconds to wait."""
 
-    def __init__(self, folders, enable_batching=False):
+    def __init__(self, folders, enable_batching=False, flags=None):
         self.faults, self.requests, self._enable_batching = [], 0, enable_batching
-        self._models = {name: Model(name, Path(folder)) for name, folder in folders.items()}
+        self.models = {
+            name: Model(name, Path(folder), users_flags(Path(folder)) if flags is None else flags)
+            for name, folder in folders.items()
+        }
         self._lock = threading.Lock()
         self._rest = RestServer((HOST, 0), RestHandler)
         self._rest.double, self.rest_port = self, self._rest.server_port
@@ -154,17 +198,19 @@ class Double(Server, prediction_service_pb2_grpc.PredictionServiceServicer):
         self._rest.shutdown()
         self._rest.server_close()
 
-    def find(self, model, version, label):
+    def meet_fault(self):
         with self._lock:
             self.requests += 1
             fault = self.faults.pop(0) if self.faults else 0
         if isinstance(fault, Code):
             raise RefusedError("Try later", fault)
         time.sleep(fault)
-        if model not in self._models:
+
+    def find(self, model, version, label):
+        if model not in self.models:
             raise RefusedError(f"Servable not found for request: Latest({model})", Code.NOT_FOUND)
         with self._lock:
-            return self._models[model].find(version, label)
+            return self.models[model].find(version, label)
 
     def run(self, version, name, inputs):
         if self._enable_batching:
@@ -179,6 +225,7 @@ class Double(Server, prediction_service_pb2_grpc.PredictionServiceServicer):
         spec, response = request.model_spec, predict_pb2.PredictResponse()
         name = spec.signature_name or "serving_default"
         try:
+            self.meet_fault()
             number = spec.version.value if spec.HasField("version") else None
             version = self.find(spec.name, number, spec.version_label)
             if name not in version.signatures:
@@ -207,11 +254,17 @@ class RestHandler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = self.rfile.read(int(self.headers["Content-Length"]))
+        self.respond(lambda: self.answer(request))
+
+    def do_GET(self):
+        self.respond(self.metadata)
+
+    def respond(self, compute):
         if self.server.double.is_closed:
             self.close_connection = True
             return
         try:
-            status, answer = 200, self.answer(request)
+            status, answer = 200, compute()
         except RefusedError as error:
             status, answer = HTTP_STATUS.get(error.code, 500), {"error": str(error)}
         body = json.dumps(answer).encode()
@@ -221,19 +274,37 @@ class RestHandler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def answer(self, body):
+    def model_spec(self, suffix):
         choice = r"(?:/versions/(\d+)|/labels/([^/:]+))?"
-        if not (url := re.fullmatch(rf"/v1/models/([^/:]+){choice}:predict", self.path)):
-            raise RefusedError(f"Malformed request: POST {self.path}")
+        if not (url := re.fullmatch(rf"(?i)/v1/models/([^/:]+){choice}{suffix}", self.path)):
+            raise RefusedError(f"Malformed request: {self.command} {self.path}")
+        model, number, label = (part and urllib.parse.unquote(part) for part in url.groups())
+        return model, number and int(number), label
+
+    def metadata(self):
+        """An int64 is printed as a string."""
+        spec = self.model_spec("/metadata")
+        version = self.server.double.find(*spec)
+        signatures = {
+            name: json_format.MessageToDict(one, preserving_proto_field_name=True)
+            for name, one in version.signatures.items()
+        }
+        return {
+            "model_spec": {"name": spec[0], "signature_name": "", "version": str(version.number)},
+            "metadata": {"signature_def": {"signature_def": signatures}},
+        }
+
+    def answer(self, body):
+        spec = self.model_spec(":predict")
         try:
             request = json.loads(body)
         except ValueError as error:
             raise RefusedError(f"JSON Parse error: {error}") from None
         if not isinstance(request, dict) or ("inputs" in request) == ("instances" in request):
             raise RefusedError("Expecting an object with only one of 'inputs' or 'instances'")
-        model, number, label = (part and urllib.parse.unquote(part) for part in url.groups())
         double, name = self.server.double, request.get("signature_name") or "serving_default"
-        version = double.find(model, number and int(number), label)
+        double.meet_fault()
+        version = double.find(*spec)
         if name not in version.signatures:
             raise RefusedError(f'Serving signature name: "{name}" not found in signature def')
         infos = version.signatures[name].inputs
@@ -270,14 +341,17 @@ def columns(request, names):
 
 
 def parsed(value, code):
-    """Neither `true` nor `1.0` is an integer. A uint8 is read as an int32, and wraps around."""
+    """Neither `true` nor `1.0` is an integer, nor `1` a bool. A uint8 is read as an int32."""
     dtype, cells = tf.as_dtype(code), np.array(value, object)
     limit = 2**63 if dtype == tf.int64 else 2**31
     for cell in cells.flat:
         if isinstance(cell, list):
             raise RefusedError("Encountered list at unexpected level or size")
-        is_integer = type(cell) is int and -limit <= cell < limit
-        if not (type(cell) in (int, float) if dtype.is_floating else is_integer):
+        if dtype.is_integer:
+            fits = type(cell) is int and -limit <= cell < limit
+        else:
+            fits = type(cell) in ((bool,) if dtype.is_bool else (int, float))
+        if not fits:
             raise RefusedError(
                 f"JSON Value: {json.dumps(cell)} is not of expected type: {dtype.name}"
             )
@@ -308,8 +382,8 @@ class Real(Server):
         flags = {
             "port": self.grpc_port,
             "rest_api_port": self.rest_port,
+            **users_flags(next(iter(folders.values()))),
             "model_config_file": scratch / "models.config",
-            "allow_version_labels_for_unavailable_models": "true",
         }
         self._process = subprocess.Popen(
             ["tensorflow_model_server", *(f"--{key}={value}" for key, value in flags.items())]

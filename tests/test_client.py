@@ -15,7 +15,7 @@ import pytest
 import tensorflow as tf
 from gymnasium import spaces
 from helpers import python
-from model_server import Code, Double, Real
+from model_server import Code, Double, Real, RefusedError, RestHandler
 from probes import ROOT, UNIT, Aim, image
 
 import tfrl
@@ -23,6 +23,7 @@ from tfrl import Client, ServingError, TfrlError
 from tfrl.agents import DDPG, OptionCritic
 from tfrl.cli import main
 from tfrl.export.saved_policy import SavedPolicy
+from tfrl.serving import rest
 from tfrl.serving.model_config import write_config
 
 NEEDS_SERVER = pytest.mark.skipif(
@@ -207,27 +208,47 @@ def test_no_rows_give_no_actions(server, protocol, models):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("aim", "wide"), ("wide", "aim"), ("aim", "bounds"), ("aim", "choice")]
+    ("old", "new"), [("aim", "wide"), ("wide", "aim"), ("aim", "narrow"), ("aim", "options")]
 )
 def test_a_new_version_with_other_spaces_is_noticed(old, new, protocol, models, others, tmp_path):
+    """The actions of "narrow" fit the old space, so only its version gives it away."""
     folders = models[1] | others
     shutil.copytree(folders[old] / "1", tmp_path / "1")
     with client_of(tmp_path, protocol) as client:
         shutil.copytree(folders[new] / "1", tmp_path / "2")
         for _ in range(2):
-            with pytest.raises(ServingError, match="has other spaces"):
+            with pytest.raises(ServingError, match="other spaces or inputs"):
                 client.predict([[0.5], [0.1]])
+
+
+@pytest.mark.parametrize("new", ["wide", "bounds", "choice"])
+def test_behind_a_gateway_that_only_predicts_the_reply_itself_is_checked(
+    new, models, others, tmp_path, monkeypatch
+):
+    def forbid(_):
+        raise RefusedError("Not allowed", Code.NOT_FOUND)
+
+    monkeypatch.setattr(RestHandler, "metadata", forbid)
+    shutil.copytree(models[1]["aim"] / "1", tmp_path / "1")
+    with client_of(tmp_path, "rest") as client:
+        assert client.act([0.7]) == pytest.approx(models[0]["aim/1"].act([0.7]), abs=1e-7)
+        assert client.version is None
+        shutil.copytree((models[1] | others)[new] / "1", tmp_path / "2")
+        with pytest.raises(ServingError, match="has other spaces"):
+            client.predict([[0.5], [0.1]])
 
 
 @pytest.fixture(scope="module")
 def others(tmp_path_factory):
     root = tmp_path_factory.mktemp("others")
     DDPG(UNIT, spaces.Box(2, 5, (1,)), hidden_units=(4,)).export(root / "bounds" / "1")
+    DDPG(UNIT, spaces.Box(-0.5, 0.5, (1,)), hidden_units=(4,)).export(root / "narrow" / "1")
     DDPG(UNIT, spaces.Box(-1, 1, (1,), int), hidden_units=(4,)).export(root / "choice" / "1")
     return {path.name: path for path in root.iterdir()}
 
 
-def test_a_client_follows_new_versions_unless_it_is_pinned(protocol, models, tmp_path):
+def test_a_client_follows_new_versions_unless_it_is_pinned(protocol, models, tmp_path, monkeypatch):
+    monkeypatch.setattr(rest, "POLL_SECONDS", 0)
     agents, folders = models
     shutil.copytree(folders["aim"] / "1", tmp_path / "1")
     write_config(tmp_path)
@@ -237,6 +258,25 @@ def test_a_client_follows_new_versions_unless_it_is_pinned(protocol, models, tmp
             shutil.copytree(folders["aim"] / "2", tmp_path / "2")
             for client, name in ((latest, "aim/2"), (pinned, "aim/1")):
                 assert client.act([0.7]) == pytest.approx(agents[name].act([0.7]), abs=1e-7)
+                assert client.version == int(name[-1])
+                assert client.metadata == SavedPolicy(folders["aim"] / name[-1]).metadata
+
+
+def test_rest_stays_on_its_version_between_polls_unless_that_is_unloaded(
+    models, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(rest, "POLL_SECONDS", 1000)
+    agents, folders = models
+    shutil.copytree(folders["aim"] / "1", tmp_path / "1")
+    write_config(tmp_path)
+    with (
+        contextlib.closing(Double({"m": tmp_path})) as server,
+        Client(server.address("rest", "m"), retries=0) as client,
+    ):
+        shutil.copytree(folders["aim"] / "2", tmp_path / "2")
+        assert client.act([0.7]) == pytest.approx(agents["aim/1"].act([0.7]), abs=1e-7)
+        shutil.rmtree(tmp_path / "1")
+        assert client.act([0.7]) == pytest.approx(agents["aim/2"].act([0.7]), abs=1e-7)
 
 
 def test_an_export_of_the_first_release_can_be_called(protocol, tmp_path):

@@ -19,7 +19,7 @@ import tfrl
 from tfrl import TfrlError
 from tfrl.agents import DDPG, OptionCritic
 from tfrl.export.saved_policy import SavedPolicy
-from tfrl.serving import model_config, publish
+from tfrl.serving import launch, model_config
 
 RELEASED_CONFIG = """# Written by tfrl at each export. To keep your own changes, remove this line.
 model_config_list {
@@ -80,7 +80,11 @@ def test_a_version_that_is_served_is_never_replaced(agent, folder, tmp_path):
     (tmp_path / "models.config").unlink()
     with pytest.warns(UserWarning, match="never reloads"):
         agent.export(folder / "1")
-    assert sorted(path.name for path in folder.iterdir()) == ["1", "request.json"]
+    assert sorted(path.name for path in folder.glob("[!.]*")) == [
+        "1",
+        "compose.yaml",
+        "request.json",
+    ]
 
 
 def test_an_empty_version_is_noticed(agent, published, folder):
@@ -123,9 +127,9 @@ def test_a_users_request_and_config_are_kept_and_the_commands_follow_them(agent,
     edited = config.read_text().replace('"m"', '"arm"').replace("/models/m", "/srv/arm")
     config.write_text(edited)
     (folder / "request.json").write_text("mine")
-    docker, curl, _ = map(shlex.split, publish.commands(agent.publish(folder)))
+    docker, curl, _ = map(shlex.split, launch.commands(agent.publish(folder)))
     assert (config.read_text(), (folder / "request.json").read_text()) == (edited, "mine")
-    assert docker[-1] == "--model_config_file=/srv/arm/models.config"
+    assert "--model_config_file=/srv/arm/models.config" in docker
     assert curl[-1].endswith("/models/arm:predict")
     assert set(json.loads(Path(curl[2][1:]).read_text())["inputs"]) == {"observation"}
 

@@ -159,6 +159,7 @@ def test_tfrl_export_writes_what_serving_needs_and_quotes_the_path(tmp_path, cap
     command = ["export", str(tmp_path / "agent.keras"), "--to", str(folder)]
     assert main(command) == 0
     lines = [shlex.split(x) for x in capsys.readouterr().out.splitlines() if x.startswith("  ")]
+    assert lines.pop(0) == ["docker", "compose", "-f", str(folder / "compose.yaml"), "up"]
     name = "my-mod-le-it-s-new"
     assert served_names(folder) == {name: f"/models/{name}"}
     mount = next(csv.reader([lines[0][lines[0].index("--mount") + 1]]))
@@ -204,9 +205,9 @@ def lean(agent, bias):
     agent.policy.actor.set_weights([*weights, last + bias])
 
 
-def fit_and_publish(agent, folder, biases, *callbacks, env=Leftmost, epochs=None):
+def fit_and_publish(agent, folder, biases, *callbacks, env=Leftmost, epochs=None, **options):
     """Each epoch ends with the policy of the next bias."""
-    epochs, publisher = epochs or len(biases), tfrl.callbacks.Publish(folder)
+    epochs, publisher = epochs or len(biases), tfrl.callbacks.Publish(folder, **options)
     leaning = keras.callbacks.LambdaCallback(on_test_begin=lambda _: lean(agent, biases.pop(0)))
     history = fit(agent, env, epochs=epochs, callbacks=[leaning, publisher, *callbacks])
     return [path.name for path in publisher.versions], history
@@ -233,6 +234,35 @@ def test_a_resumed_run_scores_the_served_version_again(tmp_path):
     assert run([-0.9], 1, sign=1) == ["1"]
     assert run([-0.95, -0.2], 3, sign=-1) == ["1", "2"]  # Both are far below the old best score.
     assert SavedPolicy(tmp_path / "m" / "2").act([0.0]) == pytest.approx(np.tanh(-0.2))
+
+
+@pytest.fixture
+def unverified(monkeypatch):
+    """Saves seconds for each version, in tests that are about which ones are published."""
+    monkeypatch.setattr(publish, "verify", lambda *_: "no runtime")
+
+
+def test_the_callback_can_be_forced_once_and_can_prune(tmp_path, unverified):
+    DDPG(UNIT, spaces.Box(2, 5, (1,)), hidden_units=(4,)).export(tmp_path / "1")
+    tfrl.Releases(tmp_path).label("stable")
+    with pytest.warns(TfrlWarning, match="action space"):
+        names, _ = fit_and_publish(small(Leftmost), tmp_path, [0.3, 0.4, 0.2], force=True, keep=1)
+    assert (names, versions(tmp_path)) == (["2", "3"], [1, 3])
+
+
+def test_the_callback_outlasts_a_broken_config_and_does_not_undo_a_rollback(tmp_path, unverified):
+    def interfere(epoch, _):
+        if epoch == 0:
+            tfrl.Releases(tmp_path).rollback()
+        if epoch == 1:
+            (tmp_path / "models.config").write_text("model_config_list {")
+
+    served, other = small(Leftmost), keras.callbacks.LambdaCallback(on_epoch_end=interfere)
+    lean(served, 0.5)
+    served.export(tmp_path / "1")
+    with pytest.warns(TfrlWarning, match=r"after epoch 3\..*models\.config is not a config"):
+        names, history = fit_and_publish(small(Leftmost), tmp_path, [-0.5, -0.5, -0.9], other)
+    assert (names, versions(tmp_path), len(history["env_steps"])) == (["2"], [1, 2, 3], 3)
 
 
 def test_any_text_is_a_key(tmp_path):

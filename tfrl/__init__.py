@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tfrl.runs.loading import load
     from tfrl.runs.tuning.api import tune
     from tfrl.serving.client import Client
+    from tfrl.serving.releases import Releases
     from tfrl.settings import Linear
 
 __version__ = "0.1.0"
@@ -27,6 +28,7 @@ __all__ = [
     "Client",
     "Hindsight",
     "Linear",
+    "Releases",
     "ServingError",
     "TfrlError",
     "TfrlWarning",
@@ -48,6 +50,7 @@ _HOMES = {
     "Linear": "tfrl.settings",
     "evaluate": "tfrl.evaluation.comparing",
     "load": "tfrl.runs.loading",
+    "Releases": "tfrl.serving.releases",
     "make_env": "tfrl.envs.making",
     "record": "tfrl.memory.datasets",
     "tune": "tfrl.runs.tuning.api",

@@ -8,7 +8,7 @@ load_tensorflow()
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import keras
 
@@ -16,14 +16,16 @@ from tfrl.envs.groups import Env
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.envs.stepping import step_episodes
-from tfrl.errors import TfrlError
+from tfrl.errors import TfrlError, warn
 from tfrl.export.saved_policy import SavedPolicy
 from tfrl.files import PathLike
 from tfrl.policies.base import Policy
 from tfrl.reports import rendering, video
-from tfrl.serving.publish import check_publishable
-from tfrl.serving.versions import check_folder, latest_version
-from tfrl.settings import check_integer
+from tfrl.serving.compatibility import described
+from tfrl.serving.publish import check_publishable, publish
+from tfrl.serving.releases import Releases
+from tfrl.serving.versions import check_folder
+from tfrl.settings import Config, check_integer
 from tfrl.tracking.callbacks import MLflow, WandB
 from tfrl.training.checkpoint import Checkpoint
 from tfrl.training.evaluation import selection_key
@@ -34,29 +36,32 @@ from tfrl.training.validation import Validation
 
 __all__ = ["Checkpoint", "MLflow", "Publish", "Video", "WandB"]
 
+_Key = tuple[float, float]  # Success rate and return.
+
 
 class _Publishable(Protocol):
     """What `Publish` needs of `self.model`."""
 
     policy: Policy
 
-    def publish(self, directory: PathLike) -> Path:
-        """Other workers get None, but this callback runs on rank 0 alone."""
+    def export_metadata(self) -> Config: ...
 
 
-class _Served(NamedTuple):
-    path: Path
-    fingerprint: str | None
-    key: tuple[float, float]
+class _Outscored(Exception):
+    """The served version is no worse than the agent."""
 
 
 class Publish(keras.callbacks.Callback):
-    """Calls `agent.publish(directory)` whenever the agent beats the latest version there.
+    """Publishes the agent, as `agent.publish` does, whenever it beats the served version.
 
     Both play the validation episodes, and are compared by success rate, then by return.
 
     Args:
         directory: The model's base path for TF Serving, which holds the numbered versions.
+        keep: After each new version, delete all but this many, as `Releases.prune` does. By
+            default none is deleted.
+        force: Publish after the first epoch even if the served version is better, or has other
+            spaces. Later epochs must beat the new version.
 
     Attributes:
         versions: The paths that it has published.
@@ -65,11 +70,13 @@ class Publish(keras.callbacks.Callback):
     model: _Publishable
     rank_zero_only = True
 
-    def __init__(self, directory: PathLike) -> None:
+    def __init__(
+        self, directory: PathLike, *, keep: int | None = None, force: bool = False
+    ) -> None:
         super().__init__()
-        self._directory = Path(directory)
+        self._directory, self._force = Path(directory), force
+        self._keep = None if keep is None else check_integer("keep", keep, 1)
         check_folder(self._directory)
-        self._served: _Served | None = None
         self.versions: list[Path] = []
 
     def on_train_begin(self, logs: object = None) -> None:
@@ -79,32 +86,62 @@ class Publish(keras.callbacks.Callback):
                 "`validation_env`, or an id as `env`, and validation_episodes above 0."
             )
         self._validation: Validation = self.params["validation"]
-        self._served = None  # Another fit, or a resumed one, may validate on other episodes.
+        # Another fit, or a resumed one, may validate on other episodes.
+        self._keys: dict[Path, _Key] = {}
+        self._best: _Key | None = None  # Of the last version that this fit has published.
         self._look_up_served()
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        served, weights = self._look_up_served(), fingerprint(self.model.policy.get_weights())
-        if served and served.fingerprint == weights:
+        try:
+            served = self._look_up_served()
+        except TfrlError as error:  # Someone else's change to the folder must not end the training.
+            warn(f"Nothing was published after epoch {epoch + 1}. {error}")
+            return
+        with contextlib.suppress(_Outscored):
+            self._publish_if_better(served, logs)
+
+    def _publish_if_better(self, served: Path | None, logs: Logs) -> None:
+        weights = fingerprint(self.model.policy.get_weights())
+        if served and described(served).metadata.get("fingerprint") == weights:
             return
         # Workers split the validation between them, so `logs` are of other episodes than these.
         is_alone = self.params["replicas"].size == 1
         own = selection_key(logs) if is_alone else _key_of(self._validation.score())
-        if served is None or own > served.key:
-            self._validation.score_afresh()  # For the export's `score`.
-            self.versions.append(self.model.publish(self._directory))
-            self._served = _Served(self.versions[-1], weights, own)
+        if self._best and own <= self._best:  # It may have been rolled back, or not be served yet.
+            return
 
-    def _look_up_served(self) -> _Served | None:
-        """Scores each version once. Another publisher may add one at any time."""
-        path = latest_version(self._directory)
-        if path is None:
-            self._served = None
-        elif self._served is None or self._served.path != path:
-            check_publishable(self.model.policy, self._directory)
-            policy = SavedPolicy(path)
-            scores = self._validation.score(policy)
-            self._served = _Served(path, policy.metadata.get("fingerprint"), _key_of(scores))
-        return self._served
+        def check_score(path: Path) -> None:
+            if own <= self._key_of_version(path):
+                raise _Outscored
+
+        if served:
+            check_score(served)
+        self._validation.score_afresh()  # For the export's `score`.
+        path, _ = publish(
+            self.model.policy,
+            self._directory,
+            self.model.export_metadata(),
+            check_score=check_score,
+            force=self._is_forced(),
+        )
+        self.versions.append(path)
+        self._keys[path] = self._best = own
+        if self._keep:
+            Releases(self._directory).prune(self._keep)
+
+    def _is_forced(self) -> bool:
+        return self._force and not self.versions
+
+    def _look_up_served(self) -> Path | None:
+        """The version to beat. Another publisher may add one at any time."""
+        metadata = self.model.export_metadata()
+        served = check_publishable(self.model.policy, self._directory, metadata, self._is_forced())
+        return None if self._is_forced() else served
+
+    def _key_of_version(self, path: Path) -> _Key:
+        if path not in self._keys:
+            self._keys[path] = _key_of(self._validation.score(SavedPolicy(path)))
+        return self._keys[path]
 
     def get_state(self) -> dict[str, list[str]]:
         return {"versions": list(map(str, self.versions))}
@@ -113,7 +150,7 @@ class Publish(keras.callbacks.Callback):
         self.versions = list(map(Path, state["versions"]))
 
 
-def _key_of(scores: Logs) -> tuple[float, float]:
+def _key_of(scores: Logs) -> _Key:
     return selection_key({f"val_{key}": value for key, value in scores.items()})
 
 

@@ -183,6 +183,30 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="the folder of versions (default: savedmodel/), or the ONNX or LiteRT file",
     )
+    add("--env", metavar="ID", help="where it must be no worse than the served version")
+    add_env_arguments(add)
+    add("--episodes", metavar="N", help="episodes for that comparison (default: 50)")
+    add("--force", action="store_true", help="publish even if it is worse, or has other spaces")
+
+    def release_command(name: str, text: str) -> _AddArgument:
+        add = command(name, "releases", text)
+        add("directory", type=Path, metavar="DIR", help="a folder of published versions")
+        return add
+
+    release_command("versions", "List a model's published versions, their scores and labels.")
+
+    add = release_command("label", "Point a label, such as stable or canary, at a version.")
+    add("name", metavar="LABEL", help="clients reach it at /labels/LABEL")
+    add("version", nargs="?", metavar="VERSION", help="a number (default: the served version)")
+    add("--remove", action="store_true", help="remove the label")
+    add("--force", action="store_true", help="even to a version with other spaces or inputs")
+
+    add = release_command("rollback", "Serve an earlier version again.")
+    add("--to", metavar="VERSION", help="a number (default: the one before the served version)")
+    add("--force", action="store_true", help="even to a version with other spaces or inputs")
+
+    add = release_command("prune", "Delete old versions, except labelled and pinned ones.")
+    add("--keep", required=True, metavar="N", help="how many of the newest versions to keep")
 
     add = command("check", "check", "Test an environment for faults that would prevent learning.")
     add("env", metavar="ENV", help="a Gymnasium id, module:Id or module:function")

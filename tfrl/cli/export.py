@@ -4,13 +4,13 @@ import argparse
 import shlex
 from pathlib import Path
 
+from tfrl.cli.publishing import publish_agent, refuse_publishing_flags
 from tfrl.errors import TfrlError
 from tfrl.export.formats import FILES, FileFormat, choose_format, file_format, require_packages
 from tfrl.runs import directory
 from tfrl.runs.loading import load_agent
 from tfrl.runtime import load_tensorflow
 from tfrl.serving.overwriting import check_file_replaceable
-from tfrl.serving.versions import check_folder
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -21,23 +21,10 @@ def run(arguments: argparse.Namespace) -> None:
             ".keras file that it came from."
         )
     if format == "tf_saved_model":
-        _publish(arguments)
+        publish_agent(arguments)
     else:
+        refuse_publishing_flags(arguments)
         _write_file(arguments.path, arguments.to, format)
-
-
-def _publish(arguments: argparse.Namespace) -> None:
-    source = directory.find_agent(arguments.path)
-    folder = arguments.to or source.parent / directory.SAVEDMODEL
-    check_folder(folder)
-    agent = load_agent(source)
-    from tfrl.serving.publish import commands, publish
-
-    target, runtime = publish(agent.policy, folder, agent.export_metadata())
-    print(f"Published {source} as {target}.\nIt gave the agent's actions in {runtime}.")
-    purposes = ("Serve it", "Ask it for an action", "Score it")
-    for purpose, line in zip(purposes, commands(target), strict=True):
-        print(f"\n{purpose}:\n  {line}")
 
 
 def _write_file(path: Path, to: Path | None, format: FileFormat) -> None:

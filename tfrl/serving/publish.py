@@ -1,57 +1,87 @@
 """Adding a verified export to a folder that TF Serving polls, with what is needed to serve it."""
 
 import json
-import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from tfrl.errors import TfrlError
-from tfrl.export.exported import METADATA, REQUEST, ExportedPolicy, same_space
+from tfrl.errors import warn
+from tfrl.export.exported import METADATA, REQUEST, ExportedPolicy
+from tfrl.export.graph import describe
 from tfrl.export.saved_model import example_inputs, write_policy
 from tfrl.export.verify import verify
 from tfrl.files import atomic_write, reporting_full_disk, temporary_sibling
 from tfrl.policies.base import Policy
-from tfrl.serving.model_config import CONFIG, served_as, write_config
-from tfrl.serving.versions import check_folder, claim_version, latest_version
+from tfrl.serving import compatibility, model_config
+from tfrl.serving.compatibility import served_version
+from tfrl.serving.launch import write_compose
+from tfrl.serving.versions import check_folder, claim_version
 
 
-def publish(policy: Policy, folder: Path, metadata: Mapping[str, object]) -> tuple[Path, str]:
-    """Returns the new version's path, and the runtime in which it was verified."""
-    check_publishable(policy, folder)
+def publish(
+    policy: Policy,
+    folder: Path,
+    metadata: Mapping[str, object],
+    *,
+    check_score: Callable[[Path], None] | None = None,
+    force: bool = False,
+) -> tuple[Path, str]:
+    """Returns the new version's path, and the runtime in which it was verified.
+
+    `check_score` gets the served version, and raises to keep it. It may take minutes, so it runs
+    without the lock, and again if another version was added in the meantime.
+    """
+
+    def check() -> Path | None:
+        served = check_publishable(policy, folder, metadata, force)
+        if served and check_score and not force:
+            check_score(served)
+        return served
+
+    compared = check()
     with (
         reporting_full_disk(folder, "Nothing was published. Free some space, and try again."),
         temporary_sibling(folder / "model") as scratch,  # The server ignores non-numeric names.
     ):
         write_policy(policy, scratch, metadata)
         runtime = verify(policy, scratch)
-        _write_request(policy, folder, scratch)
-        write_config(folder)
-        return claim_version(scratch, folder), runtime
+        while True:
+            with model_config.locked(folder):
+                if served_version(folder) == compared:
+                    return _add_version(policy, scratch, folder), runtime
+            compared = check()
 
 
-def check_publishable(policy: Policy, folder: Path) -> None:
-    """Refuses a policy that the callers of the latest version in `folder` could not call."""
+def check_publishable(
+    policy: Policy, folder: Path, metadata: Mapping[str, object], force: bool = False
+) -> Path | None:
+    """Returns the served version, and refuses a policy that its callers could not call."""
     check_folder(folder)
-    if (path := latest_version(folder)) is None:
-        return
-    remedy = "Its callers would break, so publish to another folder."
-    if not (path / METADATA).is_file():
-        raise TfrlError(f"{path} is a model that tfrl did not export. {remedy}")
-    served = ExportedPolicy(str(path), (path / METADATA).read_bytes())
-    for role, theirs, ours in (
-        ("observation", served.observation_space, policy.observations.space),
-        ("action", served.action_space, policy.actions.space),
-    ):
-        if not same_space(theirs, ours):
-            raise TfrlError(
-                f"{path} has the {role} space {theirs}, and this policy has {ours}. {remedy}"
-            )
-    old, new = (
-        {key: first.shape[1:] for key, first in one.initial_state(1).items()}
-        for one in (served, policy)
-    )
-    if old != new:
-        raise TfrlError(f"{path} takes the state {old}, and this policy takes {new}. {remedy}")
+    _check_labels(folder)
+    if served := served_version(folder):
+        new = ExportedPolicy("this policy", describe(policy, metadata))
+        compatibility.check_successor(served, new, force)
+    return served
+
+
+def _check_labels(folder: Path) -> None:
+    for entry in model_config.entries(folder):
+        compatibility.check_labels_stay_loaded(entry, folder)
+
+
+def _add_version(policy: Policy, model: Path, folder: Path) -> Path:
+    _check_labels(folder)
+    _write_request(policy, folder, model)
+    model_config.write_config(folder)
+    write_compose(folder)
+    entry, path = model_config.find_entry(folder), claim_version(model, folder)
+    if entry is None:
+        warn(f"{path} is published, but {folder / model_config.CONFIG} has no model for it.")
+    elif not entry.loaded([int(path.name)]):
+        warn(
+            f"{path} is published but not served: {entry.path} pins the versions {entry.pinned}. "
+            f"Add {path.name} to its model_version_policy."
+        )
+    return path
 
 
 def _write_request(policy: Policy, folder: Path, model: Path) -> None:
@@ -64,20 +94,3 @@ def _write_request(policy: Policy, folder: Path, model: Path) -> None:
         path = model / METADATA.parent / REQUEST
     with atomic_write(path) as scratch:
         scratch.write_bytes(text)
-
-
-def commands(version: Path) -> list[str]:
-    """Shell lines that serve a published version's folder, ask it for an action, and score it."""
-    folder, own_request = version.parent.resolve(), version.resolve() / METADATA.parent / REQUEST
-    (name, target), source = served_as(folder), str(folder).replace('"', '""')
-    url = f"http://localhost:8501/v1/models/{name}"
-    mount = f'type=bind,"source={source}",target={target},readonly'  # Docker reads it as CSV.
-    ports = ["-p", "127.0.0.1:8500:8500", "-p", "127.0.0.1:8501:8501"]
-    server = ["tensorflow/serving", f"--model_config_file={target}/{CONFIG}"]
-    request = own_request if own_request.exists() else folder / REQUEST
-    lines = [
-        ["docker", "run", "--rm", "--init", *ports, "--mount", mount, *server],
-        ["curl", "-d", f"@{request}", f"{url}:predict"],
-        ["tfrl", "evaluate", url],
-    ]
-    return [shlex.join(line) for line in lines]

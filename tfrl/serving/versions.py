@@ -1,10 +1,13 @@
 """A folder of numbered versions, as TF Serving polls it."""
 
+import contextlib
 import re
 from pathlib import Path
 
 from tfrl.errors import TfrlError
 from tfrl.files import sync_folder
+
+COPY_OF = Path("assets.extra", "copy_of")  # In a rollback's copy: the original's number.
 
 
 def is_version(path: Path) -> bool:
@@ -28,6 +31,13 @@ def latest_version(folder: Path) -> Path | None:
 
 def next_version(folder: Path) -> Path:
     return folder / str(max(versions(folder), default=0) + 1)
+
+
+def original_of(version: Path) -> int:
+    """The number under which this version's policy was first published."""
+    with contextlib.suppress(OSError, ValueError):
+        return int((version / COPY_OF).read_bytes())
+    return int(version.name)
 
 
 def check_folder(folder: Path) -> None:

@@ -58,6 +58,7 @@ class Run:
         self.actors: list[Actor] = []  # One, or one for each asynchronous thread.
         self.learners: list[Learner] = []
         self.epoch_logs: dict[tuple[float, float], Logs] = {}  # Of all calls, for tfrl.plot.
+        self.validated_on: EnvLike | None = None  # Never an instance, which its owner may close.
         self.hooks = FitHooks(model.policy, model.updater, self.actors)
 
     def fit(
@@ -219,6 +220,7 @@ class Run:
         info_keys: InfoKeys,
     ) -> Validation | None:
         model = self._model
+        self.validated_on = None if plan.env is None or is_env_instance(plan.env) else plan.env
         if plan.env is None:
             warn_of_pitfalls(*training_groups)
             return None

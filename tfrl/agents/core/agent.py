@@ -24,6 +24,7 @@ from tfrl.agents.core import (
 )
 from tfrl.agents.core.overrides import Overrides
 from tfrl.agents.core.predictions import Predictions
+from tfrl.agents.core.release_check import ScoreCheck, trusted
 from tfrl.agents.core.settings import AgentSettings
 from tfrl.checkpoints.store import worker_store
 from tfrl.distribute import replicas
@@ -625,7 +626,14 @@ class Agent(Predictions, keras.Model):
         if rank() == 0:
             export_policy(self.policy, filepath, self.export_metadata(), format)
 
-    def publish(self, directory: PathLike) -> Path | None:
+    def publish(
+        self,
+        directory: PathLike,
+        *,
+        env: EnvLike | None = None,
+        episodes: int | None = None,
+        force: bool = False,
+    ) -> Path | None:
         """Exports as the next version in `directory`, for TF Serving, and returns its path.
 
         It is first run as the server would run it, and must give this agent's actions. Workers
@@ -633,8 +641,24 @@ class Agent(Predictions, keras.Model):
 
         Args:
             directory: The model's base path, which holds the numbered versions.
+            env: Where this agent and the served version play the same episodes. By default, the id
+                or function on which the last `fit` validated, or else the id that either stores.
+            episodes: How many each plays. By default 50.
+            force: Publish without that comparison, and even with other spaces, masks or state.
+
+        Raises:
+            TfrlError: If the agent is clearly worse than the served version, or that version's
+                clients could not call it. Nothing is changed then.
         """
-        return None if rank() else publish(self.policy, Path(directory), self.export_metadata())[0]
+        if rank():
+            return None
+
+        def find_env() -> EnvLike | None:
+            return env or self._run.validated_on or trusted(self.provenance.env, "This agent")
+
+        metadata = self.export_metadata()
+        check = ScoreCheck(self, metadata["fingerprint"], find_env, episodes)
+        return publish(self.policy, Path(directory), metadata, check_score=check, force=force)[0]
 
     def export_metadata(self) -> Config:
         return {
