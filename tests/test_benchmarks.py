@@ -13,7 +13,8 @@ from benchmarks.speed import report as speed
 from benchmarks.speed.workloads import WORKLOADS
 from examples.battery import STEPS, Battery
 from tfrl import presets
-from tfrl.cli import _parser, planning
+from tfrl.cli import planning
+from tfrl.cli.parser import make_parser
 from tfrl.envs.opening import open_envs
 
 
@@ -29,7 +30,7 @@ def test_every_row_is_a_valid_command():
     tuned = [row for row in rows.ROWS.values() if row not in rows.SUITES["untuned"]]
     tuned = [row for row in tuned if "RepeatPrevious" not in row.env]  # POPGym is not installed.
     for row in {(row.env, row.flags): row for row in tuned}.values():
-        plan = planning.make_plan(_parser().parse_args(row.command(0)))
+        plan = planning.make_plan(make_parser().parse_args(row.command(0)))
         assert plan.run["steps"] == row.steps
 
 

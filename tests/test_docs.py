@@ -13,7 +13,8 @@ from probes import ROOT
 
 import tfrl
 from tfrl.agents.core.agent import Agent
-from tfrl.cli import _parser, main, planning
+from tfrl.cli import main, planning
+from tfrl.cli.parser import make_parser
 from tfrl.runs.training import make_agent
 
 TUTORIAL = ROOT / "docs" / "tutorial.md"
@@ -81,7 +82,7 @@ def test_commands():
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("tfrl ")]
     assert len(commands) > 15
     for command in commands:
-        arguments = _parser().parse_args(command)
+        arguments = make_parser().parse_args(command)
         if arguments.command == "train" and arguments.env:
             plan = planning.make_plan(arguments)
             if plan.settings:

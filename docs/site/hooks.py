@@ -17,7 +17,7 @@ from mkdocs.structure.pages import Page
 
 import tfrl
 from tfrl.agents.core.signatures import Keyword, keywords
-from tfrl.cli import _parser
+from tfrl.cli.parser import make_parser
 from tfrl.registry import AGENTS
 
 ROOT = Path(__file__).parents[2]
@@ -103,7 +103,7 @@ def _settings_classes() -> str:
 
 
 def _commands() -> str:
-    (commands,) = (action for action in _parser()._actions if action.dest == "command")
+    (commands,) = (action for action in make_parser()._actions if action.dest == "command")
     sections = []
     for name, parser in commands.choices.items():
         sections += [f"## tfrl {name}", f"```text\n{parser.format_help()}```"]
