@@ -57,6 +57,8 @@ nav:
       - Defaults: defaults.md
       - Evaluating: evaluating.md
       - Tuning: tuning.md
+      - Fine-tuning: fine-tuning.md
+      - Tracking: tracking.md
       - Algorithms: algorithms.md
       - Hindsight replay: hindsight.md
       - Images and Atari: images.md

@@ -39,12 +39,13 @@ def scratch(tmp_path, monkeypatch):
         sys.modules.pop(module, None)
 
 
-# The client's block needs a server, which the tutorial's test has. test_tuning.py runs a study.
+# The client's block needs a server, which the tutorial's test has. Studies and trackers
+# have tests of their own.
 CODE = [
     pytest.param(code, id=page.name)
     for page in PAGES
     for code in blocks("python", page)
-    if "Client(" not in code and "tfrl.tune(" not in code
+    if "Client(" not in code and not re.search(r"tfrl\.tune\(|\.MLflow\(", code)
 ]
 
 

@@ -3,6 +3,7 @@
 import csv
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import keras
@@ -11,7 +12,7 @@ import pytest
 import yaml
 from gymnasium import spaces
 from helpers import small
-from probes import UNIT, Quiz, Sampler, image, same_weights
+from probes import ROOT, UNIT, Quiz, Sampler, image, same_weights
 
 import tfrl
 from tfrl.agents import DQN, PPO, SAC
@@ -45,7 +46,8 @@ gym.register("Dial-v0", Dial)
 
 
 def train(*flags):
-    return main(["train", *map(str, flags)])
+    with mock.patch("tfrl.runs.best_export.export_best", return_value=None):  # It takes seconds.
+        return main(["train", *map(str, flags)])
 
 
 def error(agent, offset):
@@ -107,7 +109,7 @@ def test_other_sources_are_refused(source, tmp_path, capsys):
     (tmp_path / "cut.keras").write_bytes((source / "best.keras").read_bytes()[:999])
     for path, message in (
         (tmp_path / "cut.keras", "is damaged"),
-        (source / "savedmodel", "is an export"),
+        (ROOT / "savedmodels" / "FetchPush-v4", "is an export"),
         (tmp_path / "none", "does not exist"),
     ):
         assert train("Dial-v0", "--init", path, "--out", tmp_path / "new") == 2

@@ -43,9 +43,10 @@ def fit(agent, *callbacks, steps=80):
     return agent.fit("TrackedAim-v0", **length, callbacks=callbacks, verbose=0).history
 
 
-def test_mlflow_follows_a_run_that_is_resumed(tmp_path, capsys):
+def test_mlflow_follows_a_run_that_is_resumed(tmp_path, capsys, monkeypatch):
     import mlflow
 
+    monkeypatch.setattr("tfrl.runs.best_export.export_best", lambda *_: None)  # It takes seconds.
     flags = ["--agent", "a2c", "--set", "xla=false", "--set", "steps_per_epoch=64", "--out", "run"]
     flags += ["--env-arg", f"api_token={SECRET}", "--track", "mlflow"]
     assert main(["train", "TrackedAim-v0", *flags, "--steps", "128"]) == 0

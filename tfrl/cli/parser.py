@@ -78,6 +78,7 @@ def _training(command: _AddCommand) -> None:
     add("--config", type=Path, metavar="FILE", help="the defaults to start from, in YAML or JSON")
     add("--set", **_PAIRS, help="fix a setting in every trial")
     _add_env_arguments(add)
+    _add_info_keys(add)
     _add_init(add)
     add("--metric", metavar="KEY", help="a validation score (default: success, or else return)")
     add("--minimize", action="store_true", help="lower values of --metric are better")

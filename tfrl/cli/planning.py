@@ -3,6 +3,7 @@
 import argparse
 
 from tfrl.cli.environments import given_arguments, given_wrappers
+from tfrl.cli.info_keys import parse_info_keys
 from tfrl.runs import planning
 from tfrl.runs.values import parse_pairs
 
@@ -17,6 +18,7 @@ def make_request(arguments: argparse.Namespace) -> planning.Request:
         settings=parse_pairs(arguments.set, "--set"),
         env_args=given_arguments(arguments),
         wrappers=given_wrappers(arguments),
+        info_keys=parse_info_keys(arguments.info_key),
         config=arguments.config,
         init=arguments.init,
         reset_reward_scale=arguments.reset_reward_scale or None,

@@ -51,6 +51,7 @@ def _shared_flags(arguments: argparse.Namespace) -> list[str]:
     flags += ["--reset-reward-scale"] * arguments.reset_reward_scale
     flags += [f"--{name}={value}" for name, value in single.items() if value is not None]
     flags += [f"--set={pair}" for pair in arguments.set]
+    flags += [f"--info-key={pair}" for pair in arguments.info_key]
     flags += [f"--wrapper={text}" for text in arguments.wrapper]
     flags += [f"--env-secret={pair}" for pair in arguments.env_secret]
     return [*flags, *(f"--env-arg={pair}" for pair in arguments.env_arg)]

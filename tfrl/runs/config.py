@@ -62,6 +62,7 @@ def read_for_resuming(folder: Path) -> ConfigFile:
     terms = state["terms"]
     stored = {key: terms[key] for key in _FROM_CHECKPOINT} | state["settings"]
     stored |= {"agent": str(terms["agent"]).lower(), "env_args": state["env_args"]}
+    stored["info_keys"] = terms.get("info_keys", {})
     stored["wrappers"] = terms.get("wrappers", [])
     stored |= {} if state["total_steps"] is None else {"steps": state["total_steps"]}
     if config is None:

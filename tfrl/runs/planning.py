@@ -11,6 +11,7 @@ from tfrl.checkpoints.terms import refuse_changes
 from tfrl.distribute.hosts import slots
 from tfrl.distribute.place import place
 from tfrl.envs.credentials import filled_in, register_secrets
+from tfrl.envs.info_keys import InfoKeys, check_info_keys
 from tfrl.envs.making import EnvRecipe
 from tfrl.envs.modules import make_importable
 from tfrl.envs.opening import open_envs
@@ -44,6 +45,7 @@ class Request:
     workers: int | str | None = None
     env_args: Config = dataclasses.field(default_factory=dict)
     wrappers: Sequence[WrapperEntry] = ()  # Merged into those of the config or the resumed run.
+    info_keys: InfoKeys = dataclasses.field(default_factory=dict)
     settings: Config = dataclasses.field(default_factory=dict)
     config: Path | None = None
     init: str | None = None  # A run or a .keras file, whose settings stand in for the preset.
@@ -60,6 +62,7 @@ class RunSettings(TypedDict):
     env: str
     env_args: Config
     wrappers: list[WrapperEntry]
+    info_keys: InfoKeys
     agent: str
     seed: int
     steps: int
@@ -176,6 +179,8 @@ def _given_settings(request: Request, from_file: Config) -> Config:
             raise TfrlError(f"--hosts has room for {room} workers, not {settings['workers']}.")
     if place().size > 1:
         settings.setdefault("workers", place().size)
+    if request.info_keys:
+        settings["info_keys"] = {**check_info_keys(settings.get("info_keys")), **request.info_keys}
     env_args = settings.get("env_args") or {}
     if not isinstance(env_args, dict):
         raise TfrlError(f"env_args must hold arguments by name; got {env_args!r}.")
@@ -209,6 +214,7 @@ def _with_defaults(settings: Config, source: Source | None = None) -> tuple[RunS
         env=values["env"],
         env_args=values["env_args"],
         wrappers=values["wrappers"],
+        info_keys=check_info_keys(values.get("info_keys")),
         agent=agent_name(values["agent"]).lower(),
         seed=number("seed", 0),
         steps=number("steps", 1),

@@ -76,6 +76,7 @@ def fit(
         steps=plan.run["steps"],
         steps_per_epoch=plan.run["steps_per_epoch"],
         validation_episodes=plan.run["validation_episodes"],
+        info_keys=plan.run["info_keys"],
         callbacks=callbacks,
         verbose=verbose,
     )

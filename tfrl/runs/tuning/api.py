@@ -199,9 +199,8 @@ def _plan(request: Request) -> Plan:
 
 
 def _checked_metric(metric: str | None, minimize: bool, plan: Plan) -> str | None:
-    run: Config = dict(plan.run)
     known = ["episode_return", "episode_return_std", "episode_length", "success_rate"]
-    known += [f"info_{key}" for key in run.get("info_keys", ())]
+    known += [f"info_{key}" for key in plan.run["info_keys"]]
     if metric is None and minimize:
         raise TfrlError("Name the metric that is to be minimised, such as episode_length.")
     if metric is not None and metric.removeprefix("val_") not in known:

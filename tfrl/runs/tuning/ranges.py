@@ -92,8 +92,7 @@ def _is_group(value: Mapping[str, object]) -> bool:
 
 def _range(name: str, value: object) -> Range:
     if isinstance(value, str) and (ends := re.fullmatch(r"(.*\d)\s*\.\.\s*([-+\d].*)", value)):
-        low, high = (parse_value(end, f"the range of {name}") for end in ends.groups())
-        return _interval(name, low, high, None)
+        return _interval(name, ends[1], ends[2], None)
     if isinstance(value, Mapping) and {"low", "high"} <= value.keys() <= _INTERVAL_KEYS:
         return _interval(name, value["low"], value["high"], value.get("log"))
     if isinstance(value, Mapping) and value.keys() == {"choices"}:
@@ -110,6 +109,8 @@ def _range(name: str, value: object) -> Range:
 
 
 def _interval(name: str, low: object, high: object, log: object) -> Interval:
+    source = f"the range of {name}"
+    low, high = (parse_value(end, source) if isinstance(end, str) else end for end in (low, high))
     if not (isinstance(low, int | float) and isinstance(high, int | float)) or not (
         _is_number(low) and _is_number(high) and math.isfinite(high - low)
     ):
