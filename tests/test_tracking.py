@@ -93,7 +93,7 @@ def test_wandb_follows_a_run_that_is_resumed(tmp_path):
     def values(items):
         return {x.key or x.nested_key[0]: json.loads(x.value_json) for x in items}
 
-    config = values(item for record in records for item in record.config.update)
+    config = values(runs[0].config.update)
     assert config.items() >= {"env": "TrackedAim-v0", "note": "first try", "gamma": 0.99}.items()
     rows = [values(record.history.item) for record in records if record.HasField("history")]
     assert [row["_step"] for row in rows] == [40, 80, 120, 160]

@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         result = run_study(make_request(arguments), arguments.out, options)
     except KeyboardInterrupt:
-        print(f"To resume: tfrl {shlex.join(arguments.argv)}")
+        print("To continue the study, run the same command again.")
         raise
     print(f"To train with it: tfrl train {shlex.join(['--config', str(result.config), *secrets])}")
     return 0

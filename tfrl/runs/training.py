@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -49,14 +50,14 @@ class Blueprint:
 
     def build(self, overrides: Config, seed: int) -> "Agent":
         settings = presets.override(self.preset, overrides)
-        spaces, start = (self.observation_space, self.action_space), self.plan.start
-        if start is None:
-            return self.kind(*spaces, seed=seed, **settings)
+        make = functools.partial(self.kind, self.observation_space, self.action_space, seed=seed)
+        if (start := self.plan.start) is None:
+            return make(**settings)
         from tfrl.runs.fine_tuning.weights import rebuilt_networks, take_over
 
         # Rank 0 alone reads the file, and sends the weights to the others as `fit` begins.
         old = load_agent(Path(start["file"])) if start["file"] and not rank() else None
-        agent = self.kind(*spaces, seed=seed, **settings, **rebuilt_networks(start["networks"]))
+        agent = make(**settings | rebuilt_networks(start["networks"]))
         if old is not None:
             resets = self.plan.run.get("reset_reward_scale", False)
             take_over(old, agent, start["file"], reset_reward_scale=resets)

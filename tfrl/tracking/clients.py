@@ -80,9 +80,10 @@ class _WandB:
             name=opening["name"],
             project=opening["project"],
             dir=opening["location"],
+            config=opening["settings"],
+            allow_val_change=True,
             settings=wandb.Settings(console="off", save_code=False),
         )
-        run.config.update(opening["settings"], allow_val_change=True)
         self.last_step = opening["sent_step"] if run.offline else run.step - 1
         self.address = run.url or f"run {run.id}, in {run.settings.sync_dir}"
 

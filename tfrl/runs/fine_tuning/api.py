@@ -44,7 +44,7 @@ def warm_start(
         spaces = envs.observation_space, envs.action_space
         refuse_other_spaces((old.observation_space, old.action_space), spaces, label)
         networks = {name: fresh_copy(x) for name, x in old.factory.own.items() if x is not None}
-        new = type(old)(*spaces, seed=seed, **settings, **networks)
+        new = type(old)(envs.observation_space, envs.action_space, seed=seed, **settings | networks)
         new.provenance.note_env(as_recipe(env), envs.example())
     take_over(old, new, label, reset_reward_scale=reset_reward_scale)
     new.provenance.fine_tuned = True

@@ -11,7 +11,7 @@ from tfrl.policies.encoding import EncoderSettings
 from tfrl.settings import Config, differences
 
 # With other values of these, the same weights would fit, but would mean something else.
-_MEANING = ("activation", "value_range", *EncoderSettings.model_fields)
+_MEANING = ("activation", "value_range", "critic_only", *EncoderSettings.model_fields)
 _REWARD_UNITS = ("scale_rewards", "reward_span", "normalize_rewards", "clip_rewards")
 
 
