@@ -19,6 +19,8 @@ from tfrl.envs.credentials import without_secrets
 from tfrl.envs.fetch import spec_with_threshold
 from tfrl.envs.groups import Env, Info, episode_seed
 from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.mask_reading import mask_method
+from tfrl.envs.masks import MASK, MaskError, MaskFormat
 from tfrl.envs.opening import EnvLike, open_envs
 from tfrl.envs.spaces import Space, assemble, leaves
 from tfrl.envs.stepping import PolicyLike, StepResult, step_episodes
@@ -97,7 +99,8 @@ def record(
         storage = _new_storage(single, keys, scratch)
         moments: list[StepResult] = []
         for moment in step_episodes(policy, single, count, episode_seed(seed)):
-            moments.append(moment)
+            had_mask = bool(moments) and MASK in moments[-1].info
+            moments.append(_with_mask(moment, single, had_mask))
             if moment.terminated or moment.truncated:
                 storage.update_episodes([_buffer(single, keys, moments)])
                 returns.append(sum(one.reward for one in moments[1:]))
@@ -108,6 +111,28 @@ def record(
         storage.update_metadata(metadata)
         scratch.rename(target)
     return returns
+
+
+def _with_mask(moment: StepResult, env: Env, had_mask: bool) -> StepResult:
+    """Puts a mask from `action_masks()`, or one in several parts, into the info as one array.
+
+    An episode's last step needs none, so there all actions count as legal unless it has one.
+    """
+    found, is_last = moment.info.get(MASK), moment.terminated or moment.truncated
+    if isinstance(found, np.ndarray) and found.size:
+        return moment
+    if found is None and not moment.terminated:
+        found = mask_method(env)()
+    if found is None and not (is_last and had_mask):
+        return moment
+    with contextlib.suppress(TfrlError):  # A policy without masks is recorded all the same.
+        if counts := ActionLayout(env.action_space).counts:
+            masks = MaskFormat(counts)
+            mask = np.ones(masks.size, bool)
+            with contextlib.suppress(MaskError) if is_last else contextlib.nullcontext():
+                mask = masks.one(found)
+            return moment._replace(info=moment.info | {MASK: mask})
+    return moment
 
 
 def _dataset_id(target: Path) -> str:
@@ -253,14 +278,31 @@ def _reading(path: Path) -> Iterator[None]:
             yield
     except ImportError as error:  # Minari's message has the command that installs it.
         raise TfrlError(f"{path.parent} needs a package that is missing: {error}") from error
+    except MaskError as error:
+        raise TfrlError(
+            f"{path} lacks the masks that action_masks=True needs. {error} Record it again, in an "
+            "environment that gives a mask after `reset` and each `step`."
+        ) from None
     except Exception as error:  # Minari, h5py and JSON each raise their own types.
         raise TfrlError(f"{path} cannot be read, and may be damaged: {error}") from error
+
+
+def _masks(masks: MaskFormat, stored: object) -> np.ndarray:
+    """One for each observation of an episode. The last may allow nothing."""
+    if stored is None:
+        raise MaskError(f'It has no info["{MASK}"].')
+    array = masks.many(stored)
+    masks.check(array[:-1])
+    return masks.filled(array)
 
 
 def _transitions(
     episode: dict[str, Any], observations: ObservationLayout, actions: ActionLayout
 ) -> Transitions:
-    seen, count = observations.batch(episode["observations"]), len(episode["rewards"])
+    seen, count = observations.batch_without_mask(episode["observations"]), len(episode["rewards"])
+    if observations.mask_format:
+        holder = episode["observations"] if observations.observes_mask else episode["infos"]
+        seen[MASK] = _masks(observations.mask_format, (holder or {}).get(MASK))
     action = actions.unscale(
         {x.name: np.asarray(x.pick(episode["actions"])) for x in actions.leaves}
     )
