@@ -12,6 +12,7 @@ from tfrl import TfrlWarning
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.goals import GoalRules
 from tfrl.envs.opening import open_envs
+from tfrl.envs.pitfalls import warn_of_pitfalls
 from tfrl.export.interface import Acts
 from tfrl.policies.exploration import NoiseSettings, NoisyExploration
 from tfrl.training import evaluation
@@ -37,15 +38,22 @@ class Still(Acts):
         return actions, {"count": state["count"] + 1}
 
 
+def score_in(envs, episodes, seed=0, epsilon=0):
+    warn_of_pitfalls(envs)
+    played, has_success = evaluation.run_episodes(Still(envs), envs, episodes, [seed], epsilon)
+    fewer = {"episodes": len(played)} if len(played) < episodes else {}
+    return evaluation.summarize(played, has_success) | fewer
+
+
 def score(env, episodes, count=1, seed=0, epsilon=0):
     with contextlib.closing(open_envs(env, count)) as envs:
-        return evaluation.evaluate(Still(envs), envs, episodes, [seed], epsilon)
+        return score_in(envs, episodes, seed, epsilon)
 
 
 def test_evaluation_carries_the_state_and_restarts_it_with_the_episode():
     envs = open_envs(Counter(3), 1)
     policy = Still(envs)
-    evaluation.evaluate(policy, envs, 2, [0])
+    evaluation.run_episodes(policy, envs, 2, [0], 0)
     assert policy.counts == [0, 1, 2, 0, 1, 2]
 
 

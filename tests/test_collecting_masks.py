@@ -11,6 +11,7 @@ from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from tfrl.envs.actions import ActionLayout
+from tfrl.envs.checking import examine
 from tfrl.envs.collector import Collector, Transitions
 from tfrl.envs.info_keys import InfoTotals, check_info_keys
 from tfrl.envs.layout import ObservationLayout
@@ -180,3 +181,13 @@ def test_an_info_that_is_no_number_is_refused(value):
 def test_info_keys_need_a_reduction(keys):
     with pytest.raises(TfrlError, match='"sum"'):
         check_info_keys(keys)
+
+
+@pytest.mark.parametrize(
+    ("fault", "level", "text"), [(None, "ok", "action_masks=true"), ([[1, 0]], "note", "shape")]
+)
+def test_check_tries_the_masks_and_lists_the_numbers_in_info(fault, level, text):
+    found = {one.topic: one for one in examine(functools.partial(counter, "method", fault))}
+    assert found["Action masks"].level == level
+    assert text in found["Action masks"].text
+    assert "cost, at, parts.speed." in found["Info"].text

@@ -13,7 +13,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from helpers import fit, small
 from probes import Aim, Counter, Sampler, collect
-from test_collecting import Still, score
+from test_collecting import Still, score, score_in
 
 import tfrl
 from tfrl import TfrlError, TfrlWarning
@@ -112,7 +112,7 @@ def test_other_forms_of_a_vector_step(mode, form):
 def test_a_seed_plays_the_same_episodes_in_a_vector_env(mode, size):
     make = functools.partial(gym.make, "Pendulum-v1", max_episode_steps=3)
     envs = open_for_evaluation(SyncVectorEnv([make] * size, autoreset_mode=mode), 7, None)
-    assert evaluation.evaluate(Still(envs), envs, 7, [0]) == pytest.approx(score(make, 7))
+    assert score_in(envs, 7) == pytest.approx(score(make, 7))
 
 
 def test_native_vector_envs_report_their_spec_and_ale_reward_clipping_warns():

@@ -11,15 +11,22 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
+from tfrl.envs.actions import ActionLayout
 from tfrl.envs.goals import GoalRules, same_reward
 from tfrl.envs.groups import Env, Info, snapshot, succeeded, wrapper_stack
+from tfrl.envs.info_keys import number_names
+from tfrl.envs.layout import ObservationLayout, has_mask_key
+from tfrl.envs.mask_reading import MaskReader, mask_method
+from tfrl.envs.masks import MASK, MASK_METHOD, MaskError
 from tfrl.envs.pitfalls import find_pitfalls
 from tfrl.envs.spaces import GOAL_KEYS, Leaf, is_goal_space, leaves
 from tfrl.envs.watchdog import call_with_watchdog
 from tfrl.errors import TfrlError
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 10, 100
-_STEP = "`step` of the environment"
+_RESET, _STEP = "`reset` of the environment", "`step` of the environment"
+_MAX_NAMES = 20
+MASKS_TOPIC = "Action masks"
 _HARMLESS = re.compile("infinity|symmetric and normalized|render")  # tfrl handles these.
 
 
@@ -40,21 +47,41 @@ class _Step(NamedTuple):
     seconds: float
 
 
-def _random_steps(env: Env, seed: int, steps: int) -> list[_Step]:
+class _LegalActions:
+    """Draws random actions that the environment's mask allows."""
+
+    def __init__(self, env: Env, seed: int) -> None:
+        self._actions, self._rng = ActionLayout(env.action_space), np.random.default_rng(seed)
+        layout = ObservationLayout(env.observation_space, mask_size=self._actions.counts)
+        self.masks, self.ask = MaskReader(layout, self._actions, 1), mask_method(env)
+
+    def sample(self) -> object:
+        actions, rng = self._actions, self._rng
+        legal = actions.make_legal(actions.random(1, rng), self.masks.latest, rng)
+        return actions.split(actions.scale(legal))[0]
+
+
+def _random_steps(env: Env, seed: int, steps: int, is_masked: bool = False) -> list[_Step]:
     """Takes random actions for `steps` steps or `_SECONDS`, whichever ends first."""
     actions = copy.deepcopy(env.action_space)  # `reset` may replace the environment's own.
     actions.seed(seed)
+    legal = _LegalActions(env, seed) if is_masked else None
     parts, trajectory = leaves(env.observation_space, "observation"), list[_Step]()
     deadline, is_over = time.monotonic() + _SECONDS, True
     while len(trajectory) < steps and (not trajectory or time.monotonic() < deadline):
-        action, started = actions.sample(), time.perf_counter()
+        started = time.perf_counter()
         if is_over:
-            before = call_with_watchdog(
-                "`reset` of the environment", env.reset, seed=seed + len(trajectory)
-            )[0]
+            before, info = call_with_watchdog(_RESET, env.reset, seed=seed + len(trajectory))
             start = copy.deepcopy(before)
+            if legal:
+                legal.masks.after_reset(0, before, info, legal.ask)
+        drawing = time.perf_counter()
+        action = (legal or actions).sample()
+        started += time.perf_counter() - drawing
         now, reward, terminated, truncated, info = call_with_watchdog(_STEP, env.step, action)
         seconds, is_over = time.perf_counter() - started, terminated or truncated
+        if legal:
+            legal.masks.after_step(0, now, info, legal.ask, terminated, truncated)
         is_reused = any(np.shares_memory(x.pick(before), x.pick(now)) for x in parts)
         outcome = np.asarray(reward, float).item(), bool(terminated), bool(truncated)
         trajectory.append(
@@ -73,17 +100,21 @@ def examine(make: Callable[[], Env]) -> Iterator[Finding]:
             yield from (
                 Finding("note", "Wrappers", text) for text in find_pitfalls(wrapper_stack(env))
             )
-            trajectory = _random_steps(env, 0, _STEPS)
+            if masks := _masks(env):
+                yield masks
+            is_masked = masks is not None and masks.level == "ok"
+            trajectory = _random_steps(env, 0, _STEPS, is_masked)
             yield from _values(env, trajectory)
+            yield from _info_numbers(trajectory)
             yield _time_limit(env, trajectory)
             if is_goal_space(env.observation_space):
                 try:
                     yield from _goals(env, trajectory)
                 except TfrlError as error:
                     yield Finding("problem", "Goals", str(error))
-            when_used = _random_steps(env, 7, _REPEATED_STEPS)
+            when_used = _random_steps(env, 7, _REPEATED_STEPS, is_masked)
         with contextlib.closing(make()) as env:
-            yield _seeding(when_used, _random_steps(env, 7, _REPEATED_STEPS))
+            yield _seeding(when_used, _random_steps(env, 7, _REPEATED_STEPS, is_masked))
     except Exception as error:  # The user's code can fail in any way.
         yield Finding("problem", "Stepping", f"It raised {type(error).__name__}: {error}")
         return
@@ -108,6 +139,29 @@ def _gymnasium(env: Env) -> Iterator[Finding]:
     for text in dict.fromkeys(re.sub(r"\x1b\[\d+m|WARN: ", "", text) for text in texts):
         if not _HARMLESS.search(text):
             yield Finding("note", topic, text)
+
+
+def _masks(env: Env) -> Finding | None:
+    """A faulty mask is only a note where a run would have to ask for it."""
+    is_observed = has_mask_key(env.observation_space)
+    if not ActionLayout(env.action_space).choices:
+        return None
+    info = call_with_watchdog(_RESET, env.reset, seed=0)[1]
+    if not (is_observed or MASK in info or env.has_wrapper_attr(MASK_METHOD)):
+        return None
+    try:
+        steps = len(_random_steps(env, 0, _STEPS, is_masked=True))
+    except MaskError as error:
+        return Finding("problem" if is_observed else "note", MASKS_TOPIC, str(error))
+    advice = "" if is_observed else " To use them, train with --set action_masks=true."
+    return Finding("ok", MASKS_TOPIC, f"All are valid, in {steps} steps.{advice}")
+
+
+def _info_numbers(trajectory: list[_Step]) -> Iterator[Finding]:
+    names = dict.fromkeys(name for step in trajectory for name in number_names(step.info))
+    if names:
+        shown = ", ".join(list(names)[:_MAX_NAMES]) + ", ..." * (len(names) > _MAX_NAMES)
+        yield Finding("ok", "Info", f"These numbers can be logged with info_keys: {shown}.")
 
 
 def _values(env: Env, trajectory: list[_Step]) -> Iterator[Finding]:

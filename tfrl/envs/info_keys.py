@@ -1,5 +1,6 @@
 """A task's own measures: numbers from `info`, reduced over each episode."""
 
+import contextlib
 import math
 import reprlib
 from collections.abc import Iterator, Mapping
@@ -64,6 +65,14 @@ def info_names(info: Mapping[str, object], depth: int = _MAX_DEPTH) -> Iterator[
             yield str(key)
         if depth and isinstance(value, dict):
             yield from (f"{key}.{inner}" for inner in info_names(value, depth - 1))
+
+
+def number_names(info: Mapping[str, object]) -> Iterator[str]:
+    """Those of `info_names` that `info_keys` can take."""
+    for name in info_names(info):
+        with contextlib.suppress(TfrlError):
+            _number(name, _look_up(info, name))
+            yield name
 
 
 def _look_up(info: Mapping[str, object], key: str) -> object:

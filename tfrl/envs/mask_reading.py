@@ -20,9 +20,8 @@ class MaskReader:
         self, layout: ObservationLayout, actions: ActionLayout, size: int, first_number: int = 0
     ) -> None:
         assert layout.mask_format is not None
-        counts = [n for part in actions.parts if part.counts is not None for n in part.counts]
-        fits = sum(counts) == layout.mask_format.size
-        self._format = MaskFormat(counts) if fits else layout.mask_format
+        fits = actions.choices == layout.mask_format.size
+        self._format = MaskFormat(actions.counts) if fits else layout.mask_format
         self._is_observed, self._first_number = layout.observes_mask, first_number
         self._steps = [0] * size
         self.latest = np.ones((size, self._format.size), bool)

@@ -147,6 +147,12 @@ def _walk(space: Space, path: Path, role: str) -> Iterator[tuple[Path, Space]]:
         yield path, space
     elif type(space).__module__.split(".")[0] == "gym":
         raise TfrlError(f"The {role} space is from the old Gym package. Use gymnasium.spaces.")
+    elif type(space).__name__ == "MissionSpace":
+        raise TfrlError(
+            "MiniGrid's observation holds its mission as text, which tfrl cannot use. Drop it with "
+            "the wrapper minigrid.wrappers.ImgObsWrapper, or encode it with "
+            "minigrid.wrappers.DictObservationSpaceWrapper: --wrapper NAME, or wrappers=[NAME]."
+        )
     else:
         raise TfrlError(
             f"tfrl cannot use {space} as an {role} space. It takes Gymnasium's Box, Discrete, "

@@ -12,7 +12,6 @@ from tfrl.envs import stepping
 from tfrl.envs.collector import Collector, Episode
 from tfrl.envs.groups import EnvGroup, EpisodeSeeds
 from tfrl.envs.info_keys import InfoKeys
-from tfrl.envs.pitfalls import warn_of_pitfalls
 from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.envs.spaces import Arrays, replace_rows, select_rows
 from tfrl.errors import warn
@@ -65,16 +64,6 @@ def summarize(
 def pooled(everyone: Iterable[list[dict[str, Any]]]) -> list[Episode]:
     """The episodes of all workers, each of which has sent its own as dictionaries."""
     return [Episode(**fields) for theirs in everyone for fields in theirs]
-
-
-def evaluate(
-    policy: Acts, group: EnvGroup, episodes: int, seed: Sequence[int], epsilon: float = 0.0
-) -> dict[str, float]:
-    """The scores have the key "episodes" if fewer were played than asked for."""
-    warn_of_pitfalls(group)
-    played, has_success = run_episodes(policy, group, episodes, seed, epsilon)
-    fewer = {"episodes": len(played)} if len(played) < episodes else {}
-    return summarize(played, has_success) | fewer
 
 
 def run_episodes(

@@ -1,0 +1,43 @@
+"""Tasks from panda-gym, highway-env and MiniGrid, as installed from PyPI."""
+
+import functools
+import json
+
+import numpy as np
+import pytest
+from helpers import fit, small
+
+import tfrl
+from tfrl.agents import DDPG, DQN
+from tfrl.cli import main
+
+
+def test_minigrid_is_learnt_through_its_wrapper(tmp_path, capsys):
+    task = "minigrid:MiniGrid-Empty-5x5-v0"
+    assert main(["train", task, "--out", str(tmp_path)]) == 2
+    assert "minigrid.wrappers.ImgObsWrapper" in capsys.readouterr().err
+    flags = "--agent ppo --steps 3000 --set xla=false --set validation_episodes=1"
+    command = f"train {task} --wrapper minigrid.wrappers.ImgObsWrapper {flags}"
+    assert main([*command.split(), "--out", str(tmp_path)]) == 0
+    capsys.readouterr()
+    assert main(["evaluate", str(tmp_path), "--episodes", "2", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["episode_return"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("task", "agent_class", "arguments"),
+    [
+        ("panda_gym:PandaReach-v3", DDPG, {"max_episode_steps": 10}),
+        ("highway_env:parking-v0", DDPG, {"config": {"duration": 2}}),
+        ("highway_env:highway-fast-v0", DQN, {"config": {"vehicles_count": 2, "duration": 10}}),
+    ],
+)
+def test_slow_simulators_train(task, agent_class, arguments):
+    """The first two have goals, which hindsight relabels with their own compute_reward."""
+    make = functools.partial(tfrl.make_env, task, **arguments)
+    with small(make, agent_class, warmup_steps=20, collect_steps=10) as agent:
+        logs = fit(agent, make, steps_per_epoch=50, validation_episodes=1)
+    assert logs["updates"][-1] > 0
+    assert np.isfinite([logs["loss"], logs["val_episode_return"]]).all()
+    assert ("val_success_rate" in logs) == (agent_class is DDPG)
+    assert (agent.hyperparameters.hindsight is not None) == (agent_class is DDPG)
