@@ -64,6 +64,7 @@ nav:
       - Images and Atari: images.md
       - Demonstrations: demonstrations.md
       - Plots and video: plots-and-video.md
+      - Notebooks: notebooks.md
       - Checkpoints and resuming: resuming.md
       - Distributed training: distributed.md
       - Serving: serving.md

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tfrl.memory.datasets import record
     from tfrl.memory.hindsight import Hindsight
     from tfrl.runs.fine_tuning.api import warm_start
+    from tfrl.runs.inline import play, plot
     from tfrl.runs.loading import load
     from tfrl.runs.tuning.api import tune
     from tfrl.serving.client import Client
@@ -38,6 +39,8 @@ __all__ = [
     "evaluate",
     "load",
     "make_env",
+    "play",
+    "plot",
     "rank",
     "record",
     "tune",
@@ -52,6 +55,8 @@ _HOMES = {
     "load": "tfrl.runs.loading",
     "Releases": "tfrl.serving.releases",
     "make_env": "tfrl.envs.making",
+    "play": "tfrl.runs.inline",
+    "plot": "tfrl.runs.inline",
     "record": "tfrl.memory.datasets",
     "tune": "tfrl.runs.tuning.api",
     "warm_start": "tfrl.runs.fine_tuning.api",
