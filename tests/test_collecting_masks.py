@@ -187,7 +187,7 @@ def test_info_keys_need_a_reduction(keys):
     ("fault", "level", "text"), [(None, "ok", "action_masks=true"), ([[1, 0]], "note", "shape")]
 )
 def test_check_tries_the_masks_and_lists_the_numbers_in_info(fault, level, text):
-    found = {one.topic: one for one in examine(functools.partial(counter, "method", fault))}
+    found = {one.topic: one for one in examine(functools.partial(counter, "info", fault))}
     assert found["Action masks"].level == level
     assert text in found["Action masks"].text
     assert "cost, at, parts.speed." in found["Info"].text

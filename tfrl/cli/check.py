@@ -43,6 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     flags = [part for pair in arguments.env_arg for part in ("--env-arg", redact(pair))]
     flags += [part for pair in arguments.env_secret for part in ("--env-secret", pair)]
     flags += [part for text in arguments.wrapper for part in ("--wrapper", redact(text))]
+    flags += ["--set", "action_masks=true"] * is_masked
     print(f"\nReady for: {shlex.join(['tfrl', 'train', env.id, *flags])}")
     return 0
 
