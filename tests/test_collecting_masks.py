@@ -191,3 +191,16 @@ def test_check_tries_the_masks_and_lists_the_numbers_in_info(fault, level, text)
     assert found["Action masks"].level == level
     assert text in found["Action masks"].text
     assert "cost, at, parts.speed." in found["Info"].text
+
+
+def test_a_vector_wrapper_may_answer_for_all_environments():
+    class Masked(gym.vector.VectorWrapper):
+        def action_masks(self):
+            return np.stack([env.unwrapped.mask for env in self.unwrapped.envs])
+
+    def vector(makers, autoreset_mode):
+        return Masked(SyncVectorEnv(makers, autoreset_mode=autoreset_mode))
+
+    with collecting(functools.partial(counter, "method"), (vector, SYNC[2][1])) as collector:
+        seen = collect(collector, 9).observation
+    assert seen["action_mask"].tolist() == list(map(allowed, seen["count"]))

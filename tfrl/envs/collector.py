@@ -138,7 +138,7 @@ class Collector:
             self._start_totals()
 
     def _start_totals(self) -> None:
-        lengths = self.lengths if self._info_keys else ()
+        lengths = self.lengths.tolist() if self._info_keys else ()
         self._totals = [InfoTotals(self._info_keys, missed_steps=n > 0) for n in lengths]
 
     def restart(self) -> None:

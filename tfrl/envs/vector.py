@@ -1,7 +1,6 @@
 """Adapting a Gymnasium VectorEnv to the interface of a group."""
 
-import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,9 +20,9 @@ from tfrl.envs.groups import (
     wrapper_stack,
 )
 from tfrl.envs.layout import ObservationLayout
-from tfrl.envs.mask_reading import MaskReader, mask_method, no_mask
-from tfrl.envs.masks import MASK, MASK_METHOD
+from tfrl.envs.masks import MASK
 from tfrl.envs.spaces import Arrays, is_goal_space, select_rows
+from tfrl.envs.vector_masks import VectorMasks
 from tfrl.envs.watchdog import call_with_watchdog, close_quietly
 from tfrl.errors import TfrlError, mark_as_environment_error
 
@@ -55,11 +54,11 @@ class VectorGroup:
         self._resetting = np.zeros(self.size, bool)
         seeds = list(map(seed, range(self.size))) if self.seeds_each_start else seed(0)
         raw, info = self._call("reset", seed=seeds, **seed.reset_keywords())
-        self._masks: MaskReader | None = None
+        self._masks: VectorMasks | None = None
         observation = observations.batch_without_mask(raw)
         if observations.mask_leaf:
-            self._masks = MaskReader(observations, actions, self.size)
-            observation[MASK] = self._first_masks(range(self.size), raw, self._infos(info))
+            self._masks = VectorMasks(self._env, self.example(), observations, actions)
+            observation[MASK] = self._masks.after_reset(range(self.size), raw, self._infos(info))
         return observation
 
     def _call(self, method: str, *arguments: object, **keywords: object) -> Any:
@@ -90,37 +89,29 @@ class VectorGroup:
         rows = np.flatnonzero(active & ~self._resetting)
         infos = self._infos(info)
         reached = observation = self._observations.batch_without_mask(raw)
-        fresh, fresh_infos, finals = ended, infos, {}  # The rows in which an episode has begun.
+        masks, was_reset, finals = self._masks, self._resetting, dict[int, object]()
+        fresh_infos = infos  # With those of `reset`, in the rows where an episode has begun.
         if self._mode == AutoresetMode.NEXT_STEP:
-            fresh, self._resetting = np.flatnonzero(self._resetting), terminated | truncated
+            self._resetting = terminated | truncated
         elif len(ended) and self._mode == AutoresetMode.SAME_STEP:
-            if not all("final_obs" in infos[row] for row in ended):
-                raise TfrlError(
-                    "A VectorEnv that resets in the same step must give each episode's last "
-                    'observation as info["final_obs"]. Add it, or declare another autoreset_mode.'
-                )
-            finals = {row: infos[row].pop("final_obs") for row in ended.tolist()}
+            finals, infos = _last_steps(ended.tolist(), infos)
             final = self._observations.stack_without_mask(list(finals.values()))
-            reached, fresh_infos = with_rows(observation, ended, final), list(infos)
-            for row in ended:
-                infos[row] = infos[row].get("final_info", infos[row]) or {}
-        if masks := self._masks:
-            ask = self._mask_methods()
-            was_reset = set(fresh.tolist()) if self._mode == AutoresetMode.NEXT_STEP else ()
-            for row in (row for row in range(self.size) if row not in was_reset):
-                ending = bool(terminated[row]), bool(truncated[row])
-                if row in finals:  # The environment's present mask is that of its next episode.
-                    own = {} if infos[row] is fresh_infos[row] else infos[row]
-                    masks.after_step(row, finals[row], own, no_mask, *ending)
-                else:
-                    masks.after_step(row, self._observed(raw, row), infos[row], ask(row), *ending)
-            reached = reached | {MASK: masks.latest.copy()}
+            reached = with_rows(observation, ended, final)
+        if masks:
+            stepped = np.flatnonzero(~was_reset).tolist()
+            # Without a "final_info", an ended row's info has the mask of its next episode.
+            own = [
+                {} if row in finals and x is fresh_infos[row] else x for row, x in enumerate(infos)
+            ]
+            last = masks.after_step(stepped, raw, finals, own, terminated, truncated)
+            reached = reached | {MASK: last}
         if len(ended) and self._mode == AutoresetMode.DISABLED:
             raw, info = self._call("reset", options={"reset_mask": terminated | truncated})
             observation = self._observations.batch_without_mask(raw)
             fresh_infos = self._infos(info) if masks else fresh_infos
         if masks:
-            observation = observation | {MASK: self._first_masks(fresh.tolist(), raw, fresh_infos)}
+            fresh = np.flatnonzero(was_reset) if self._mode == AutoresetMode.NEXT_STEP else ended
+            observation = observation | {MASK: masks.after_reset(fresh.tolist(), raw, fresh_infos)}
         return Outcome(
             rows,
             select_rows(reached, rows),
@@ -130,39 +121,6 @@ class VectorGroup:
             [infos[row] for row in rows],
             observation,
         )
-
-    def _first_masks(self, rows: Iterable[int], raw: object, infos: list[Info]) -> np.ndarray:
-        """Reads the masks of `rows`, which were just reset, and returns those of all rows."""
-        assert self._masks is not None
-        ask = self._mask_methods()
-        for row in rows:
-            self._masks.after_reset(row, self._observed(raw, row), infos[row], ask(row))
-        return self._masks.latest.copy()
-
-    def _observed(self, raw: object, row: int) -> object:
-        """As much of one environment's observation as holds its mask."""
-        if isinstance(raw, list):
-            return raw[row]
-        return {MASK: _row_of(raw.get(MASK), row)} if isinstance(raw, Mapping) else None
-
-    def _mask_methods(self) -> Callable[[int], Callable[[], object]]:
-        """Each row's `action_masks`. A method that answers for all rows is called at most once."""
-        layers, inner = wrapper_stack(self._env), self._env.unwrapped
-        owner = next((layer for layer in layers if hasattr(layer, MASK_METHOD)), None)
-        if owner is None and isinstance(inner, SyncVectorEnv):
-            return lambda row: mask_method(inner.envs[row])
-
-        @functools.cache
-        def of_all() -> object:
-            name, example = f"`{MASK_METHOD}` of the VectorEnv", self.example()
-            if owner is not None:
-                return call_with_watchdog(name, getattr(owner, MASK_METHOD))
-            has_method = example is not None and example.has_wrapper_attr(MASK_METHOD)
-            if has_method and isinstance(inner, AsyncVectorEnv):
-                return list(call_with_watchdog(name, inner.call, MASK_METHOD))
-            return None
-
-        return lambda row: lambda: _row_of(of_all(), row)
 
     def _column(self, name: str, values: object, dtype: type) -> np.ndarray:
         column: np.ndarray = np.array(values, dtype)
@@ -237,15 +195,17 @@ class VectorGroup:
             close_quietly("`close` of the VectorEnv", self._env.close)
 
 
-def _row_of(masks: object, row: int) -> object:
-    """One row of a batch of masks. What is no batch is left for `MaskFormat` to describe."""
-    if isinstance(masks, tuple) and all(getattr(part, "ndim", 0) == 2 for part in masks):
-        return tuple(_row_of(part, row) for part in masks)
-    if isinstance(masks, Mapping):
-        return {key: _row_of(part, row) for key, part in masks.items()}
-    if isinstance(masks, list | tuple | np.ndarray) and getattr(masks, "ndim", 1) > 0:
-        return masks[row] if row < len(masks) else None
-    return masks
+def _last_steps(ended: list[int], infos: list[Info]) -> tuple[dict[int, object], list[Info]]:
+    """After a reset in the same step: each ended row's last observation, and the step's infos."""
+    if not all("final_obs" in infos[row] for row in ended):
+        raise TfrlError(
+            "A VectorEnv that resets in the same step must give each episode's last "
+            'observation as info["final_obs"]. Add it, or declare another autoreset_mode.'
+        )
+    finals, own = {row: infos[row].pop("final_obs") for row in ended}, list(infos)
+    for row in ended:
+        own[row] = infos[row].get("final_info", infos[row]) or {}
+    return finals, own
 
 
 def _info_of(info: Info, row: int, size: int) -> Info:
