@@ -19,6 +19,7 @@ from tfrl import TfrlError, TfrlWarning
 from tfrl.agents import DQN
 from tfrl.cli import main
 from tfrl.envs import stepping
+from tfrl.envs.making import EnvRecipe
 from tfrl.evaluation import intervals
 
 CARTPOLE = ROOT / "savedmodels" / "CartPole-v1"
@@ -240,6 +241,16 @@ def test_the_command_compares_an_export_with_a_function(rules, tmp_path, capsys)
     assert printed["policies"]["my_rules:lean"]["episode_return_low"] < np.mean(expected)
     assert main(command) == 0  # Its own table is replaced.
     assert "2 policies on CartPole-v1, 2 episodes, chosen seeds" in capsys.readouterr().out
+
+
+def test_each_stored_policy_keeps_its_own_wrappers(rules, capsys):
+    limit = {"gymnasium.wrappers.TimeLimit": {"max_episode_steps": 3}}
+    small(EnvRecipe("CartPole-v1", {}, [limit]), DQN).save("short.keras")
+    policies = ["short.keras", str(CARTPOLE), "my_rules:lean"]
+    assert main(["evaluate", *policies, "--episodes=1", "--json"]) == 0
+    out, notes = capsys.readouterr()
+    assert [one["episode_length"] for one in json.loads(out)["policies"].values()] == [3, 500, 3]
+    assert "plays with its own wrappers" in notes
 
 
 def test_json_has_no_infinity(rules, capsys):
