@@ -34,10 +34,6 @@ class _Agent(Protocol):
         """The environments, and the probability of a random action."""
 
 
-class _Validation(Protocol):
-    def run_episodes(self, policy: Acts) -> tuple[dict[int, Episode], bool]: ...
-
-
 @overload
 def evaluate(
     policy: PolicyLike,
@@ -150,14 +146,6 @@ def compare(
     return Comparison({name: results[name] for name in policies})
 
 
-def compare_in_validation(policies: Mapping[str, Acts], validation: _Validation) -> Comparison:
-    """For callbacks: on the validation episodes of the present `fit`."""
-    return Comparison(
-        (name, _evaluation(name, *validation.run_episodes(policy), {}))
-        for name, policy in policies.items()
-    )
-
-
 def _scoring(
     policy: PolicyLike, env: EnvLike, scenario: Scenario
 ) -> tuple[contextlib.AbstractContextManager[EnvGroup], float]:
@@ -225,7 +213,7 @@ def _evaluation(
     played: Mapping[int, Episode],
     has_success: bool,
     info_keys: InfoKeys,
-    seed_of: Callable[[int], int] | None = None,
+    seed_of: Callable[[int], int] | None,
 ) -> Evaluation:
     rows: list[Row] = [
         {

@@ -66,12 +66,6 @@ class Validation:
             self._record(scores, len(played))
         return scores | {"episodes": len(played)}
 
-    def run_episodes(self, policy: Acts) -> tuple[dict[int, Episode], bool]:
-        """The validation episodes by number, and whether they report success."""
-        with self._envs.held() as envs:
-            played, has_success = self._run(policy, VALIDATION_ENVS)
-            return evaluation.numbered(played, envs.size), has_success
-
     def _run(
         self, policy: Acts | None, stream: int, share: tuple[int, int] | None = None
     ) -> tuple[list[Episode], bool]:
