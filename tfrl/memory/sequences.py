@@ -20,7 +20,7 @@ class SequenceReplay(Replay):
     there is no earlier step, the earliest is repeated, and starts from its stored state each time.
     """
 
-    stateful = ("_latest",)
+    stateful: tuple[str, ...] = ("_latest",)
 
     def _set_up(self, action_size: int) -> dict[str, np.dtype]:
         self._latest: dict[int, tuple[int, bool]] = {}  # A row, and whether its episode goes on.

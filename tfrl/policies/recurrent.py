@@ -47,8 +47,9 @@ class Memory(keras.layers.Layer):
         def as_sequences(rows: tf.Tensor) -> tf.Tensor:
             return tf.reshape(rows, [*restarts.shape, rows.shape[1]])
 
-        given = self._project(features, stored[PREVIOUS_ACTION]), stored
-        after = self.cell.unroll(*tf.nest.map_structure(as_sequences, given), restarts, burn_in)
+        projected = as_sequences(self._project(features, stored[PREVIOUS_ACTION]))
+        stored = {name: as_sequences(x) for name, x in stored.items()}
+        after = self.cell.unroll(projected, stored, restarts, burn_in)
         return {name: tf.reshape(x, [-1, x.shape[2]]) for name, x in after.items()}
 
     def _project(self, features: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
