@@ -60,6 +60,7 @@ nav:
       - Fine-tuning: fine-tuning.md
       - Tracking: tracking.md
       - Algorithms: algorithms.md
+      - Memory, masks and privileged critics: partial-information.md
       - Hindsight replay: hindsight.md
       - Images and Atari: images.md
       - Demonstrations: demonstrations.md
