@@ -11,16 +11,19 @@ import http.server
 import json
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import threading
 import time
+import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
 
 import grpc
 import numpy as np
+import pytest
 import tensorflow as tf
 from google.protobuf import json_format, text_format
 from tensorflow.core.protobuf import config_pb2
@@ -41,6 +44,10 @@ HTTP_STATUS = {
     Code.DEADLINE_EXCEEDED: 504,
 }
 LARGEST_BATCH = 1000  # With --enable_batching.
+NEEDS_SERVER = pytest.mark.skipif(
+    not shutil.which("tensorflow_model_server"), reason="tensorflow_model_server is not on PATH"
+)
+KINDS = ["double", pytest.param("real", marks=NEEDS_SERVER)]
 
 
 class RefusedError(Exception):
@@ -54,6 +61,17 @@ class Server:
         if protocol == "grpc":
             return f"grpc://{HOST}:{self.grpc_port}/{model}"
         return f"http://{HOST}:{self.rest_port}/v1/models/{model}"
+
+
+def post(server, model, request):
+    """The status and the answer, for a caller without tfrl."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    url = server.address("rest", model) + ":predict"
+    try:
+        with opener.open(url, json.dumps(request).encode()) as response:
+            return response.status, json.load(response)
+    except urllib.error.HTTPError as error:
+        return error.status, json.load(error)
 
 
 def model_config(name, folder):

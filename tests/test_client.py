@@ -7,7 +7,6 @@ import json
 import shutil
 import socket
 import time
-import urllib.error
 import urllib.request
 
 import numpy as np
@@ -15,7 +14,7 @@ import pytest
 import tensorflow as tf
 from gymnasium import spaces
 from helpers import python
-from model_server import Code, Double, Real, RefusedError, RestHandler
+from model_server import KINDS, Code, Double, Real, RefusedError, RestHandler, post
 from probes import ROOT, UNIT, Aim, image
 
 import tfrl
@@ -26,10 +25,6 @@ from tfrl.export.saved_policy import SavedPolicy
 from tfrl.serving import rest
 from tfrl.serving.model_config import write_config
 
-NEEDS_SERVER = pytest.mark.skipif(
-    not shutil.which("tensorflow_model_server"), reason="tensorflow_model_server is not on PATH"
-)
-KINDS = ["double", pytest.param("real", marks=NEEDS_SERVER)]
 PUSH = ROOT / "savedmodels" / "FetchPush-v4"
 OBSERVATIONS = spaces.Dict(camera=image(5, 6, 3), mode=spaces.Discrete(3), pose=UNIT)
 ACTIONS = spaces.Dict(arm=Aim.action_space, gear=spaces.Discrete(3, start=-1))
@@ -116,17 +111,6 @@ def test_fetch_push_scores_the_same_as_locally(server, capsys):
         scores.append(json.loads(capsys.readouterr().out))
     assert scores[0] == scores[1] == scores[2]
     assert scores[0]["success_rate"] >= 0.8
-
-
-def post(server, model, request):
-    """The status and the answer, for a caller without tfrl."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    url = server.address("rest", model) + ":predict"
-    try:
-        with opener.open(url, json.dumps(request).encode()) as response:
-            return response.status, json.load(response)
-    except urllib.error.HTTPError as error:
-        return error.status, json.load(error)
 
 
 ROW = {"camera": np.zeros((5, 6, 3), int).tolist(), "mode": 0, "pose": [0.5], "state_option": -1}
