@@ -31,6 +31,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 from tensorflow_serving.config import model_server_config_pb2
 
 from tfrl.export.paths import glob_safe_link
+from tfrl.serving.export import export_saved_model
 from tfrl.serving.launch import IMAGE, commands
 
 HOST = "127.0.0.1"
@@ -61,6 +62,11 @@ class Server:
         if protocol == "grpc":
             return f"grpc://{HOST}:{self.grpc_port}/{model}"
         return f"http://{HOST}:{self.rest_port}/v1/models/{model}"
+
+
+def export(agent, path):
+    """`agent.export`, without its check in another process, which takes seconds."""
+    export_saved_model(agent.policy, path, agent.export_metadata(), check=False)
 
 
 def post(server, model, request):

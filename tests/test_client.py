@@ -14,7 +14,7 @@ import pytest
 import tensorflow as tf
 from gymnasium import spaces
 from helpers import python
-from model_server import KINDS, Code, Double, Real, RefusedError, RestHandler, post
+from model_server import KINDS, Code, Double, Real, RefusedError, RestHandler, export, post
 from probes import ROOT, UNIT, Aim, image
 
 import tfrl
@@ -41,7 +41,7 @@ def models(tmp_path_factory):
     }
     agents["options"].publish(root / "options")
     for name in ("aim/1", "aim/2"):
-        agents[name].export(root / name)
+        export(agents[name], root / name)
     for name in ("labelled", "plain"):
         shutil.copytree(root / "aim", root / name)
     for name in ("aim", "labelled"):
@@ -49,7 +49,7 @@ def models(tmp_path_factory):
     config = root / "labelled" / "models.config"
     label = 'version_labels { key: "stable" value: 1 } model_platform'
     config.write_text(config.read_text().replace("model_platform", label))
-    agents["wide"].export(root / "wide" / "1")
+    export(agents["wide"], root / "wide" / "1")
     other = tf.Module()
     other.call = tf.function(lambda x: x + 1, input_signature=[tf.TensorSpec([None])])
     tf.saved_model.save(other, root / "other" / "1")
@@ -225,9 +225,9 @@ def test_behind_a_gateway_that_only_predicts_the_reply_itself_is_checked(
 @pytest.fixture(scope="module")
 def others(tmp_path_factory):
     root = tmp_path_factory.mktemp("others")
-    DDPG(UNIT, spaces.Box(2, 5, (1,)), hidden_units=(4,)).export(root / "bounds" / "1")
-    DDPG(UNIT, spaces.Box(-0.5, 0.5, (1,)), hidden_units=(4,)).export(root / "narrow" / "1")
-    DDPG(UNIT, spaces.Box(-1, 1, (1,), int), hidden_units=(4,)).export(root / "choice" / "1")
+    export(DDPG(UNIT, spaces.Box(2, 5, (1,)), hidden_units=(4,)), root / "bounds" / "1")
+    export(DDPG(UNIT, spaces.Box(-0.5, 0.5, (1,)), hidden_units=(4,)), root / "narrow" / "1")
+    export(DDPG(UNIT, spaces.Box(-1, 1, (1,), int), hidden_units=(4,)), root / "choice" / "1")
     return {path.name: path for path in root.iterdir()}
 
 

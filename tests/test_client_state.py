@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from gymnasium import spaces
-from model_server import KINDS, Double, Real, post
+from model_server import KINDS, Double, Real, export, post
 from partial_tasks import Everything
 from probes import UNIT
 
@@ -32,7 +32,7 @@ def agents():
 def exports(agents, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports") / "m"
     for number, agent in agents.items():
-        agent.export(folder / str(number))
+        export(agent, folder / str(number))
     write_config(folder)
     return folder
 
@@ -166,13 +166,13 @@ def test_another_privileged_key_changes_nothing_for_callers(exports):
 
 def test_act_takes_a_mask_and_notices_a_version_without_one(protocol, tmp_path):
     both = UNIT, spaces.Discrete(3)
-    DQN(*both, hidden_units=(4,), action_masks=True).export(tmp_path / "1")
+    export(DQN(*both, hidden_units=(4,), action_masks=True), tmp_path / "1")
     with (
         contextlib.closing(Double({"m": tmp_path})) as server,
         Client(server.address(protocol, "m")) as client,
     ):
         assert [client.act([0.3], action_mask=mask) for mask in np.eye(3, dtype=bool)] == [0, 1, 2]
         # Over REST, the server would ignore a mask that the model does not take.
-        DQN(*both, hidden_units=(4,)).export(tmp_path / "2")
+        export(DQN(*both, hidden_units=(4,)), tmp_path / "2")
         with pytest.raises(tfrl.ServingError, match="other spaces or inputs"):
             client.act([0.3], action_mask=[0, 0, 1])

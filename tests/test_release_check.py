@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import fit, small
+from model_server import export
 from probes import UNIT, Aim
 
 from tfrl import Releases, TfrlError, TfrlWarning
@@ -44,7 +45,7 @@ def leaning(bias, agent=None):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     path = tmp_path_factory.mktemp("served") / "1"
-    leaning(0.1).export(path)
+    export(leaning(0.1), path)
     return path
 
 
@@ -111,7 +112,7 @@ def test_the_served_versions_environment_is_used_but_imports_nothing(folder, tmp
 
 def test_a_version_that_another_publisher_adds_meanwhile_is_compared_too(folder, monkeypatch):
     def verify(*_):
-        leaning(0.5).export(folder / "2")
+        export(leaning(0.5), folder / "2")
 
     monkeypatch.setattr(publish, "verify", verify)
     with pytest.raises(TfrlError, match=r"clearly worse than .*2,"):
@@ -134,17 +135,17 @@ def test_the_command_line(folder, tmp_path, capsys):
         agent.provenance.env = EnvRecipe("Lottery-v0")
         agent.save(tmp_path / f"{name}.keras")
 
-    def export(name, *flags):
+    def run(name, *flags):
         status = main(["export", str(tmp_path / f"{name}.keras"), "--to", str(folder), *flags])
         return status, "".join(capsys.readouterr())
 
-    status, text = export("worse", "--episodes", "7")
+    status, text = run("worse", "--episodes", "7")
     assert (status, "same 7 episodes" in text, "--force" in text) == (2, True, True)
-    status, text = export("better", "--env", "Nowhere-v0")
+    status, text = run("better", "--env", "Nowhere-v0")
     assert (status, "could not be compared" in text) == (2, True)
-    status, text = export("better")
+    status, text = run("better")
     assert (status, "higher in 50" in text, "docker compose" in text) == (0, True, True)
-    assert export("worse", "--env-arg", "luck=1")[0] == 0
-    assert export("better")[0] == 0
-    assert export("worse", "--force")[0] == 0
+    assert run("worse", "--env-arg", "luck=1")[0] == 0
+    assert run("better")[0] == 0
+    assert run("worse", "--force")[0] == 0
     assert Releases(folder).versions == [1, 2, 3, 4, 5]

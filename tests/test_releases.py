@@ -15,7 +15,7 @@ from gymnasium import spaces
 from helpers import python
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from model_server import Double, RefusedError
+from model_server import Double, RefusedError, export
 from probes import ROOT, UNIT
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
@@ -37,8 +37,8 @@ def agents():
 def exports(agents, tmp_path_factory):
     root = tmp_path_factory.mktemp("exports")
     for number, agent in agents.items():
-        agent.export(root / "m" / str(number))
-    DDPG(UNIT, spaces.Box(2, 5, (1,)), hidden_units=(4,)).export(root / "wide")
+        export(agent, root / "m" / str(number))
+    export(DDPG(UNIT, spaces.Box(2, 5, (1,)), hidden_units=(4,)), root / "wide")
     model_config.write_config(root / "m")
     return root
 
