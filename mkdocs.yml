@@ -69,6 +69,7 @@ nav:
       - Checkpoints and resuming: resuming.md
       - Distributed training: distributed.md
       - Serving: serving.md
+      - ONNX and LiteRT: deploying.md
       - Troubleshooting: questions.md
       - Porting: porting.md
       - Writing an agent: new-agent.md

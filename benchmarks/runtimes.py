@@ -1,7 +1,7 @@
 """The shipped policies in ONNX Runtime and LiteRT, beside their SavedModels.
 
     python benchmarks/runtimes.py actions [POLICY ...]
-    python benchmarks/runtimes.py latency [POLICY]
+    python benchmarks/runtimes.py latency [POLICY] [--cpu-time]
 
 `actions` plays the same episodes with all three, and compares their actions on every observation
 that the SavedModel met. `latency` times batch 1, each runtime in a process of its own, in turns
@@ -54,7 +54,9 @@ def play(policy, env, episodes):
 def compare_actions(names, folder):
     from tfrl.export.readers import open_file
 
-    print("| Policy | Episodes | Score | In ONNX Runtime | In LiteRT | Error, ONNX | Error, LiteRT |")
+    print(
+        "| Policy | Episodes | Score | In ONNX Runtime | In LiteRT | Error, ONNX | Error, LiteRT |"
+    )
     print("|---" * 7 + "|")
     worst = 0.0
     for name in names or sorted(path.name for path in SHIPPED.iterdir() if path.is_dir()):
@@ -138,21 +140,21 @@ def through_tfrl(path, inputs):
     return lambda: policy.act(observation)
 
 
-def serve(start, source, inputs, pipe):
+def serve(start, source, inputs, clock, pipe):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     call = start(source, inputs)
     while pipe.recv():
         times = []
         for _ in range(CALLS):
-            started = time.perf_counter()
+            started = clock()
             call()
-            times.append(time.perf_counter() - started)
+            times.append(clock() - started)
         pipe.send(times)
     # `ru_maxrss` would include the parent's memory from before the `exec`.
     pipe.send(int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024)
 
 
-def compare_latency(names, folder):
+def compare_latency(names, folder, clock):
     (name,) = names or ["FetchPush-v4"]
     onnx, litert = map(str, converted(name, folder))
     from tfrl.export.saved_policy import SavedGraph, SavedPolicy
@@ -175,7 +177,7 @@ def compare_latency(names, folder):
     context, pipes, times = multiprocessing.get_context("spawn"), {}, {row: [] for row in rows}
     for row, arguments in rows.items():
         pipes[row], theirs = context.Pipe()
-        context.Process(target=serve, args=(*arguments, inputs, theirs), daemon=True).start()
+        context.Process(target=serve, args=(*arguments, inputs, clock, theirs), daemon=True).start()
         theirs.close()
     for _ in range(1 + ROUNDS):
         for row, pipe in pipes.items():
@@ -189,14 +191,16 @@ def compare_latency(names, folder):
         share = median / 1e6 / np.median(times["SavedModel", call][CALLS:])
         figures = f"{median:,.0f} µs | {share:.2f} | {tail:,.0f} µs | {pipe.recv() / 1e6:.0f} MB"
         print(f"| {call} | {runtime} | {figures} |")
-    return 0
 
 
 if __name__ == "__main__":
-    commands = {"actions": compare_actions, "latency": compare_latency}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=commands)
+    parser.add_argument("command", choices=("actions", "latency"))
     parser.add_argument("policies", nargs="*", metavar="POLICY", help="a name in savedmodels/")
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is not idle")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(commands[arguments.command](arguments.policies, Path(scratch)))
+        if arguments.command == "actions":
+            sys.exit(compare_actions(arguments.policies, Path(scratch)))
+        clock = time.process_time if arguments.cpu_time else time.perf_counter
+        compare_latency(arguments.policies, Path(scratch), clock)

@@ -118,8 +118,9 @@ class Graph:
 
 class PolicyGraph(Graph):
     def __init__(self, policy: Policy) -> None:
-        is_recurrent = getattr(policy, "is_recurrent", False)
-        super().__init__(policy.observations, policy.actions, policy.initial_state, is_recurrent)
+        super().__init__(
+            policy.observations, policy.actions, policy.initial_state, policy.is_recurrent
+        )
         self._policy = policy
 
     def __call__(self, inputs: Tensors, seed: tf.Tensor | None = None) -> Tensors:

@@ -30,6 +30,7 @@ def guarded(outputs: Tensors, inputs: Tensors, graph: Graph, *, check_shapes: bo
     """`outputs`, in a graph that fails if an input does not fit, in a runtime without assertions.
 
     Each output is gathered from a list of one, at an index that bad input puts out of range.
+    `check_shapes` is for a runtime that does not hold inputs to their declared shapes.
     """
     conditions = [tf.reduce_all(is_valid) for is_valid, _ in _discrete_conditions(inputs, graph)]
     floats = [
@@ -39,7 +40,7 @@ def guarded(outputs: Tensors, inputs: Tensors, graph: Graph, *, check_shapes: bo
     ]
     if floats:  # Each operation costs a microsecond, and one sum shows any NaN or infinity.
         conditions.append(tf.abs(tf.reduce_sum(tf.concat(floats, 1))) < np.inf)
-    if check_shapes:
+    if check_shapes or 1 < len(inputs) != len(floats):  # Joining the floats compares their rows.
         shapes = tf.concat([tf.shape(x) for x in inputs.values()], 0)
         sizes = np.array([-1 if n is None else n for x in graph.specs.values() for n in x.shape])
         expected = tf.where(sizes < 0, shapes[0], sizes.astype(np.int32))

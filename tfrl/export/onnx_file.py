@@ -14,6 +14,7 @@ from tfrl.export.formats import METADATA_KEY, onnx_outputs
 from tfrl.ops.internals import ConcreteFunction
 
 OPSET = 17
+_END = 2**31 - 1  # How tf2onnx writes the end of an axis of unknown length.
 
 
 def _one(graph: Graph, node: Node) -> str:
@@ -60,8 +61,25 @@ def serialize(function: ConcreteFunction, metadata: str) -> bytes:
             raise NotImplementedError(f"{node.op_type}\n{node.name}")
     for end in (*model.graph.input, *model.graph.output):
         end.type.tensor_type.shape.dim[0].dim_param = "batch"
+    _drop_whole_slices(model)
     known = json.loads(metadata)
     known["outputs"] = {names[key]: form for key, form in known["outputs"].items()}
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(known)})
     serialized: bytes = model.SerializeToString()
     return serialized
+
+
+def _drop_whole_slices(model: onnx.ModelProto) -> None:
+    """`x[:, :n]` of n columns is a copy, and for a small policy a twentieth of the time."""
+    constants = {x.name: onnx.numpy_helper.to_array(x) for x in model.graph.initializer}
+    values = onnx.shape_inference.infer_shapes(model).graph.value_info
+    shapes = {x.name: [n.dim_value or _END for n in x.type.tensor_type.shape.dim] for x in values}
+    for node in model.graph.node:
+        if node.op_type != "Slice" or len(node.input) != 4:  # A fifth input has steps.
+            continue
+        shape, bounds = shapes.get(node.input[0]), [constants.get(x) for x in node.input[1:]]
+        match bounds:
+            case [np.ndarray() as starts, np.ndarray() as ends, np.ndarray() as axes] if shape:
+                if not starts.any() and (ends >= np.take(shape, axes)).all():
+                    node.op_type = "Identity"  # The runtime removes it.
+                    del node.input[1:]

@@ -15,6 +15,9 @@ from tfrl.export.formats import (
     require_packages,
 )
 
+# Fields of LiteRT's schema, as offsets into their tables' vtables.
+_MODEL_BUFFERS, _MODEL_METADATA, _METADATA_NAME, _METADATA_BUFFER, _BUFFER_DATA = 12, 16, 4, 6, 4
+
 
 class FilePolicy(ExportedPolicy):
     """Subclasses pass the metadata that they find in the file, if any."""
@@ -56,19 +59,36 @@ class OnnxPolicy(FilePolicy):
 
 class LiteRtPolicy(FilePolicy):
     def __init__(self, source: str, model: bytes) -> None:
-        from ai_edge_litert import interpreter, schema_py_generated
+        from ai_edge_litert import interpreter
 
         runtime = interpreter.Interpreter(model_content=model, num_threads=1)  # Verifies the file.
-        root = schema_py_generated.Model.GetRootAs(model)
-        entries = map(root.Metadata, range(root.MetadataLength()))
-        ours = (entry.Buffer() for entry in entries if entry.Name() == METADATA_KEY.encode())
-        super().__init__(source, next((bytes(root.Buffers(i).DataAsNumpy()) for i in ours), None))
+        super().__init__(source, _litert_metadata(model))
         self._runner, self._lock = runtime.get_signature_runner(DEFAULT), threading.Lock()
 
     def _call(self, signature: str, inputs: Arrays, outputs: list[str]) -> Arrays:
         with self._lock:  # An interpreter has one set of buffers.
             results: Arrays = self._runner(**inputs)
         return results
+
+
+def _litert_metadata(model: bytes) -> bytes | None:
+    """Read by hand, as compiling LiteRT's generated schema takes more memory than the runtime."""
+    from flatbuffers import number_types, table
+
+    def tables(parent: table.Table, slot: int) -> list[table.Table]:
+        field = parent.Offset(slot)
+        places = (parent.Vector(field) + 4 * i for i in range(field and parent.VectorLen(field)))
+        return [table.Table(model, parent.Indirect(place)) for place in places]
+
+    def data(parent: table.Table, slot: int) -> bytes | None:
+        return bytes(parent.String(parent.Pos + field)) if (field := parent.Offset(slot)) else None
+
+    root = table.Table(model, int.from_bytes(model[:4], "little"))
+    for entry in tables(root, _MODEL_METADATA):
+        if data(entry, _METADATA_NAME) == METADATA_KEY.encode():
+            index = entry.GetSlot(_METADATA_BUFFER, 0, number_types.Uint32Flags)
+            return data(tables(root, _MODEL_BUFFERS)[index], _BUFFER_DATA)
+    return None
 
 
 READERS: dict[FileFormat, type[OnnxPolicy | LiteRtPolicy]] = {
