@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from benchmarks.learning import untuned
+from benchmarks.learning import partial, untuned
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,10 +101,31 @@ _WITHOUT = {
 }
 _MINOR = [_WITHOUT[name] for name in ("held actions", "action penalty", "clipped targets")]
 
+
+def _with_and_without(task: str, agent: str, steps: int, variant: str) -> list[Row]:
+    env = f"{partial.__name__}:Partial/{task}"
+    setting = {"gru": "recurrent=gru", "masks": "action_masks=true"}[variant]
+    return [Row(env, agent, steps, variant=variant, flags=_set(setting)), Row(env, agent, steps)]
+
+
+_NOISY = f"{partial.__name__}:Partial/NoisyPendulum"
+
 SUITES = {
     "untuned": [
         Row(f"{untuned.__name__}:Untuned/{name}", task.agent, task.steps, scored_on=task.episodes)
         for name, task in untuned.TASKS.items()
+    ],
+    "partial": [
+        *_with_and_without("CartPoleNoVelocity-v1", "ppo", 150_000, "gru"),
+        *_with_and_without("CartPoleNoVelocity-v1", "dqn", 150_000, "gru"),
+        *_with_and_without("PendulumNoVelocity-v1", "sac", 40_000, "gru"),
+        *_with_and_without("PendulumNoVelocity-v1", "ppo", 300_000, "gru"),
+        *_with_and_without("RepeatPreviousEasy-v0", "ppo", 500_000, "gru"),
+        *_with_and_without("RepeatPreviousEasy-v0", "dqn", 500_000, "gru"),
+        *_with_and_without("Taxi-v4", "ppo", 500_000, "masks"),
+        *_with_and_without("Taxi-v4", "dqn", 100_000, "masks"),
+        Row(f"{_NOISY}-v0", "sac", 40_000, variant="privileged", flags=_set("critic_only=[truth]")),
+        Row(f"{_NOISY}Sensors-v0", "sac", 40_000),
     ],
     "robots": [
         Row("FetchReach-v4", "ddpg", 10_000, is_timed=True),

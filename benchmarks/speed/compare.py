@@ -19,7 +19,7 @@ from typing import Any
 
 from benchmarks import pages
 from benchmarks.machine import processor
-from benchmarks.speed.workloads import WORKLOADS
+from benchmarks.speed.workloads import RECURRENT, WORKLOADS
 
 PEERS = {"stable_baselines3": ("1", "2"), "sbx": ("1", "2", "2-sync")}  # With their threads.
 
@@ -62,7 +62,9 @@ def measure(name: str, peers_python: Path, turns: int, seconds: float) -> list[p
         runners = {
             ("tfrl", ""): Runner([sys.executable, "-m", "benchmarks.speed.with_tfrl", name], stack)
         }
-        for library, settings in PEERS.items():
+        for library, settings in (
+            {"sb3_contrib": ("1", "2")} if name in RECURRENT else PEERS
+        ).items():
             for threads in settings:
                 command = [peers_python, "-m", "benchmarks.speed.with_peer", name, library, threads]
                 runners[library, threads] = Runner(command, stack)
@@ -79,8 +81,9 @@ def measure(name: str, peers_python: Path, turns: int, seconds: float) -> list[p
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    names = [*WORKLOADS, *RECURRENT]
     parser.add_argument("peers_python", type=Path)
-    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2.0, help="the least that a turn lasts")
     parser.add_argument("--results", type=Path, default=pages.RESULTS)

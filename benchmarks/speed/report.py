@@ -7,8 +7,7 @@ import statistics
 from pathlib import Path
 
 from benchmarks import pages
-from benchmarks.speed.compare import PEERS
-from benchmarks.speed.workloads import WORKLOADS
+from benchmarks.speed.workloads import RECURRENT, WORKLOADS
 
 _COSTS = {"startup_seconds": ".0f", "compile_seconds": ".0f", "peak_gb": ".2f", "private_gb": ".2f"}
 
@@ -29,7 +28,7 @@ def best_of_each(records: list[pages.Record]) -> list[pages.Record]:
     """tfrl, then each peer with its fastest setting."""
     return [
         max((one for one in records if one["library"] == library), key=_median_speed)
-        for library in ("tfrl", *PEERS)
+        for library in dict.fromkeys(one["library"] for one in records)
     ]
 
 
@@ -58,7 +57,13 @@ def blocks() -> dict[Path, dict[str, str]]:
         updates = [record for record in products if record["workload"] == name]
         size = f"{float(updates[0]['megaflops']):,g}"
         limits.append([work.title, size, *map(_share_of_limit, updates)])
+    recurrent = []
+    for name, work in RECURRENT.items():
+        own = [record for record in timings if record["workload"] == name]
+        cells = [_spread(_speeds(record), ",.0f") for record in best_of_each(own)]
+        recurrent.append([work.title, *cells, _spread(ratios(own), ".1f")])
     tables = {
+        "recurrent": (["Steps per second", "tfrl", "sb3-contrib", "Ratio"], recurrent),
         "speeds": (["Steps per second", "tfrl", "Stable-Baselines3", "SBX", "Ratio"], speeds),
         "costs": (
             ["tfrl / SB3 / SBX", "Start-up, s", "Compiling, s", "Peak GB", "Private GB"],

@@ -1,6 +1,7 @@
 """Trains with a peer under the stopwatch: with_peer.py WORKLOAD LIBRARY THREADS.
 
-Stable-Baselines3 and SBX share an interface. This runs in their environment, which has no tfrl.
+Stable-Baselines3, sb3-contrib and SBX share an interface. This runs in their environment, which
+has no tfrl.
 """
 
 import importlib
@@ -8,7 +9,7 @@ import os
 import sys
 from typing import Any
 
-from benchmarks.speed.workloads import BUFFER, WORKLOADS, Stopwatch, Workload
+from benchmarks.speed.workloads import BUFFER, RECURRENT, WORKLOADS, Stopwatch, Workload
 
 
 def set_threads(library: str, threads: str) -> None:
@@ -57,6 +58,10 @@ def make_model(work: Workload, library: str) -> Any:
         agent, network["n_critics"] = "TD3", 1
         settings |= {"policy_delay": 1, "target_noise_clip": 0.0}
     policy = "MultiInput" if work.hindsight else "Cnn" if work.has_images else "Mlp"
+    if work.lstm_units:
+        agent, policy = "RecurrentPPO", "MlpLstm"
+        network |= {"lstm_hidden_size": work.lstm_units}
+        network |= {"shared_lstm": True, "enable_critic_lstm": False}
     envs = make_vec_env(lambda: make_env(work), work.envs, seed=0)
     return getattr(peer, agent)(f"{policy}Policy", envs, device="cpu", **settings)
 
@@ -65,7 +70,7 @@ def main(name: str, library: str, threads: str) -> None:
     set_threads(library, threads)
     from stable_baselines3.common.callbacks import BaseCallback
 
-    work = WORKLOADS[name]
+    work = (WORKLOADS | RECURRENT)[name]
     model = make_model(work, library)
     per_count = work.collect // work.batch if work.agent == "ppo" else 1  # PPO counts its passes.
     watch = Stopwatch(work, lambda: model._n_updates * per_count)

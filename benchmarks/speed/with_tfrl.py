@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 import tfrl
-from benchmarks.speed.workloads import BUFFER, WORKLOADS, Stopwatch, Workload
+from benchmarks.speed.workloads import BUFFER, RECURRENT, WORKLOADS, Stopwatch, Workload
 
 
 def make_agent(work: Workload, **more: Any) -> Any:
@@ -28,13 +28,16 @@ def make_agent(work: Workload, **more: Any) -> Any:
         settings |= {"double": False, "dueling": False, "epsilon": 0.05, "target_period": 2500}
     elif work.agent != "ppo":
         settings |= {"normalization": None}
+    if work.lstm_units:
+        settings |= {"recurrent": "lstm", "recurrent_units": work.lstm_units}
+        settings |= {"sequence_length": work.collect // work.envs}
     if work.hindsight:
         settings |= {"hindsight": "future", "policy_delay": 1}
     return getattr(tfrl.agents, work.agent.upper()).for_env(work.env, seed=0, **settings | more)
 
 
 def main(name: str) -> None:
-    work = WORKLOADS[name]
+    work = (WORKLOADS | RECURRENT)[name]
     agent = make_agent(work)
     import keras  # Only now, so that TensorFlow is loaded as tfrl loads it.
 

@@ -20,6 +20,7 @@ class Workload:
     updates: int  # Updates after each round.
     envs: int = 1
     hindsight: bool = False
+    lstm_units: int = 0  # One LSTM serves actor and critic. Gradients span each rollout.
 
     @property
     def epochs(self) -> int:
@@ -49,6 +50,12 @@ WORKLOADS = {
     "ppo-cartpole": Workload("PPO, CartPole", "ppo", "CartPole-v1", SMALL, 256, 1024, 16, 8),
     "dqn-cartpole": Workload("DQN, CartPole", "dqn", "CartPole-v1", SMALL, 32, 4, 1),
     "dqn-pong": Workload("DQN, Pong", "dqn", "ALE/Pong-v5", (512,), 32, 4, 1),
+}
+# Only sb3-contrib has a peer for it. The sizes are the RL Zoo's for CartPole without velocities.
+RECURRENT = {
+    "ppo-lstm": Workload(
+        "PPO with an LSTM", "ppo", "CartPole-v1", (64,), 256, 256, 20, 8, False, 64
+    )
 }
 _SETTLING_ROUNDS = 3
 
