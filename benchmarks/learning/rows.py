@@ -102,12 +102,17 @@ _WITHOUT = {
 _MINOR = [_WITHOUT[name] for name in ("held actions", "action penalty", "clipped targets")]
 
 
-def _with_and_without(task: str, agent: str, steps: int, variant: str) -> list[Row]:
+def _with_and_without(task: str, agent: str, steps: int, variant: str, *both: str) -> list[Row]:
+    """Both rows get the settings `both`."""
     env = f"{partial.__name__}:Partial/{task}"
-    setting = {"gru": "recurrent=gru", "masks": "action_masks=true"}[variant]
-    return [Row(env, agent, steps, variant=variant, flags=_set(setting)), Row(env, agent, steps)]
+    own = {"gru": "recurrent=gru", "masks": "action_masks=true"}[variant]
+    return [
+        Row(env, agent, steps, variant=variant, flags=_set(own, *both)),
+        Row(env, agent, steps, flags=_set(*both)),
+    ]
 
 
+_TAXI = ("validation_episodes=100",)
 _NOISY = f"{partial.__name__}:Partial/NoisyPendulum"
 
 SUITES = {
@@ -116,14 +121,14 @@ SUITES = {
         for name, task in untuned.TASKS.items()
     ],
     "partial": [
-        *_with_and_without("CartPoleNoVelocity-v1", "ppo", 150_000, "gru"),
-        *_with_and_without("CartPoleNoVelocity-v1", "dqn", 150_000, "gru"),
-        *_with_and_without("PendulumNoVelocity-v1", "sac", 40_000, "gru"),
+        *_with_and_without("CartPoleNoVelocity-v1", "ppo", 60_000, "gru"),
+        *_with_and_without("CartPoleNoVelocity-v1", "dqn", 100_000, "gru"),
+        *_with_and_without("PendulumNoVelocity-v1", "sac", 20_000, "gru", "steps_per_epoch=2500"),
         *_with_and_without("PendulumNoVelocity-v1", "ppo", 300_000, "gru"),
-        *_with_and_without("RepeatPreviousEasy-v0", "ppo", 500_000, "gru"),
+        *_with_and_without("RepeatPreviousEasy-v0", "ppo", 150_000, "gru"),
         *_with_and_without("RepeatPreviousEasy-v0", "dqn", 500_000, "gru"),
         *_with_and_without("Taxi-v4", "ppo", 500_000, "masks"),
-        *_with_and_without("Taxi-v4", "dqn", 100_000, "masks"),
+        *_with_and_without("Taxi-v4", "dqn", 70_000, "masks", *_TAXI, "steps_per_epoch=2500"),
         Row(f"{_NOISY}-v0", "sac", 40_000, variant="privileged", flags=_set("critic_only=[truth]")),
         Row(f"{_NOISY}Sensors-v0", "sac", 40_000),
     ],
