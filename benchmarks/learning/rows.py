@@ -112,6 +112,11 @@ def _with_and_without(task: str, agent: str, steps: int, variant: str, *both: st
     ]
 
 
+_PENDULUM_PPO = (
+    *("gamma=0.95", "gae_lambda=0.9", "collect_steps=2048", "batch_size=256"),
+    "learning_rate={start: 2e-3, end: 5e-5, steps: 200000}",
+)
+_REPEAT_DQN = ("gamma=0.9", "updates_per_step=0.0625")
 _TAXI = ("validation_episodes=100",)
 _NOISY = f"{partial.__name__}:Partial/NoisyPendulum"
 
@@ -124,13 +129,13 @@ SUITES = {
         *_with_and_without("CartPoleNoVelocity-v1", "ppo", 60_000, "gru"),
         *_with_and_without("CartPoleNoVelocity-v1", "dqn", 100_000, "gru"),
         *_with_and_without("PendulumNoVelocity-v1", "sac", 20_000, "gru", "steps_per_epoch=2500"),
-        *_with_and_without("PendulumNoVelocity-v1", "ppo", 300_000, "gru"),
+        *_with_and_without("PendulumNoVelocity-v1", "ppo", 200_000, "gru", *_PENDULUM_PPO),
         *_with_and_without("RepeatPreviousEasy-v0", "ppo", 150_000, "gru"),
-        *_with_and_without("RepeatPreviousEasy-v0", "dqn", 500_000, "gru"),
+        *_with_and_without("RepeatPreviousEasy-v0", "dqn", 100_000, "gru", *_REPEAT_DQN),
         *_with_and_without("Taxi-v4", "ppo", 500_000, "masks"),
         *_with_and_without("Taxi-v4", "dqn", 70_000, "masks", *_TAXI, "steps_per_epoch=2500"),
-        Row(f"{_NOISY}-v0", "sac", 40_000, variant="privileged", flags=_set("critic_only=[truth]")),
-        Row(f"{_NOISY}Sensors-v0", "sac", 40_000),
+        Row(f"{_NOISY}-v0", "sac", 20_000, variant="privileged", flags=_set("critic_only=[truth]")),
+        Row(f"{_NOISY}Sensors-v0", "sac", 20_000),
     ],
     "robots": [
         Row("FetchReach-v4", "ddpg", 10_000, is_timed=True),
