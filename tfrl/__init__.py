@@ -12,9 +12,11 @@ from tfrl.errors import ServingError, TfrlError, TfrlWarning
 
 if TYPE_CHECKING:
     from tfrl import agents, callbacks
+    from tfrl.agents.offline.fitted_q import estimate_return
+    from tfrl.data.recording import record
+    from tfrl.data.table import Table
     from tfrl.envs.making import make_env
     from tfrl.evaluation.comparing import evaluate
-    from tfrl.memory.datasets import record
     from tfrl.memory.hindsight import Hindsight
     from tfrl.runs.fine_tuning.api import warm_start
     from tfrl.runs.inline import play, plot
@@ -31,11 +33,13 @@ __all__ = [
     "Linear",
     "Releases",
     "ServingError",
+    "Table",
     "TfrlError",
     "TfrlWarning",
     "__version__",
     "agents",
     "callbacks",
+    "estimate_return",
     "evaluate",
     "load",
     "make_env",
@@ -57,7 +61,9 @@ _HOMES = {
     "make_env": "tfrl.envs.making",
     "play": "tfrl.runs.inline",
     "plot": "tfrl.runs.inline",
-    "record": "tfrl.memory.datasets",
+    "record": "tfrl.data.recording",
+    "Table": "tfrl.data.table",
+    "estimate_return": "tfrl.agents.offline.fitted_q",
     "tune": "tfrl.runs.tuning.api",
     "warm_start": "tfrl.runs.fine_tuning.api",
 }

@@ -24,6 +24,8 @@ from typing import Literal, Optional, Self
 from keras.layers import Layer
 
 {imports}
+from tfrl.data.sources import Data, InMemory
+from tfrl.data.table import Table
 from tfrl.envs.opening import EnvLike
 from tfrl.envs.spaces import Space
 from tfrl.memory.hindsight import Hindsight
@@ -45,6 +47,14 @@ class {name}(_{name}):
 {for_env}
     ) -> Self: ...
 '''
+_FOR_DATA = """\
+    @classmethod
+    def for_data(  # type: ignore[override]
+        cls, data: Data, observation_space: Space | None = None,
+        action_space: Space | None = None, *,
+{keywords}
+    ) -> Self: ...
+"""
 
 
 def _keywords(signature: inspect.Signature) -> str:
@@ -60,12 +70,14 @@ def _keywords(signature: inspect.Signature) -> str:
 
 
 def _class(agent: type[Agent]) -> str:
-    return _CLASS.format(
+    overrides = _keywords(inspect.signature(agent.for_env))
+    text = _CLASS.format(
         name=agent.__name__,
         doc=textwrap.indent(str(agent.__doc__), " " * 4).strip(),
         constructor=_keywords(inspect.signature(agent)),
-        for_env=_keywords(inspect.signature(agent.for_env)),
+        for_env=overrides,
     )
+    return text + _FOR_DATA.format(keywords=overrides) * hasattr(agent, "for_data")
 
 
 def stubs() -> str:

@@ -7,12 +7,14 @@ class Entry(NamedTuple):
     actions: Literal["bounded Box", "Discrete", "any"]  # The action spaces that it supports.
     summary: str
     preset_sections: tuple[str, ...]  # Those that apply to it, from general to specific.
+    is_for_data: bool = False  # Whether it is meant to learn from logs or demonstrations.
 
 
 _ACTOR_CRITIC = ("all", "replay", "actor_critic")
 _DQN = ("all", "replay", "value_based", "dqn")
 _ONLINE_Q = ("all", "rollouts", "value_based")
 _GRADIENT = ("all", "rollouts", "policy_gradient")
+_OFFLINE = ("all", "replay", "offline")
 
 # On the command line and in presets, agents go by the lower-case name.
 AGENTS = {
@@ -45,4 +47,8 @@ AGENTS = {
     "OptionCritic": Entry(
         "any", "Learns options, and when to terminate them", (*_GRADIENT, "optioncritic")
     ),
+    "BC": Entry("any", "Behaviour cloning, from data", (*_OFFLINE, "bc"), True),
+    "TD3BC": Entry("bounded Box", "TD3 with cloning, from data", (*_OFFLINE, "td3bc"), True),
+    "IQL": Entry("any", "Implicit Q-learning, from data", (*_OFFLINE, "iql"), True),
+    "GAIL": Entry("any", "Adversarial imitation", (*_GRADIENT, "ppo", "gail"), True),
 }

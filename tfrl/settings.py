@@ -173,11 +173,13 @@ class Settings(pydantic.BaseModel):
 
 
 class Linear(Settings):
-    """A value that moves from `start` to `end` over the agent's first `steps` environment steps."""
+    """A value that moves from `start` to `end` over the agent's first `steps` steps."""
 
     start: NonNegative = pydantic.Field(description="The value at step 0.")
     end: NonNegative = pydantic.Field(description="The value from `steps` on.")
-    steps: Count = pydantic.Field(description="Environment steps, counted over all calls of `fit`.")
+    steps: Count = pydantic.Field(
+        description="Environment steps, or updates on data, over all calls of `fit`."
+    )
 
 
 def _number_or_schedule(number: Any, most: float) -> pydantic.BeforeValidator:

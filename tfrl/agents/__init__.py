@@ -14,8 +14,12 @@ from tfrl.agents.actor_critic.ddpg import DDPG
 from tfrl.agents.actor_critic.sac import SAC
 from tfrl.agents.actor_critic.td3 import TD3
 from tfrl.agents.actor_critic.tqc import TQC
+from tfrl.agents.offline.bc import BC
+from tfrl.agents.offline.iql import IQL
+from tfrl.agents.offline.td3bc import TD3BC
 from tfrl.agents.policy_gradient.a2c import A2C
 from tfrl.agents.policy_gradient.a3c import A3C
+from tfrl.agents.policy_gradient.gail import GAIL
 from tfrl.agents.policy_gradient.option_critic import OptionCritic
 from tfrl.agents.policy_gradient.ppo import PPO
 from tfrl.agents.policy_gradient.reinforce import REINFORCE
@@ -32,9 +36,12 @@ from tfrl.agents.value.rainbow import Rainbow
 __all__ = [
     "A2C",
     "A3C",
+    "BC",
     "C51",
     "DDPG",
     "DQN",
+    "GAIL",
+    "IQL",
     "PPO",
     "PQN",
     "QRDQN",
@@ -42,6 +49,7 @@ __all__ = [
     "REINFORCE",
     "SAC",
     "TD3",
+    "TD3BC",
     "TQC",
     "TRPO",
     "VPG",

@@ -8,6 +8,7 @@ import math
 import textwrap
 from collections.abc import Mapping
 
+from tfrl.cli.data import given_data, print_estimates
 from tfrl.cli.info_keys import parse_info_keys
 from tfrl.cli.policies import given_scenario, open_policies
 from tfrl.evaluation import table
@@ -17,6 +18,9 @@ from tfrl.runs.loading import stored_info_keys
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if data := given_data(arguments):
+        print_estimates(arguments, data)
+        return
     scenario, given = given_scenario(arguments), parse_info_keys(arguments.info_key)
     if arguments.table:
         table.check_replaceable(arguments.table)

@@ -48,7 +48,8 @@ def _training(command: _AddCommand) -> None:
     add = command("train", "train", "Train an agent, and export its best policy.")
     add("env", nargs="?", metavar="ENV", help="a Gymnasium id, module:Id or module:function")
     add("--agent", metavar="NAME", help="one of those in `tfrl list` (default: chosen for ENV)")
-    add("--steps", metavar="N", help="total environment steps (default: the preset's)")
+    add("--steps", metavar="N", help="environment steps, or updates on --data (default: preset)")
+    _add_data(add, "learn from this data; ENV then gives the spaces, and validates")
     add("--seed", metavar="S", help="the random seed (default: 0)")
     add("--seeds", nargs="+", metavar="S", help="one run per seed, in parallel, in DIR/seedS")
     add("--out", type=Path, metavar="DIR", help="the run directory (default: a new one in runs/)")
@@ -112,6 +113,7 @@ def _scoring(command: _AddCommand) -> None:
     _add_scenario(add)
     _add_info_keys(add)
     add("--table", type=Path, metavar="FILE", help="write a row for each episode, as CSV")
+    _add_data(add, "estimate the return from this data, in place of playing")
     add("--json", action="store_true", help="print one JSON object")
 
     add = policy_command("play", "Show a policy in a window, or record a video.", 3)
@@ -201,6 +203,15 @@ def _add_env_arguments(add: _AddArgument) -> None:
         "--wrapper",
         **_PAIRS | {"metavar": "NAME"},
         help="a gymnasium.Wrapper's dotted name, or 'NAME: {KEY: VALUE}'; innermost first",
+    )
+
+
+def _add_data(add: _AddArgument, text: str) -> None:
+    add("--data", metavar="PATH", help=f"{text}: Minari, .npz, .hdf5, .csv or .parquet")
+    add(
+        "--column",
+        **_PAIRS | {"metavar": "ROLE=NAME,..."},
+        help="a table's columns of observations, actions, reward, episode or terminal",
     )
 
 

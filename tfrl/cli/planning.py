@@ -2,6 +2,7 @@
 
 import argparse
 
+from tfrl.cli.data import given_data
 from tfrl.cli.environments import given_arguments, given_wrappers
 from tfrl.cli.info_keys import parse_info_keys
 from tfrl.runs import planning
@@ -19,6 +20,7 @@ def make_request(arguments: argparse.Namespace) -> planning.Request:
         env_args=given_arguments(arguments),
         wrappers=given_wrappers(arguments),
         info_keys=parse_info_keys(arguments.info_key),
+        data=given_data(arguments) if "data" in arguments else None,
         config=arguments.config,
         init=arguments.init,
         reset_reward_scale=arguments.reset_reward_scale or None,

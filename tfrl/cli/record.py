@@ -6,7 +6,7 @@ import shlex
 import statistics
 
 from tfrl.cli.policies import open_policies
-from tfrl.memory.datasets import record
+from tfrl.data.recording import record
 from tfrl.runs.values import parse_number
 
 

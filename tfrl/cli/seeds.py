@@ -46,11 +46,13 @@ def run(arguments: argparse.Namespace) -> int:
 def _shared_flags(arguments: argparse.Namespace) -> list[str]:
     flags = [arguments.env] * bool(arguments.env) + ["--resume"] * arguments.resume
     single = {
-        name: getattr(arguments, name) for name in ("agent", "steps", "config", "init", "track")
+        name: getattr(arguments, name)
+        for name in ("agent", "steps", "config", "init", "track", "data")
     }
     flags += ["--reset-reward-scale"] * arguments.reset_reward_scale
     flags += [f"--{name}={value}" for name, value in single.items() if value is not None]
     flags += [f"--set={pair}" for pair in arguments.set]
+    flags += [f"--column={pair}" for pair in arguments.column]
     flags += [f"--info-key={pair}" for pair in arguments.info_key]
     flags += [f"--wrapper={text}" for text in arguments.wrapper]
     flags += [f"--env-secret={pair}" for pair in arguments.env_secret]

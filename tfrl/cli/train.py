@@ -12,6 +12,7 @@ import yaml
 from tfrl.checkpoints.folders import Anchor
 from tfrl.checkpoints.terms import refuse_changes, warn_of_other_choices
 from tfrl.cli import seeds
+from tfrl.cli.data import describe_data, report_estimate
 from tfrl.cli.deadline import exit_deadline
 from tfrl.cli.environments import given_secrets
 from tfrl.cli.planning import make_plan
@@ -77,7 +78,8 @@ def _plan_from_rank_zero(arguments: argparse.Namespace) -> Plan:
         plan = Plan(**yaml.safe_load(group.gather(text)[0]))
     # The network is not encrypted, so each worker reads --env-secret for itself.
     plan.run["env_args"] = filled_in(plan.run["env_args"], given_secrets(arguments))
-    make_importable(plan.env.id, wrapper_names(plan.env.wrappers))
+    if plan.env:
+        make_importable(plan.env.id, wrapper_names(plan.env.wrappers))
     return plan
 
 
@@ -127,15 +129,20 @@ def _train_and_export(
         config.write(folder, settings, versions() | choices)
         name, steps, has_begun = type(agent).__name__, plan.run["steps"], True
         verb = "Resuming" if directory.has_checkpoint(folder) else "Training"
-        print(f"{verb} {name} on {plan.env.id} for {steps:,} steps, into {folder}")
+        task = plan.run["env"] if plan.data is None else plan.data.name
+        print(f"{verb} {name} on {task} for {steps:,} steps, into {folder}")
+        if plan.data is not None:
+            describe_data(plan.data, agent)
         print(f"Device: {device()}", flush=True)
         if plan.start and plan.start["file"]:
             _describe_start(plan.start["file"], settings, recorder.validation)
 
     def export() -> None:
         if target := export_best(recorder, folder):
-            print(f"Exported the best policy, from step {recorder.best_logs['env_steps']:,.0f}, to")
-            print(f"{target}. To score it: tfrl evaluate {shlex.quote(str(folder))}")
+            step = recorder.best_logs[recorder.params["clock"]]
+            which, flag = ("best", "") if plan.env else ("last", " --env ID")
+            print(f"Exported the {which} policy, from step {step:,.0f}, to")
+            print(f"{target}. To score it: tfrl evaluate {shlex.quote(str(folder))}{flag}")
 
     recorder, trackers = Recorder(folder, anchor), _trackers(plan)
     callbacks = [
@@ -166,3 +173,5 @@ def _train_and_export(
     if agent.updates and score and recorder.validation:  # `fit` warns if it made no update.
         longer = f"{resume} --steps {2 * plan.run['steps']}"
         report(agent.policy, score, recorder.validation, agent.history.history, longer)
+    elif not recorder.validation and plan.data is not None:
+        report_estimate(agent, plan.data, plan.run["steps"])

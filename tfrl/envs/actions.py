@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from tfrl.envs.layout import space_mismatch_error, structure_of
-from tfrl.envs.spaces import Arrays, Leaf, Path, Space, assemble, leaves
+from tfrl.envs.spaces import Arrays, Leaf, Path, Space, assemble, is_inferred, leaves
 from tfrl.errors import TfrlError
 from tfrl.registry import AGENTS
 
@@ -44,6 +44,18 @@ class ActionPart:
         counts = np.ravel(last - first + 1)
         return cls(leaf, columns, counts, first, last, 1.0 * first, 1.0 * ones, ones > 0)
 
+    def suits(self, task: "ActionPart") -> bool:
+        """Whether it is the task's part or, if it was inferred from data, lies within that."""
+        ours, theirs = self.leaf, task.leaf
+        if not is_inferred(ours.space):
+            return structure_of([ours]) == structure_of([theirs]) and bool(
+                np.allclose(task.low, self.low) and np.allclose(task.high, self.high)
+            )
+        if (ours.path, ours.shape, ours.is_float) != (theirs.path, theirs.shape, theirs.is_float):
+            return False
+        inside = np.clip([self.low, self.high], task.low, task.high)
+        return bool(np.allclose(inside, [self.low, self.high], atol=0))
+
 
 class ActionLayout:
     """Agents see an action as [A] floats: -1 to 1 across a Box's bounds, or a choice's index."""
@@ -76,6 +88,11 @@ class ActionLayout:
         columns = [column for span in discrete for column in range(span.start, span.stop)]
         edges = itertools.pairwise(itertools.accumulate(self.counts, initial=0))
         return [(column, slice(*pair)) for column, pair in zip(columns, edges, strict=True)]
+
+    def mask_places(self, vectors: np.ndarray) -> np.ndarray:
+        """Where each discrete choice of `vectors` [B, A] stands in a mask."""
+        places = [vectors[:, column] + span.start for column, span in self._discrete_columns]
+        return np.stack(places, axis=1).astype(np.int64)
 
     def make_legal(
         self, vectors: np.ndarray, mask: np.ndarray, rng: np.random.Generator
@@ -114,7 +131,9 @@ class ActionLayout:
         kinds = self.kinds()
         if kind in kinds:
             return
-        able = ", ".join(name for name, entry in AGENTS.items() if entry.actions in kinds)
+        needs_data = agent in AGENTS and AGENTS[agent].is_for_data
+        alike = {name: x for name, x in AGENTS.items() if x.is_for_data == needs_data}
+        able = ", ".join(name for name, entry in alike.items() if entry.actions in kinds)
         if kind == "bounded Box" and all(part.counts is None for part in self.parts):
             raise TfrlError(
                 f"The action space {self.space} has infinite bounds, so {agent}'s output cannot "
@@ -209,12 +228,12 @@ class ActionLayout:
 
     def check(self, space: Space) -> None:
         """Raises if `space` differs from the action space that the agent was built for."""
-        theirs = ActionLayout(space)
-        if structure_of(theirs.leaves) != structure_of(self.leaves) or not all(
-            np.allclose(a.low, b.low) and np.allclose(a.high, b.high)
-            for a, b in zip(theirs.parts, self.parts, strict=True)
-        ):
+        if not self.suits(space):
             raise space_mismatch_error("action", self.space, space)
+
+    def suits(self, space: Space) -> bool:
+        theirs = ActionLayout(space).parts
+        return len(theirs) == len(self.parts) and all(map(ActionPart.suits, self.parts, theirs))
 
 
 def _is_a_row(leaf: Leaf) -> bool:

@@ -257,5 +257,6 @@ def structure_of(parts: Sequence[Leaf]) -> list[tuple[object, ...]]:
 def space_mismatch_error(role: str, ours: Space, theirs: Space) -> TfrlError:
     return TfrlError(
         f"The agent was built for the {role} space {ours}, but the environment has {theirs}. "
-        "Use the environment it was built for, or build another agent with `for_env(env)`."
+        "Use the environment it was built for, or build another agent with `for_env(env)`, which "
+        "also gives an agent that learns from data the environment's spaces."
     )

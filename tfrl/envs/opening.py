@@ -23,12 +23,12 @@ _MAX_EVALUATION_ENVS = 5  # Enough to amortise the cost of a call to the policy.
 _SIMULATORS = ("gymnasium", "gymnasium_robotics", "ale_py", "tfrl")  # Many can be open at once.
 
 
-def is_env_instance(env: EnvLike) -> bool:
+def is_env_instance(env: EnvLike | None) -> bool:
     """Whether `env` is an instance, which belongs to the caller and cannot be copied."""
     return isinstance(env, gym.Env | VectorEnv)
 
 
-def as_recipe(env: EnvLike) -> EnvRecipe | None:
+def as_recipe(env: EnvLike | None) -> EnvRecipe | None:
     if isinstance(env, str):
         return EnvRecipe(env)
     return env if isinstance(env, EnvRecipe) else None

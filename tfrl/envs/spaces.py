@@ -21,9 +21,8 @@ Arrays = dict[str, np.ndarray]
 Role = Literal["policy", "critic", "mask"]  # Who reads an observation's leaf.
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
-MAX_CATEGORIES = (
-    32  # A grid with more distinct values is taken as numeric or an image, not categorical.
-)
+MAX_CATEGORIES = 32  # Whole numbers with more values than this are taken as quantities.
+_INFERRED = "inferred"
 _LEAF_KINDS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
@@ -187,8 +186,22 @@ def is_goal_space(space: Space) -> bool:
     return isinstance(space, spaces.Dict) and all(key in space.spaces for key in GOAL_KEYS)
 
 
+def as_inferred(space: Space) -> Space:
+    """Marks an action space whose range is that of some data. A task's may be wider."""
+    vars(space)[_INFERRED] = True
+    return space
+
+
+def is_inferred(space: Space) -> bool:
+    return _INFERRED in vars(space)
+
+
 def to_config(space: Space) -> Config:
     """`space` as JSON data. Bounds that are the same everywhere are stored once."""
+    return _to_config(space) | ({_INFERRED: True} if is_inferred(space) else {})
+
+
+def _to_config(space: Space) -> Config:
     if isinstance(space, spaces.Dict):
         return {"type": "Dict", "items": [[key, to_config(part)] for key, part in space.items()]}
     if isinstance(space, spaces.Tuple):
@@ -213,6 +226,11 @@ def _bound_to_config(bound: np.ndarray) -> list[float | str]:
 
 
 def from_config(config: Config) -> Space:
+    space = _from_config(config)
+    return as_inferred(space) if config.get(_INFERRED) else space
+
+
+def _from_config(config: Config) -> Space:
     match config["type"]:
         case "Dict":
             return spaces.Dict([(key, from_config(part)) for key, part in config["items"]])

@@ -118,7 +118,9 @@ def describe_observations(layout: ObservationLayout) -> Config:
 
 
 def _observation_layout(known: Config) -> ObservationLayout:
-    space = spaces.from_config(known.get("training_observation_space", known["observation_space"]))
+    space = spaces.from_config(
+        known.get("training_observation_space") or known["observation_space"]
+    )
     return ObservationLayout(space, known.get("critic_only", ()), known.get("action_mask")).acting
 
 

@@ -67,6 +67,7 @@ class Batch(NamedTuple, Generic[Array]):
     next_observation: dict[str, Array]
     weight: Array  # The importance weight of the row's loss: 1 without prioritised replay.
     history: History[Array] | tuple[()] = ()
+    next_action: Array | tuple[()] = ()  # From a dataset. At an episode's end, its last action.
 
 
 @dataclasses.dataclass

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from tfrl.envs.actions import ActionLayout
 from tfrl.networks.torsos import head
 
 
@@ -34,6 +36,20 @@ class Critics(keras.layers.Layer):
             hidden = torso([features, action] if takes_two else joined, training=training)
             values.append(output(hidden))
         return tf.stack(values, axis=1)
+
+
+def action_features(layout: ActionLayout, action: tf.Tensor) -> tf.Tensor:
+    """Any action [B, A] as a network's input: choices one-hot, and numbers within their bounds."""
+    features = []
+    for part in layout.parts:
+        values = action[:, part.columns]
+        if part.counts is None:
+            limit = np.where(np.ravel(part.is_bounded), 1, np.inf).astype(np.float32)
+            features.append(tf.clip_by_value(values, -limit, limit))
+        else:
+            choices = tf.cast(values, tf.int32)
+            features += [tf.one_hot(choices[:, i], int(n)) for i, n in enumerate(part.counts)]
+    return tf.concat(features, axis=1)
 
 
 def rescale_output(layer: keras.layers.Layer, factor: float, shift: float) -> None:

@@ -44,6 +44,12 @@ def huber(values: tf.Tensor, target: tf.Tensor, threshold: float = 1.0) -> tf.Te
     return slope * (error - slope / 2)  # The same value and gradient as the piecewise form.
 
 
+def expectile(error: tf.Tensor, level: float) -> tf.Tensor:
+    """The squared error, weighted by `level` where it is positive, and else by 1 - `level`."""
+    check_shapes(error=(error, "B"))
+    return tf.where(error > 0, level, 1 - level) * tf.square(error)
+
+
 def categorical_kl(logits: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
     """KL(target || softmax(logits)): [B, M], [B, M] -> [B]. Its gradient is the cross-entropy's."""
     check_shapes(logits=(logits, "BM"), target=(target, "BM"))

@@ -42,12 +42,26 @@ class StochasticPolicy(Policy):
         self.actor.steps[-1].bias.assign(self.first_outputs())
 
     def distribution(
-        self, features: tf.Tensor, mask: tf.Tensor | None = None
+        self, features: tf.Tensor, mask: tf.Tensor | None = None, training: bool = False
     ) -> ActionDistribution:
-        return ActionDistribution(self.actions, self.actor(features), self.log_std, mask)
+        outputs = self.actor(features, training=training)
+        return ActionDistribution(self.actions, outputs, self.log_std, mask)
 
     def distribution_at(self, observation: Tensors, state: Tensors) -> ActionDistribution:
         return self.distribution(self.encoder.step(observation, state)[0], self.mask(observation))
+
+    def probability(
+        self, observation: Tensors, state: Tensors, action: tf.Tensor | None
+    ) -> tf.Tensor:
+        """[B] of `action`, as a density in the environment's units; or [B, n] of every choice."""
+        distribution = self.distribution_at(observation, state)
+        if action is None:
+            return distribution.probabilities()
+        return tf.exp(distribution.log_prob(action)) / self.actions.volume
+
+    def floor_log_std(self, least: float) -> None:
+        if self.log_std is not None:
+            self.log_std.assign(tf.maximum(self.log_std, least))
 
     def best_action(self, features: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
         return self.distribution(features, mask).mode()

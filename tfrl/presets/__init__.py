@@ -13,7 +13,7 @@ from tfrl.envs.actions import ActionLayout
 from tfrl.envs.groups import EnvGroup, EpisodeSeeds
 from tfrl.envs.layout import ObservationLayout, has_mask_key
 from tfrl.envs.randomness import seeded_global_rngs
-from tfrl.envs.spaces import MAX_CATEGORIES, is_goal_space, leaves
+from tfrl.envs.spaces import MAX_CATEGORIES, Space, is_goal_space, leaves
 from tfrl.registry import AGENTS
 from tfrl.settings import Config, merge
 
@@ -53,6 +53,8 @@ def override(settings: Mapping[str, object], overrides: Mapping[str, object]) ->
         settings.pop("extend_horizon", None)
     if "n_step" in overrides:  # Likewise.
         settings.pop("n_step_fraction", None)
+    if "demonstrations" in overrides:  # Two sources of data do not mix.
+        settings.pop("demonstrations", None)
     return merge(settings, overrides)
 
 
@@ -84,6 +86,16 @@ def find(envs: EnvGroup) -> Preset:
     serving = {name.lower() for name, entry in AGENTS.items() if entry.actions in kinds}
     agent = next((name for name in favourites if name in serving), "ppo")
     return Preset((*layers, {"run": {"agent": agent}}))
+
+
+def for_data(observation_space: Space, action_space: Space) -> Preset:
+    """Data is of no known task, and its units are unknown."""
+    parts, names = leaves(observation_space, "observation"), ["any", "unknown_units"]
+    names += ["images"] if any(leaf.is_image for leaf in parts) else []
+    names += (
+        ["masked"] if ActionLayout(action_space).choices and has_mask_key(observation_space) else []
+    )
+    return Preset(tuple(table()["defaults"][name] for name in (*names, "data")))
 
 
 def _tuned_layers(spec: EnvSpec, has_images: bool) -> list[Config]:

@@ -7,6 +7,7 @@
 #   grids                             for boards of booleans or integers that are no images
 #   masked                            for discrete actions, if the observation has "action_mask"
 #   the task, or atari and the game
+#   data                              after any, unknown_units, images and masked, for `for_data`
 #
 # An entry's `run` section is for `tfrl train`, whose agent is the first listed that serves the
 # action space, or else ppo. tfrl/registry.py says which other sections apply to each agent.
@@ -66,6 +67,25 @@ defaults:
     a3c: {async_workers: 2, max_grad_norm: 0.5}
     optioncritic: {learning_rate: 2.0e-3, collect_steps: 64, entropy_bonus: 0.01, num_options: 2}
     ppo: {learning_rate: 1.0e-3, collect_steps: 512, batch_size: 128, entropy_bonus: 0.0}
+    gail:
+      num_envs: 16
+      collect_steps: 2048
+      batch_size: 256
+      learning_rate: 5.0e-4
+      gradient_penalty: 1.0
+      cloning_weight: 0.05
+    offline:
+      scale_rewards: true
+      normalization: layer
+      tau: 0.02
+      weight_decay: 0.01
+      initial_std: 0.6
+      min_std: 0.05
+    td3bc:
+      hidden_units: [128, 128, 128]
+      q_weight: 8.0
+      critic_penalty: 0.01
+    iql: {normalize_advantages: true, expectile: 0.8, advantage_weight: 2.0}
   unknown_units:
     all:
       observation_min_std: 1.0e-15
@@ -151,6 +171,9 @@ defaults:
     all: {bytes_are_codes: true}
   masked:
     all: {action_masks: true}
+  data:
+    run: {agent: iql, steps: 50000, steps_per_epoch: 5000}
+    all: {relative_goal: true}
   atari:
     run: {agent: [dqn], steps: 1000000, steps_per_epoch: 50000, validation_episodes: 5}
     all: {clip_rewards: true, hidden_units: [512]}

@@ -15,15 +15,11 @@ from tfrl.errors import TfrlError, warn
 from tfrl.reports import stable_baselines as sb3
 from tfrl.reports.tables import Columns, read_columns
 
-METRICS = (
-    "val_success_rate",
-    "val_episode_return",
-    "success_rate",
-    "episode_return",
-)  # In order of preference.
+# In order of preference.
+METRICS = ("val_success_rate", "val_episode_return", "success_rate", "episode_return", "val_loss")
 _SB3_KEYS = sb3.PROGRESS_KEYS | sb3.MONITOR_KEYS | sb3.EVALUATION_KEYS
-_KEYS = ("env_steps", "time/total_timesteps", "r")
-_WANTED = (*METRICS, "env_steps", "seconds", *_SB3_KEYS, "t", sb3.LEARNING_RATE)
+_KEYS = ("env_steps", "updates", "time/total_timesteps", "r")
+_WANTED = (*METRICS, "env_steps", "updates", "seconds", *_SB3_KEYS, "t", sb3.LEARNING_RATE)
 _PROGRESS, _MONITOR, _EVALUATIONS = "progress.csv", "monitor.csv", "evaluations.npz"
 _EVALUATION_NAME = re.compile(r"(?<![a-z])(eval|evaluations?|val|valid|validation|test)(?![a-z])")
 # These change nothing that a run learns.
@@ -121,6 +117,8 @@ def _run(files: Sequence[Path], metric: str | None) -> Run | None:
     """Each column is from the first kind of log that has it: progress, monitors, evaluations."""
     path, wanted = files[0], (*_WANTED, metric) if metric else _WANTED
     table = {} if path.suffix.lower() == ".npz" else read_columns(path, _KEYS, wanted)
+    if "updates" in table and "env_steps" not in table:  # It learned from data.
+        table["env_steps"] = table["updates"]
     if "env_steps" in table:
         return _tfrl_run(path, table) if len(table["env_steps"]) else None
     monitors = [file for file in files if _is(_MONITOR, file) or (file == path and "r" in table)]

@@ -74,7 +74,7 @@ def _panel(axes: Axes, summaries: Sequence[Summary], axis: str, agents: list[str
     metric = summaries[0].metric
     label = re.sub("^val_", "validation_", metric).replace("_", " ").capitalize()
     axes.set(title=one_line(summaries[0].task), ylabel=one_line(label), xlim=(0, None))
-    axes.set_xlabel("Minutes" if axis == "seconds" else "Environment steps")
+    axes.set_xlabel("Minutes" if axis == "seconds" else "Steps")
     if axis != "seconds":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if metric in ("success_rate", "val_success_rate", "rollout/success_rate", "eval/success_rate"):

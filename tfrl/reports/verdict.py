@@ -75,6 +75,8 @@ class Verdict:
     def likely_cause(self) -> str:
         """The most likely reason why the policy does not beat the baselines."""
         history = self.history
+        if "episode_return" not in history:
+            return "It learned from data, which may lack good actions, or be of another task."
         returns, stds = (np.array(history[f"episode_return{end}"]) for end in ("", "_std"))
         finished = ~np.isnan(returns)
         if not finished.any():

@@ -21,7 +21,7 @@ def score_best(recorder: Recorder) -> Score | None:
     validation = recorder.validation
     if not (recorder.best_weights and validation):
         return None
-    affordable = _FRACTION_OF_STEPS * recorder.model.env_steps
+    affordable = _FRACTION_OF_STEPS * (recorder.model.env_steps or recorder.model.updates)
     affordable /= recorder.best_logs["val_episode_length"]
     usual = validation.episodes
     validation.episodes = max(usual, min(_EPISODES, math.floor(affordable)))

@@ -172,7 +172,7 @@ def choose_env(
         if not stored or not isinstance(stored.id, str):
             raise TfrlError(
                 f"{source} was not trained on an environment id, so it names none. "
-                "Say which to use with --env ID."
+                "Say which to use with --env ID. `tfrl evaluate` can also estimate from --data."
             )
         id = stored.id
         check_env_id(id, source, "--env", is_local=isinstance(path, Path))

@@ -2,12 +2,15 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from tfrl import presets
 from tfrl.checkpoints.terms import refuse_changes
+from tfrl.data import sources
+from tfrl.data.log import Log
 from tfrl.distribute.hosts import slots
 from tfrl.distribute.place import place
 from tfrl.envs.credentials import filled_in, register_secrets
@@ -18,12 +21,18 @@ from tfrl.envs.opening import open_envs
 from tfrl.envs.trust import check_env_id, trusted_wrappers
 from tfrl.envs.wrappers import WrapperEntry, check_wrappers
 from tfrl.errors import TfrlError
-from tfrl.runs import config, directory
+from tfrl.runs import config, data_runs, directory
 from tfrl.runs.agent_names import agent_name
 from tfrl.runs.config import ConfigFile
 from tfrl.runs.fine_tuning.source import Source
 from tfrl.runs.fine_tuning.spaces import refuse_other_spaces
-from tfrl.runs.fine_tuning.start import Start, absolute_path, start_on_resuming, with_inherited
+from tfrl.runs.fine_tuning.start import (
+    Start,
+    absolute_path,
+    start_from,
+    start_on_resuming,
+    with_inherited,
+)
 from tfrl.runs.notes import note
 from tfrl.runs.values import parse_number
 from tfrl.runs.zoo import refuse_zoo_file
@@ -47,6 +56,7 @@ class Request:
     wrappers: Sequence[WrapperEntry] = ()  # Merged into those of the config or the resumed run.
     info_keys: InfoKeys = dataclasses.field(default_factory=dict)
     settings: Config = dataclasses.field(default_factory=dict)
+    data: str | Config | None = None  # A path, or a table's path and columns.
     config: Path | None = None
     init: str | None = None  # A run or a .keras file, whose settings stand in for the preset.
     reset_reward_scale: bool | None = None
@@ -59,7 +69,8 @@ class Request:
 class RunSettings(TypedDict):
     """The keys of a config that are not the agent's hyperparameters."""
 
-    env: str
+    env: str | None  # With `data`, it only validates, and may be None.
+    data: NotRequired[str | Config]
     env_args: Config
     wrappers: list[WrapperEntry]
     info_keys: InfoKeys
@@ -75,7 +86,7 @@ class RunSettings(TypedDict):
 
 
 RUN_KEYS = tuple(RunSettings.__annotations__)
-_NAMED = ("env", "agent", "steps", "seed", "workers", "init", "reset_reward_scale", "track")
+_NAMED = ("env", "data", "agent", "steps", "seed", "workers", "init", "reset_reward_scale", "track")
 
 
 @dataclasses.dataclass
@@ -91,8 +102,13 @@ class Plan:
     start: Start | None = None  # If the run fine-tunes an agent.
 
     @property
-    def env(self) -> EnvRecipe:
-        return EnvRecipe(self.run["env"], self.run["env_args"], self.run["wrappers"])
+    def env(self) -> EnvRecipe | None:
+        run = self.run
+        return EnvRecipe(run["env"], run["env_args"], run["wrappers"]) if run["env"] else None
+
+    @functools.cached_property
+    def data(self) -> Log | None:
+        return sources.read(self.run["data"]) if "data" in self.run else None
 
 
 def make_plan(request: Request) -> Plan:
@@ -105,7 +121,8 @@ def make_plan(request: Request) -> Plan:
     if folder is None:
         new = _new_run(given, request)
         run, label = new[0], new[0]["agent"] + "-init" * ("init" in new[0])
-        folder = directory.default_folder(run["env"], label, run["seed"], not request.resume)
+        task = run["env"] or data_runs.path_of(run["data"]).stem
+        folder = directory.default_folder(task, label, run["seed"], not request.resume)
     old = config.read_for_resuming(folder) if request.resume else ConfigFile()
     stored = {key: value for key, value in old.settings.items() if key != "track"}  # It may change.
     if stored:
@@ -130,7 +147,7 @@ def _new_run(given: Config, request: Request) -> tuple[RunSettings, Config, Star
     source = Source.read(Path(given["init"]))
     origin = request.config if "wrappers" in given else source.file
     settings = _with_wrappers(with_inherited(given, source), request, origin)
-    return *_with_defaults(settings, source), Start(file=str(source.file), networks=source.networks)
+    return *_with_defaults(settings, source), start_from(source, str(source.file))
 
 
 def _resumed_run(
@@ -150,7 +167,7 @@ def _resumed_run(
         start = start_on_resuming(folder, stored)
     elif stored.get("init"):
         source = Source.read(Path(absolute_path(stored["init"])))
-        start = Start(file=str(source.file), networks=source.networks)
+        start = start_from(source, str(source.file))
     if "init" in given and not start:
         raise TfrlError(
             f"The run in {folder} did not start from --init. To fine-tune, choose a new --out."
@@ -173,6 +190,8 @@ def _given_settings(request: Request, from_file: Config) -> Config:
     settings |= {key: value for key, value in named.items() if value is not None}
     if (init := settings.pop("init", None)) is not None:
         settings["init"] = absolute_path(init)
+    if (data := settings.pop("data", None)) is not None:
+        settings["data"] = data_runs.with_absolute_path(data)
     if request.hosts:
         room = len(slots(request.hosts))
         if parse_number("workers", settings.setdefault("workers", room), 1) > room:
@@ -198,14 +217,22 @@ def _with_wrappers(settings: Config, request: Request, source: object) -> Config
 
 def _with_defaults(settings: Config, source: Source | None = None) -> tuple[RunSettings, Config]:
     """Splits `settings` into the run's, with the preset's where none is given, and the agent's."""
-    if not isinstance(settings.get("env"), str):
+    defaults: Config = {"env": None, "seed": 0, "workers": 1}
+    if isinstance(settings.get("env"), str):
+        sources.refuse_data(settings["env"], "Pass it with --data.")
+        register_secrets(settings["env_args"])
+        env = EnvRecipe(settings["env"], settings["env_args"], settings["wrappers"])
+        with contextlib.closing(open_envs(env, 1)) as envs:
+            defaults |= presets.find(envs).run
+        if source:
+            spaces = envs.observation_space, envs.action_space
+            refuse_other_spaces(source.spaces, spaces, source.file)
+    elif "data" not in settings or settings.get("env") is not None:
         raise TfrlError("Name an environment, as in: tfrl train FetchReach-v4")
-    register_secrets(settings["env_args"])
-    env = EnvRecipe(settings["env"], settings["env_args"], settings["wrappers"])
-    with contextlib.closing(open_envs(env, 1)) as envs:
-        values: Config = {"seed": 0, "workers": 1} | presets.find(envs).run | settings
-    if source:
-        refuse_other_spaces(source.spaces, (envs.observation_space, envs.action_space), source.file)
+    if "data" in settings:
+        defaults = data_runs.with_defaults(defaults, settings)
+    values = defaults | settings
+    data_runs.check_agent(agent_name(values["agent"]), "data" in values)
 
     def number(key: str, minimum: int) -> int:
         return parse_number(key, values[key], minimum)
@@ -222,6 +249,8 @@ def _with_defaults(settings: Config, source: Source | None = None) -> tuple[RunS
         validation_episodes=number("validation_episodes", 0),
         workers=number("workers", 1),
     )
+    if "data" in values:
+        run["data"] = values["data"]
     if values.get("init"):
         resets = values.get("reset_reward_scale", False)
         if not isinstance(resets, bool):

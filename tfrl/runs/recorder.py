@@ -111,7 +111,8 @@ class Recorder(keras.callbacks.Callback):
         agent = self.model
         own = agent.get_weights(), agent.env_steps, agent.updates
         if self.best_weights:
-            self._assign(self.best_weights, self.best_logs["env_steps"], self.best_logs["updates"])
+            steps = self.best_logs.get("env_steps", agent.env_steps)
+            self._assign(self.best_weights, steps, self.best_logs["updates"])
         try:
             yield
         finally:

@@ -3,14 +3,15 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 from tfrl import presets
+from tfrl.data.inference import spaces_of
 from tfrl.distribute.place import rank
 from tfrl.envs.opening import open_envs
-from tfrl.envs.spaces import Space
+from tfrl.envs.spaces import Space, from_config
 from tfrl.errors import TfrlError
 from tfrl.runs import directory
 from tfrl.runs.agent_names import agent_class
@@ -20,6 +21,7 @@ from tfrl.settings import Config, Settings, unknown_settings
 
 if TYPE_CHECKING:
     from tfrl.agents.core.agent import Agent
+    from tfrl.agents.offline.base import Offline
     from tfrl.training.keras_callbacks import Callback
 
 
@@ -41,9 +43,19 @@ class Blueprint:
             if set(plan.settings) <= set(agent_class("ppo").Hyperparameters.model_fields):
                 problem += " PPO takes these settings: add --agent ppo."
             raise TfrlError(f"{problem} `tfrl list {plan.run['agent']}` shows the agent's own.")
-        with contextlib.closing(open_envs(plan.env, 1)) as envs:
-            preset = kind.preset(envs) if plan.uses_preset else {}
-        return cls(kind, envs.observation_space, envs.action_space, preset, plan)
+        spaces: tuple[Space, Space] | tuple[()] = ()
+        preset: Config = {}
+        if plan.env:
+            with contextlib.closing(open_envs(plan.env, 1)) as envs:
+                spaces = envs.observation_space, envs.action_space
+                preset = kind.preset(envs) if plan.uses_preset and plan.data is None else {}
+        if plan.start and (kept := plan.start["inferred_spaces"]):
+            spaces = from_config(kept[0]), from_config(kept[1])
+        if plan.data is not None:
+            spaces = spaces_of(plan.data, *spaces)
+            preset = cast("type[Offline]", kind).data_preset(*spaces) if plan.uses_preset else {}
+        assert spaces  # A plan has an environment or data.
+        return cls(kind, *spaces, preset, plan)
 
     def checked(self, overrides: Config) -> Settings:
         return self.kind.Hyperparameters.of(presets.override(self.preset, overrides))
@@ -72,8 +84,10 @@ def make_agent(plan: Plan) -> "Agent":
 def fit(
     agent: "Agent", plan: Plan, callbacks: "Sequence[Callback]", verbose: int | str = "auto"
 ) -> None:
-    agent.fit(
-        plan.env,
+    train: Callable[..., object] = agent.fit
+    train(
+        plan.env if plan.data is None else plan.data,
+        validation_env=plan.env,
         steps=plan.run["steps"],
         steps_per_epoch=plan.run["steps_per_epoch"],
         validation_episodes=plan.run["validation_episodes"],

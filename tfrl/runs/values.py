@@ -8,11 +8,7 @@ from tfrl.configs import MAX_DEPTH, is_env_argument, parse_value, read_mapping
 from tfrl.errors import TfrlError
 from tfrl.settings import Config, check_integer, merge
 
-_PATHS = (
-    "buffer_directory",
-    "demonstrations",
-    "init",
-)  # In --set, these are never parsed as numbers.
+_PATHS = ("buffer_directory", "data", "demonstrations", "init")  # Never parsed as numbers.
 
 
 def parse_number(name: str, value: object, minimum: int) -> int:
@@ -23,7 +19,7 @@ def parse_number(name: str, value: object, minimum: int) -> int:
 
 
 def parse_pairs(pairs: Sequence[str], flag: str) -> Config:
-    """`KEY=VALUE` flags as a mapping. object flag but --set holds arguments for an environment."""
+    """`KEY=VALUE` flags as a mapping. Any flag but --set holds arguments for an environment."""
     items = []
     for pair in pairs:
         key, _, text = pair.partition("=")

@@ -17,5 +17,8 @@ class Counters:
         with self._lock:
             self.env_steps += steps
 
+    def read(self, clock: str) -> int:
+        return self.env_steps if clock == "env_steps" else self.read_updates()
+
     def read_updates(self) -> int:
         return int(self.updates.numpy())

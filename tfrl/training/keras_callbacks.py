@@ -35,9 +35,14 @@ class Callbacks:
         self.rows: list[tuple[int, Logs]] = []  # Each epoch's logs, as all callbacks left them.
 
     def prepare(
-        self, epochs: Epochs, clock: str, validation: Validation | None, replicas: Replicas
+        self,
+        epochs: Epochs,
+        clock: str,
+        validation: Validation | None,
+        replicas: Replicas,
+        holds_out_data: bool = False,
     ) -> None:
-        _prepare_monitors(self.given, validation)
+        _prepare_monitors(self.given, validation, holds_out_data)
         self._params: dict[str, object] = {
             "verbose": self._verbose,
             "clock": clock,
@@ -112,13 +117,16 @@ def _without_output(callbacks: Sequence[Callback]) -> list[Callback]:
     return kept
 
 
-def _prepare_monitors(callbacks: Sequence[Callback], validation: Validation | None) -> None:
+def _prepare_monitors(
+    callbacks: Sequence[Callback], validation: Validation | None, holds_out_data: bool
+) -> None:
     """Refuses a `val_` key that will never be logged, and tells Keras which scores should rise."""
     could_add_keys = any(
         not type(one).__module__.startswith(("keras", "tfrl")) for one in callbacks
     )
     measures = [f"info_{key}" for key in validation.info_keys] if validation else []
     available = [f"val_{key}" for key in (*_SCORES, *measures)] if validation else []
+    available += ["val_loss", "val_action_error"] * holds_out_data
     for callback in callbacks:
         monitor = getattr(callback, "monitor", None)
         if not isinstance(monitor, str) or not getattr(callback, "save_best_only", True):
@@ -126,7 +134,7 @@ def _prepare_monitors(callbacks: Sequence[Callback], validation: Validation | No
         if monitor.startswith("val_") and monitor not in available and not could_add_keys:
             remedy = (
                 f"Monitor one of {', '.join(available)}."
-                if validation
+                if available
                 else "This call does not validate: pass `validation_env`, or an id as `env`."
             )
             name = type(callback).__name__
@@ -139,5 +147,5 @@ def _prepare_monitors(callbacks: Sequence[Callback], validation: Validation | No
                 )
             if monitor.endswith(("episode_return", "success_rate")):
                 callback.mode = "max"
-            elif monitor.endswith("loss"):
+            elif monitor.endswith(("loss", "action_error")):
                 callback.mode = "min"

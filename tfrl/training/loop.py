@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tfrl.checkpoints.state import capture, restore
 from tfrl.envs.collector import Episode
@@ -64,10 +64,14 @@ class Loop:
 
     @property
     def _step(self) -> int:
-        return self._counters.env_steps if self._has_env else self._counters.read_updates()
+        return self._counters.read(self._rounds.clock)
 
-    def run(self, epochs: Epochs) -> bool:
-        """Returns False if TerminateOnNaN ended it, perhaps in the middle of a step."""
+    def run(self, epochs: Epochs, held_out: Callable[[], Logs] | None = None) -> bool:
+        """Returns False if TerminateOnNaN ended it, perhaps in the middle of a step.
+
+        `held_out` gives each epoch's losses on data that is not trained on.
+        """
+        self._held_out = held_out
         callbacks, length = self._callbacks, epochs.steps_per_epoch
         total, due = self._begin(epochs)
         position, first_step, first_update = self._position, self._step, self._updates
@@ -166,15 +170,18 @@ class Loop:
         return self._replicas.any(self._callbacks.stop_training)
 
     def _validate(self) -> Logs:
-        if not self._validation:
+        if not (self._validation or self._held_out):
             return {}
         self._callbacks.all.on_test_begin()
         with self._saving_on_env_error():
-            scores = self._validation.after_epoch()
+            scores = self._validation.after_epoch() if self._validation else {}
         if scores is None:
             self._exit_if_signalled()
+        scores = scores or {}
+        if self._held_out:  # Each worker draws its own noise, and all must decide alike.
+            scores = scores | self._replicas.gather(self._held_out())[0]
         self._callbacks.all.on_test_end(scores)
-        return scores or {}
+        return scores
 
     def _record(self, report: Report) -> Report:
         """Pools the workers' reports, and adds them to this epoch's."""

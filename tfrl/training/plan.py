@@ -45,9 +45,13 @@ class ValidationPlan:
 
     @classmethod
     def of(
-        cls, env: EnvLike, validation_env: EnvLike | None, episodes: int | None, observations: Space
+        cls,
+        env: EnvLike | None,
+        validation_env: EnvLike | None,
+        episodes: int | None,
+        observations: Space,
     ) -> Self:
-        """From the arguments of `fit`."""
+        """From the arguments of `fit`. `env` is None if it trains on data."""
         if episodes is None:
             episodes = 50 if is_goal_space(observations) else 10
         episodes = check_integer("validation_episodes", episodes, 0)

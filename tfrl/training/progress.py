@@ -105,6 +105,9 @@ class Progress(keras.callbacks.Callback):
         ]
         if "episode_return" in logs:
             parts.append(f"training {_scores(logs, '')}")
+        else:
+            held_out = f", held out {logs['val_loss']:.4g}" if "val_loss" in logs else ""
+            parts.append(f"loss {logs['loss']:.4g}{held_out}")
         if "val_episode_return" in logs:
             parts.append(f"validation {_scores(logs, 'val_')}")
         if self._show_bar:

@@ -26,6 +26,7 @@ class Provenance:
     num_envs: int | None = None  # How many environments it trained on at once.
     scores: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
     fine_tuned: bool = False  # Whether it began with another agent's weights.
+    data: str | None = None  # The fingerprint of the data that `fit` last had.
 
     def note_env(self, recipe: EnvRecipe | None, example: Env | None) -> None:
         recipe = recipe or recipe_of(example)
@@ -45,8 +46,7 @@ class Provenance:
         key = fingerprint(weights)
         kept = {key: self.scores[key]} if key in self.scores else {}
         config = dataclasses.asdict(dataclasses.replace(self, env=None, scores=kept))
-        if not self.fine_tuned:
-            del config["fine_tuned"]
+        config = {k: x for k, x in config.items() if x or k not in ("fine_tuned", "data")}
         return config | {"env": self.env and self.env.to_config()}
 
     def for_export(self, weights: Sequence[np.ndarray]) -> Config:

@@ -50,6 +50,12 @@ class Resumable(Protocol):
         """What training changes in it, beside weights, optimizers and counters."""
 
 
+def _steps_of(state: RunState, clock: str) -> int:
+    stored = Counters()
+    restore({"counters": stored}, state["parts"]["agent"])
+    return stored.read(clock)
+
+
 class Resumption:
     """The checkpoints of one call of `fit`. `terms` are what must not change between restarts."""
 
@@ -67,13 +73,13 @@ class Resumption:
         self._has_warned = False
 
     @contextlib.contextmanager
-    def claimed(self, counters: Counters) -> Iterator[bool]:
+    def claimed(self, counters: Counters, clock: str = "env_steps") -> Iterator[bool]:
         """Locks the directory, and defers signals. Yields whether there is a run to resume."""
         with lock_directory(self._store.folder):
             self._anchor = Anchor(self._store.folder, self._directory)
             self._saved = self._find()
             if self._saved:
-                self._refuse_rewinding(counters, self._saved["env_steps"])
+                self._refuse_rewinding(counters, clock, _steps_of(self._saved, clock))
                 self._check_terms(self._saved)
                 warn_of_other_choices(self._saved["choices"], self._model.construction().choices)
             self._terms["seed"], self._counters = self._model.seed, counters
@@ -83,11 +89,11 @@ class Resumption:
                 with interrupts.deferred():
                     yield bool(self._saved)
             finally:
-                _last_calls[counters] = directory, counters.env_steps
+                _last_calls[counters] = directory, counters.read(clock)
 
-    def _refuse_rewinding(self, counters: Counters, stored_steps: int) -> None:
+    def _refuse_rewinding(self, counters: Counters, clock: str, stored_steps: int) -> None:
         """Going back is right only over steps of this very run, which a failure left unsaved."""
-        steps = counters.env_steps
+        steps = counters.read(clock)
         is_own = _last_calls.get(counters) == (self._directory.resolve(), steps)
         if self._replicas.any(steps > stored_steps and not is_own):
             raise TfrlError(

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from tfrl.distribute.replicas import Replicas
@@ -22,6 +22,7 @@ from tfrl.training.actor import Actor
 from tfrl.training.actor_learner import ActorLearner
 from tfrl.training.agreement import check_same_terms
 from tfrl.training.checkpoint import sole_checkpoint
+from tfrl.training.data_rounds import DataRounds, HeldOutLosses
 from tfrl.training.fit_hooks import FitHooks
 from tfrl.training.health import Diagnostics
 from tfrl.training.keras_callbacks import Callbacks
@@ -53,7 +54,7 @@ class Run:
     """Owns the actors, the learners with their replay buffer, and the training environments."""
 
     def __init__(self, model: Trainable, diagnostics: Diagnostics) -> None:
-        self._model, self._diagnostics = model, diagnostics
+        self._model, self.diagnostics = model, diagnostics
         self.session: Session | None = None
         self.actors: list[Actor] = []  # One, or one for each asynchronous thread.
         self.learners: list[Learner] = []
@@ -108,10 +109,46 @@ class Run:
                 callbacks,
                 scoring,
                 resumption,
-                self._diagnostics,
+                self.diagnostics,
                 info_keys,
             )
             session.source = source if loop.run(epochs) else None
+
+    def fit_data(
+        self,
+        begin: Callable[[], tuple[DataRounds, HeldOutLosses | None]],
+        data_terms: Mapping[str, object],
+        epochs: Epochs,
+        validation: ValidationPlan,
+        acting: Acts,
+        callbacks: Callbacks,
+        replicas: Replicas,
+        info_keys: InfoKeys,
+    ) -> None:
+        """Like `fit`, with the rounds that `begin` gives in place of environments."""
+        model, updater, env = self._model, self._model.updater, validation.env
+        updater.replicas = replicas
+        terms = self._terms(env, None, epochs, validation) | {"info_keys": dict(info_keys)}
+        terms |= data_terms
+        with replicas.reporting_lost_workers(), contextlib.ExitStack() as stack:
+            self._join_workers(terms | {"steps": epochs.total_steps}, replicas)
+            if env is not None:
+                self._probe_info_keys(env, validation, info_keys)
+            resumption = None
+            if checkpoint := sole_checkpoint(callbacks.given):
+                resumption = Resumption(checkpoint.directory, model, terms, epochs, replicas)
+                stack.enter_context(resumption.claimed(updater.counters, DataRounds.clock))
+            scoring = self._open_validation(validation, acting, [], stack, info_keys)
+            rounds, held_out = begin()
+            callbacks.prepare(epochs, rounds.clock, scoring, replicas, held_out is not None)
+            if resumption:
+                parts = {"agent": self._state_parts(), "data": rounds}
+                resumption.track(parts, None, as_recipe(env), lambda: True)
+            elif replicas.size == 1:
+                stack.enter_context(interrupts.deferred_ctrl_c())
+            stack.callback(self._keep_logs, callbacks.rows)
+            loop = Loop(rounds, updater, callbacks, scoring, resumption, self.diagnostics)
+            loop.run(epochs, held_out)
 
     def _keep_logs(self, rows: Sequence[tuple[int, Logs]]) -> None:
         self.epoch_logs |= {(x.get("env_steps", 0), x.get("updates", 0)): x for _, x in rows}
@@ -141,12 +178,13 @@ class Run:
                 probe_info_keys(envs, policy.observations, policy.actions, keys)
 
     def _terms(
-        self, env: EnvLike, num_envs: int | None, epochs: Epochs, validation: ValidationPlan
+        self, env: EnvLike | None, num_envs: int | None, epochs: Epochs, validation: ValidationPlan
     ) -> dict[str, object]:
         """What workers must agree on, and a resumed run must not change."""
         recipe, settings, updater = as_recipe(env), self._model.hyperparameters, self._model.updater
         terms = {
             "agent": type(self._model).__name__,
+            "data": None,
             "workers": updater.replicas.size,
             "env": recipe and recipe.id,
             "env_args": recipe and without_secrets(recipe.args),
@@ -209,7 +247,7 @@ class Run:
             self.actors.append(actor)
             self.learners.append(learner)
         parts = self.actors[thread], self.learners[thread], collector
-        return ActorLearner(*parts, self._model.updater, self._diagnostics)
+        return ActorLearner(*parts, self._model.updater, self.diagnostics)
 
     def _open_validation(
         self,
@@ -229,8 +267,10 @@ class Run:
         model.policy.observations.check(group.observation_space)
         model.policy.actions.check(group.action_space)
         warn_of_pitfalls(*training_groups, group)
+        if not training_groups:
+            model.provenance.note_env(as_recipe(plan.env), group.example())
         return Validation(model, acting, envs, plan.episodes, info_keys)
 
     def _state_parts(self) -> dict[str, object]:
-        own = {"provenance": self._model.provenance, "diagnostics": self._diagnostics}
+        own = {"provenance": self._model.provenance, "diagnostics": self.diagnostics}
         return self._model.updater.state_parts() | self._model.state_parts() | own

@@ -1,3 +1,3 @@
 """The numbers of the independent random streams under an agent's seed."""
 
-TRAINING_ENVS, VALIDATION_ENVS, ACTING, LEARNING, SCORING_ENVS = range(1, 6)
+TRAINING_ENVS, VALIDATION_ENVS, ACTING, LEARNING, SCORING_ENVS, DEMONSTRATIONS = range(1, 7)

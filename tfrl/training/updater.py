@@ -134,9 +134,11 @@ class Updater:
 
         return traced(update, input_specs(self._policy.observations, None))
 
-    def advance_schedules(self) -> None:
+    def advance_schedules(self, step: int | None = None) -> None:
+        """By default, to the present number of environment steps."""
+        step = self.counters.env_steps if step is None else step
         with self._lock:
-            self.schedules.advance(self.counters.env_steps, self.optimizer.by_name)
+            self.schedules.advance(step, self.optimizer.by_name)
 
     def scheduled_optimizers(self) -> list[str]:
         """The optimizers whose rate still follows the `learning_rate` setting."""

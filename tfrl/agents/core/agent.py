@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import secrets
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -27,6 +27,7 @@ from tfrl.agents.core.predictions import Predictions
 from tfrl.agents.core.release_check import ScoreCheck, trusted
 from tfrl.agents.core.settings import AgentSettings
 from tfrl.checkpoints.store import worker_store
+from tfrl.data.sources import refuse_data
 from tfrl.distribute import replicas
 from tfrl.distribute.place import rank
 from tfrl.envs import spaces
@@ -162,8 +163,11 @@ class Agent(Predictions, keras.Model):
     @classmethod
     def preset(cls, envs: EnvGroup) -> Config:
         """The settings that `for_env` starts from."""
-        stock = cls._stock_name()
-        tuned = presets.find(envs).hyperparameters(stock) if stock else {}
+        return cls._known_settings(presets.find(envs))
+
+    @classmethod
+    def _known_settings(cls, preset: presets.Preset) -> Config:
+        tuned = preset.hyperparameters(stock) if (stock := cls._stock_name()) else {}
         known = cls.Hyperparameters.model_fields.keys() - capabilities.unsupported(cls)
         return {name: x for name, x in tuned.items() if name in known}
 
@@ -175,6 +179,7 @@ class Agent(Predictions, keras.Model):
             env: A Gymnasium id, a function that makes an environment, an Env or a VectorEnv.
             **overrides: Any keyword of the constructor, which then replaces the preset's value.
         """
+        refuse_data(env, "BC, TD3BC and IQL have `for_data`.")
         with contextlib.closing(open_envs(env, 1)) as envs:
             settings = presets.override(cls.preset(envs), overrides)
             agent = cls(envs.observation_space, envs.action_space, **settings)
@@ -446,18 +451,26 @@ class Agent(Predictions, keras.Model):
         length = Epochs.of(epochs, steps_per_epoch, steps, initial_epoch)
         plan = ValidationPlan.of(env, validation_env, validation_episodes, self.observation_space)
         keys = check_info_keys(info_keys)
+        refuse_data(env, "BC, TD3BC and IQL learn from data, and others take `demonstrations`.")
+        with self._calling(callbacks, verbose) as every:
+            self._run.fit(env, num_envs, length, plan, self, every, replicas.join(), keys)
+        return self.history
+
+    @contextlib.contextmanager
+    def _calling(
+        self, callbacks: Sequence[Callback] | None, verbose: int | str
+    ) -> Iterator[Callbacks]:
+        """Around a call of `fit`. It may build the agent again, with a checkpoint's settings."""
         given = [*progress_callbacks(verbose), *keras.tree.flatten(callbacks or [])]
         if checkpoint := sole_checkpoint(given):
             self._follow_stored_settings(checkpoint.directory)
-        every = Callbacks(self, [self._run.hooks, *given], verbose)
         with closing_bars(given):
-            self._run.fit(env, num_envs, length, plan, self, every, replicas.join(), keys)
-        return self.history
+            yield Callbacks(self, [self._run.hooks, *given], verbose)
 
     def _follow_stored_settings(self, directory: Path) -> None:
         """Builds an untrained agent of `for_env` again, in place, if its preset has changed."""
         overrides, settings = self._given.overrides, self.hyperparameters
-        if overrides is None or self.env_steps:
+        if overrides is None or self.env_steps or self.updates:
             return
         stored = worker_store(directory, rank()).newest_state()
         if stored is None or stored["terms"]["agent"] != type(self).__name__:
@@ -528,6 +541,7 @@ class Agent(Predictions, keras.Model):
                 reports success, `success_rate` at each episode's last step. If episodes never
                 end, fewer may be played, and `episodes` then says how many.
         """
+        refuse_data(env, "`tfrl.estimate_return(agent, data)` judges a policy from data.")
         scores = comparing.evaluate(
             self,
             env,

@@ -11,12 +11,14 @@ from tfrl.agents.core.settings import AgentSettings
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.errors import TfrlError
+from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.fixed_state import building, settle
 from tfrl.networks.precision import float32_layers
-from tfrl.networks.torsos import fresh_copy, mlp, seeded_initializers
+from tfrl.networks.torsos import Stack, fresh_copy, head, mlp, seeded_initializers
 from tfrl.ops.internals import numbering_names_anew
 from tfrl.policies.encoding import Encoder
 from tfrl.policies.recurrent import Memory
+from tfrl.policies.stochastic import StochasticPolicy
 
 
 class NetworkFactory:
@@ -66,6 +68,15 @@ class NetworkFactory:
             network=None,
             normalize=normalize,
             bottleneck=bottleneck,
+        )
+
+    def stochastic_policy(
+        self, observations: ObservationLayout, actions: ActionLayout, initial_std: float
+    ) -> StochasticPolicy:
+        encoder, outputs = self.encoder(observations, actions), ActionDistribution.sizes(actions)[0]
+        actor = Stack([self.torso("actor_network"), head(outputs)], name="actor")
+        return StochasticPolicy(
+            observations, actions, encoder, actor=actor, initial_std=initial_std
         )
 
     def torso(

@@ -8,12 +8,13 @@ import tensorflow as tf
 
 from tfrl.agents.core.agent import Agent
 from tfrl.agents.core.settings import AgentSettings
+from tfrl.data import sources
+from tfrl.data.dataset import Dataset
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.goals import GoalRules
 from tfrl.envs.groups import EnvGroup
 from tfrl.envs.layout import ObservationLayout
 from tfrl.errors import TfrlError
-from tfrl.memory.datasets import read_episodes
 from tfrl.memory.hindsight import DESIRED, Hindsight, HindsightReplay, check_goal_layout
 from tfrl.memory.recurrence import with_action
 from tfrl.memory.replay import Batch, History, Replay
@@ -172,11 +173,12 @@ class OffPolicy(Agent):
         acting, sampling = np.random.default_rng(seed).spawn(2)
         memory = self._memory(settings, rules, sampling)
         shown = self._demonstrations(rules, sampling)
+        has_learned = self.provenance.fine_tuned or self.provenance.data is not None
         actor = Actor(
             self.policy,
             self.make_exploration,
             acting,
-            warmup_steps=0 if self.provenance.fine_tuned else settings.warmup_steps,
+            warmup_steps=0 if has_learned else settings.warmup_steps,
             lagged=settings.overlap,
             marks_random=settings.cut_at_random_actions,
         )
@@ -199,14 +201,16 @@ class OffPolicy(Agent):
         settings = self.hyperparameters
         if not (settings.demonstrations and settings.demonstrated_rows):
             return None
-        episodes = read_episodes(
-            settings.demonstrations, self.policy.observations, self.policy.actions
-        )
-        changes: dict[str, object] = {"buffer_size": sum(map(len, episodes)), "prioritized": False}
+        log = sources.read(settings.demonstrations, with_infos=settings.hindsight is not None)
+        log.require("the replay buffer's `demonstrations` setting")
+        data = Dataset(log, self.policy.observations, self.policy.actions)
+        data.require_outcomes()
+        changes: dict[str, object] = {"prioritized": False}
+        changes["buffer_size"] = int(np.sum(data.stops - data.starts))
         if settings.hindsight:  # A swapped goal is one that the demonstrator was not heading for.
             changes["hindsight"] = settings.hindsight.model_copy(update={"swap_met_goals": 0.0})
         memory = self._memory(settings.model_copy(update=changes), rules, rng)
-        for episode in episodes:
+        for episode in data.episodes():
             memory.add(episode)
             self.updater.observe(memory.observations_for_statistics(episode))
         return memory

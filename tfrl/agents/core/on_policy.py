@@ -46,6 +46,10 @@ class OnPolicy(Agent):
         """A rollout's `returns` and `old`, from what `old_outputs` gave."""
         raise NotImplementedError
 
+    def learning_rewards(self, rows: Transitions) -> np.ndarray:
+        """The rewards to maximise. Logs and scores keep the environment's own."""
+        return rows.reward
+
     def epochs_and_batch_size(self) -> tuple[int, int | None]:
         return 1, None
 

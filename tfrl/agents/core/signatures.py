@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import keras
 
+from tfrl.data.sources import InMemory
 from tfrl.memory.hindsight import Hindsight
 from tfrl.settings import Linear, Settings
 
@@ -25,6 +26,7 @@ _ALSO = {
     Linear: Mapping[str, float],
     Hindsight: Mapping[str, object] | str,
     str: os.PathLike[str],
+    InMemory: Mapping[str, object],
 }
 
 
@@ -106,10 +108,12 @@ def _with_signature(method: Callable[..., object], shown: Signature) -> object:
 def document(agent: type, base: type, known: Sequence[Keyword]) -> None:
     """Gives a subclass of `base` its docstring, and signatures for the calls that it inherits."""
     agent.__doc__ = docstring(vars(agent).get("__doc__"), known)
-    constructor, for_env = (inspect.getattr_static(agent, x) for x in ("__init__", "for_env"))
+    constructor = inspect.getattr_static(agent, "__init__")
     is_inherited = constructor is vars(base)["__init__"]
     shown = signature(constructor, known, defaults=True) if is_inherited else None
     setattr(agent, "__signature__", _ClassSignature(shown))  # noqa: B010
-    if (method := inspect.unwrap(for_env.__func__)) is vars(base)["for_env"].__func__:
-        shown = signature(method, known, defaults=False)  # The preset has the defaults.
-        setattr(agent, "for_env", _with_signature(method, shown))  # noqa: B010
+    for name in filter(functools.partial(hasattr, agent), ("for_env", "for_data")):
+        method = inspect.unwrap(inspect.getattr_static(agent, name).__func__)
+        if method.__module__.startswith("tfrl."):
+            shown = signature(method, known, defaults=False)  # The preset has the defaults.
+            setattr(agent, name, _with_signature(method, shown))

@@ -112,10 +112,7 @@ class PolicyGradient(OnPolicy):
     def probability(
         self, observation: Tensors, state: Tensors, action: tf.Tensor | None
     ) -> tf.Tensor:
-        distribution = self.policy.distribution_at(observation, state)
-        if action is None:
-            return distribution.probabilities()
-        return tf.exp(distribution.log_prob(action)) / self.policy.actions.volume
+        return self.policy.probability(observation, state, action)
 
     def make_networks(self, observations: ObservationLayout, actions: ActionLayout) -> None:
         super().make_networks(observations, actions)
@@ -125,14 +122,8 @@ class PolicyGradient(OnPolicy):
         keep_float32(self.policy.actor)
 
     def make_actor_and_critic(self, observations: ObservationLayout, actions: ActionLayout) -> None:
-        outputs = ActionDistribution.sizes(actions)[0]
-        self.policy = StochasticPolicy(
-            observations,
-            actions,
-            self.factory.encoder(observations, actions),
-            actor=Stack([self.factory.torso("actor_network"), head(outputs)], name="actor"),
-            initial_std=self.hyperparameters.initial_std,
-        )
+        std = self.hyperparameters.initial_std
+        self.policy = self.factory.stochastic_policy(observations, actions, std)
         if "critic_network" in self.network_names:
             self.critic = Stack([self.factory.torso("critic_network"), head(1)], name="critic")
             self.critic_encoder = self.factory.critic_encoder(observations)

@@ -5,14 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 from gymnasium.spaces import Box
 
-from tfrl.envs.spaces import Leaf, Space, leaves
+from tfrl.envs.actions import ActionLayout
+from tfrl.envs.spaces import Leaf, Space, is_inferred, leaves
 from tfrl.errors import TfrlError
 
 _MOST_SHOWN = 6
 
 
+def has_inferred_range(action_space: Space) -> bool:
+    """The weights of such an agent mean actions in that range, which it keeps in a wider task."""
+    return any(is_inferred(leaf.space) for leaf in leaves(action_space, "action"))
+
+
 def refuse_other_spaces(old: tuple[Space, Space], new: tuple[Space, Space], source: object) -> None:
     """Each pair is an observation space and an action space."""
+    if has_inferred_range(old[1]) and ActionLayout(old[1]).suits(new[1]):
+        new = new[0], old[1]
     roles = zip(("observation", "action"), old, new, strict=True)
     if found := [text for role in roles for text in _differences(*role)]:
         more = f"; and {len(found) - _MOST_SHOWN} more" * (len(found) > _MOST_SHOWN)

@@ -8,11 +8,13 @@ from typing import TypedDict
 
 from tfrl import presets
 from tfrl.envs.making import EnvRecipe, is_same_task
+from tfrl.envs.spaces import Space, to_config
 from tfrl.envs.trust import check_env_id
 from tfrl.errors import TfrlError
 from tfrl.runs import config, directory
 from tfrl.runs.agent_names import agent_name
 from tfrl.runs.fine_tuning.source import Source
+from tfrl.runs.fine_tuning.spaces import has_inferred_range
 from tfrl.runs.notes import note
 from tfrl.settings import Config, merge
 
@@ -22,6 +24,16 @@ _FROM_A_RUN = ("steps", "steps_per_epoch", "validation_episodes")
 class Start(TypedDict):
     file: str | None  # None if a checkpoint has the weights.
     networks: Config  # Keras's configs of the user's own.
+    inferred_spaces: list[Config]  # The source's, if its actions' range is that of some data.
+
+
+def start_from(source: Source, file: str | None) -> Start:
+    kept = (
+        [to_config(space) for space in source.spaces]
+        if has_inferred_range(source.spaces[1])
+        else []
+    )
+    return Start(file=file, networks=source.networks, inferred_spaces=kept)
 
 
 def absolute_path(value: object) -> str:
@@ -32,7 +44,10 @@ def absolute_path(value: object) -> str:
 
 def with_inherited(given: Config, source: Source) -> Config:
     """The source's settings, with those that were `given` laid over them."""
-    if agent_name(given.get("agent", source.agent)) != source.agent:
+    agent, settings = source.agent, source.settings
+    if agent == "BC" and "data" not in given:
+        agent, settings = "IQL", settings_after_cloning(source.settings, *source.spaces)
+    if agent_name(given.get("agent", agent)) != agent:
         raise TfrlError(
             f"{source.file} holds a {source.agent}, whose weights do not fit "
             f"{agent_name(given['agent'])}. Leave out --agent, or train a new agent."
@@ -40,7 +55,7 @@ def with_inherited(given: Config, source: Source) -> Config:
     stored = source.config["provenance"].get("env")
     recipe = EnvRecipe(**stored) if stored else None
     run = _own_run(source, recipe)
-    inherited = {"agent": source.agent} | {key: run[key] for key in _FROM_A_RUN if key in run}
+    inherited = {"agent": agent} | {key: run[key] for key in _FROM_A_RUN if key in run}
     if recipe:
         if "env" not in given:
             check_env_id(recipe.id, source.file, "tfrl train")
@@ -49,12 +64,25 @@ def with_inherited(given: Config, source: Source) -> Config:
         if is_same_task(recipe.id, str(given.get("env", recipe.id))):
             inherited["env_args"] = run.get("env_args", recipe.args)
             inherited |= {"info_keys": run["info_keys"]} if "info_keys" in run else {}
-    if source.settings.get("demonstrations") and "demonstrations" not in given:
+    if "data" not in given and (data := _own_data(source)):
+        settings = settings | {"demonstrations": data}
+    if settings.get("demonstrations") and not {"demonstrations", "data"} & given.keys():
         note(
-            f"{source.file} learned from demonstrations, and so will this run. If their rewards "
-            "do not fit the changed task, add --set demonstrations=None."
+            f"{source.file} learned from data, which this run keeps as demonstrations. If it has "
+            "no rewards, or they do not fit the task, add --set demonstrations=None."
         )
-    return presets.override(merge(source.settings, inherited), given)
+    return presets.override(merge(settings, inherited), given)
+
+
+def settings_after_cloning(settings: Config, observations: Space, actions: Space) -> Config:
+    """BC goes on as IQL, whose actor is BC's with weights, so new critics cannot upset it."""
+    return presets.for_data(observations, actions).hyperparameters("IQL") | settings
+
+
+def _own_data(source: Source) -> object:
+    """The `data` of the run that wrote the file, if that is beside it."""
+    found = source.config["provenance"].get("data") and config.read_if_intact(source.file.parent)
+    return found.settings.get("data") if found else None
 
 
 def _own_run(source: Source, recipe: EnvRecipe | None) -> Config:
@@ -72,5 +100,5 @@ def start_on_resuming(folder: Path, stored: Config) -> Start | None:
         with contextlib.suppress(TfrlError):
             own = Source.read(folder / name)
             if own.config["provenance"].get("fine_tuned"):
-                return Start(file=None, networks=own.networks)
-    return Start(file=None, networks={}) if stored.get("init") else None
+                return start_from(own, None)
+    return Start(file=None, networks={}, inferred_spaces=[]) if stored.get("init") else None

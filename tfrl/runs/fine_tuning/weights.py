@@ -24,6 +24,8 @@ def rebuilt_networks(configs: Config) -> Config:
 def take_over(old: Agent, new: Agent, source: object, *, reset_reward_scale: bool) -> None:
     before, now = (one.hyperparameters.model_dump(mode="json") for one in (old, new))
     (old_layers, old_own), (new_layers, new_own) = _variables(old), _variables(new)
+    if type(old) is not type(new):  # A cloned policy gets critics.
+        new_layers, reset_reward_scale = list(new.policy.weights), True
     changes = differences(before, now, before.keys() - _MEANING)
     if changes or [x.shape for x in old_layers] != [x.shape for x in new_layers]:
         raise TfrlError(

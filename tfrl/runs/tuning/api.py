@@ -189,6 +189,8 @@ def _plan(request: Request) -> Plan:
         raise TfrlError(
             "A trial has one worker. To use more cores, run trials at once with --jobs."
         )
+    if plan.env is None:
+        raise TfrlError("Trials are scored by playing, so name an environment beside the data.")
     if not run["validation_episodes"]:
         raise TfrlError("Trials are scored by validation, so validation_episodes cannot be 0.")
     from_file = configs.read(request.config).settings if request.config else {}

@@ -7,6 +7,7 @@ import numpy as np
 import pydantic
 import tensorflow as tf
 
+from tfrl.data.sources import DemonstrationSettings
 from tfrl.envs.collector import Transitions
 from tfrl.envs.goals import GoalRules
 from tfrl.envs.groups import EnvGroup
@@ -23,7 +24,7 @@ from tfrl.training.updater import Updater
 _LONGEST_HORIZON = 500
 
 
-class ReplaySettings(MemorySettings, TrainingSettings):
+class ReplaySettings(DemonstrationSettings, MemorySettings, TrainingSettings):
     updates_per_step: Positive = setting(
         1.0, "Update-to-data ratio: gradient updates for each environment step."
     )
@@ -41,14 +42,11 @@ class ReplaySettings(MemorySettings, TrainingSettings):
     horizon_ramp_steps: Natural = setting(
         0, "With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps."
     )
-    demonstrations: str | None = setting(
-        None, "A Minari dataset of demonstrations, kept beside the replay buffer."
-    )
     demonstration_fraction: Fraction = setting(
         0.25, "Share of each batch that is sampled from the demonstrations."
     )
 
-    @pydantic.field_validator("demonstrations", "buffer_directory", mode="before")
+    @pydantic.field_validator("buffer_directory", mode="before")
     @classmethod
     def _path_as_text(cls, value: object) -> object:
         return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -35,6 +35,9 @@ class RolloutAlgorithm(Protocol):
     @property
     def needs_whole_episodes(self) -> bool: ...
 
+    def learning_rewards(self, rows: Transitions) -> np.ndarray:
+        """The rewards to maximise."""
+
     def predict_rows(self, rows: Transitions) -> Arrays:
         """The networks' outputs before the updates, such as values and log-probabilities."""
 
@@ -102,6 +105,7 @@ class RolloutLearner(Learner):
         return logs
 
     def _rollout(self, rows: Transitions) -> Rollout[np.ndarray]:
+        rows.reward = self._algorithm.learning_rewards(rows)
         if self._settings.clip_rewards:
             rows.reward = np.clip(rows.reward, -1, 1)
         if self._settings.normalize_rewards:

@@ -1,24 +1,20 @@
-"""Recording and reading episodes as Minari datasets."""
+"""Recording episodes as a Minari dataset."""
 
 import contextlib
 import dataclasses
-import json
-import os
 import re
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from tfrl.data.minari_files import FORMAT_VERSION, VERSION_KEY, minari_home, require_minari
+from tfrl.data.minari_keys import METADATA_KEY, StoredKeys, map_keys
 from tfrl.envs.actions import ActionLayout
-from tfrl.envs.collector import Transitions
 from tfrl.envs.credentials import without_secrets
 from tfrl.envs.fetch import spec_with_threshold
 from tfrl.envs.groups import Env, Info, episode_seed
-from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.mask_reading import mask_method
 from tfrl.envs.masks import MASK, MaskError, MaskFormat
 from tfrl.envs.opening import EnvLike, open_envs
@@ -26,30 +22,12 @@ from tfrl.envs.spaces import Space, assemble, leaves
 from tfrl.envs.stepping import PolicyLike, StepResult, step_episodes
 from tfrl.envs.vector import VectorGroup
 from tfrl.errors import TfrlError, warn
-from tfrl.files import PathLike, check_format, reporting_full_disk, temporary_sibling
-from tfrl.memory.dataset_keys import METADATA_KEY, StoredKeys, as_groups, from_groups, map_keys
+from tfrl.files import PathLike, reporting_full_disk, temporary_sibling
 from tfrl.settings import check_integer
 
 if TYPE_CHECKING:
     from minari.data_collector import EpisodeBuffer  # type: ignore[import-untyped]
     from minari.dataset.minari_storage import MinariStorage  # type: ignore[import-untyped]
-
-FORMAT_VERSION = 1
-_VERSION_KEY = "tfrl_format_version"
-
-
-def _require_minari() -> str:
-    """Returns the version of Minari, which is an optional dependency."""
-    try:
-        import minari  # type: ignore[import-untyped]
-    except ImportError as error:
-        raise TfrlError('Datasets need Minari. Install tfrl with its "datasets" extra.') from error
-    return str(minari.__version__)
-
-
-def _minari_home() -> Path:
-    """Minari's `get_dataset_path` would create this directory as a side effect."""
-    return Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
 
 
 def record(
@@ -63,8 +41,8 @@ def record(
     """Runs a policy and saves its episodes as a new Minari dataset.
 
     The dataset holds each episode's seed, observations, actions, rewards, terminations and
-    truncations, and the numeric entries of `info` that every step has. An agent with a replay
-    buffer learns from it through the setting `demonstrations`. Needs the `datasets` extra.
+    truncations, and the numeric entries of `info` that every step has. It can be `fit`'s
+    data, or an agent's `demonstrations`. Needs the `datasets` extra.
 
     Args:
         policy: An agent or a result of `load`, which acts deterministically, or a function from
@@ -84,7 +62,7 @@ def record(
         TfrlError: If `path` exists, Minari is not installed or cannot store the spaces, `env` is
             a `VectorEnv`, or the policy was built for other spaces.
     """
-    version, target, count = _require_minari(), Path(path), check_integer("episodes", episodes, 1)
+    version, target, count = require_minari(), Path(path), check_integer("episodes", episodes, 1)
     if target.exists():
         raise TfrlError(f"{target} exists, and tfrl never overwrites a dataset. Name another.")
     returns, keys, name = [], StoredKeys({}), _dataset_id(target)
@@ -105,7 +83,7 @@ def record(
                 storage.update_episodes([_buffer(single, keys, moments)])
                 returns.append(sum(one.reward for one in moments[1:]))
                 moments = []
-        metadata = {"dataset_id": name, "minari_version": version, _VERSION_KEY: FORMAT_VERSION}
+        metadata = {"dataset_id": name, "minari_version": version, VERSION_KEY: FORMAT_VERSION}
         if keys.originals:
             metadata[METADATA_KEY] = keys.originals
         storage.update_metadata(metadata)
@@ -137,7 +115,7 @@ def _with_mask(moment: StepResult, env: Env, had_mask: bool) -> StepResult:
 
 def _dataset_id(target: Path) -> str:
     """Under Minari's root directory, the id must be the relative path, including any namespace."""
-    home, place = _minari_home().resolve(), target.resolve()
+    home, place = minari_home().resolve(), target.resolve()
     parts = place.relative_to(home).parts if place.is_relative_to(home) else (target.name,)
     name = "/".join(re.sub(r"[^\w-]", "-", part) for part in parts)
     name += "" if re.search(r"-v\d+$", name) else "-v0"
@@ -217,113 +195,3 @@ def _stacked_infos(infos: list[Info]) -> dict[str, object]:
             if array.dtype.kind in "biuf" and array.size:
                 stacked[key] = array
     return {key: value for key, value in stacked.items() if isinstance(key, str)}
-
-
-def read_episodes(
-    source: str, observations: ObservationLayout, actions: ActionLayout
-) -> list[Transitions]:
-    """`source` is a dataset's directory, or the id of one that Minari has on this machine."""
-    _require_minari()
-    from minari.dataset.minari_storage import MinariStorage
-
-    places = [Path(source, "data"), Path(source), Path(_minari_home(), source, "data")]
-    folder = next((place for place in places if (place / "metadata.json").is_file()), None)
-    if folder is None:
-        raise TfrlError(
-            f"There is no Minari dataset at {source}: {places[0] / 'metadata.json'} is missing. "
-            "Make one with `tfrl record`, or fetch one with `minari download`, which needs: "
-            'pip install "minari[hf]"'
-        )
-    with _reading(folder / "metadata.json"):
-        metadata = json.loads((folder / "metadata.json").read_bytes())
-        check_format(str(folder), metadata.get(_VERSION_KEY, 1), FORMAT_VERSION)
-        if not {"observation_space", "action_space"} <= set(metadata):
-            raise ValueError("it states no spaces")  # Minari would run the code that it names.
-        storage = MinariStorage.read(folder)
-        keys = StoredKeys(metadata.get(METADATA_KEY, {}))
-    try:
-        observations.check(map_keys(storage.observation_space, keys.restore))
-        actions.check(map_keys(storage.action_space, keys.restore))
-    except TfrlError as error:
-        raise TfrlError(f"{source} is from another environment. {error}") from None
-    with _reading(folder / "main_data.hdf5" if storage.FORMAT == "hdf5" else folder):
-        stored = (map_keys(one, keys.restore) for one in _episodes(storage))
-        episodes = [
-            _transitions(one, observations, actions) for one in stored if len(one["rewards"])
-        ]
-    if not episodes:
-        raise TfrlError(f"The dataset {source} is empty. Record some episodes first.")
-    return episodes
-
-
-def _episodes(storage: "MinariStorage") -> Iterator[dict[str, object]]:
-    """Also reads HDF5 that has unescaped slashes in its keys, which Minari cannot read back."""
-    numbers = range(storage.total_episodes)
-    if storage.FORMAT != "hdf5":
-        yield from storage.get_episodes(numbers)
-        return
-    spaces = {"observations": storage.observation_space, "actions": storage.action_space}
-    grouped = type(storage)(
-        storage.data_path, *map(as_groups, spaces.values()), storage.jpeg_encoding
-    )
-    for episode in grouped.get_episodes(numbers):
-        yield episode | {name: from_groups(space, episode[name]) for name, space in spaces.items()}
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Turns any failure to read `path` into a TfrlError that names it."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except ImportError as error:  # Minari's message has the command that installs it.
-        raise TfrlError(f"{path.parent} needs a package that is missing: {error}") from error
-    except MaskError as error:
-        raise TfrlError(
-            f"{path} lacks the masks that action_masks=True needs. {error} Record it again, in an "
-            "environment that gives a mask after `reset` and each `step`."
-        ) from None
-    except Exception as error:  # Minari, h5py and JSON each raise their own types.
-        raise TfrlError(f"{path} cannot be read, and may be damaged: {error}") from error
-
-
-def _masks(masks: MaskFormat, stored: object) -> np.ndarray:
-    """One for each observation of an episode. The last may allow nothing."""
-    if stored is None:
-        raise MaskError(f'It has no info["{MASK}"].')
-    array = masks.many(stored)
-    masks.check(array[:-1])
-    return masks.filled(array)
-
-
-def _transitions(
-    episode: dict[str, Any], observations: ObservationLayout, actions: ActionLayout
-) -> Transitions:
-    seen, count = observations.batch_without_mask(episode["observations"]), len(episode["rewards"])
-    if observations.mask_format:
-        holder = episode["observations"] if observations.observes_mask else episode["infos"]
-        seen[MASK] = _masks(observations.mask_format, (holder or {}).get(MASK))
-    action = actions.unscale(
-        {x.name: np.asarray(x.pick(episode["actions"])) for x in actions.leaves}
-    )
-    if not all(np.isfinite(x).all() for x in [*seen.values(), action, episode["rewards"]]):
-        raise ValueError(f"episode {episode['id']} holds NaN or infinity")
-    if {len(action) + 1, *map(len, seen.values())} != {count + 1}:
-        raise ValueError(f"the parts of episode {episode['id']} differ in length")
-
-    def info(values: dict[str, Any] | np.ndarray, step: int) -> object:
-        if isinstance(values, dict):
-            return {key: info(x, step) for key, x in values.items()}
-        return values[step]
-
-    terminated = np.asarray(episode["terminations"], bool)
-    return Transitions(
-        env=np.zeros(count, int),
-        observation={name: array[:-1] for name, array in seen.items()},
-        action=action,
-        reward=np.asarray(episode["rewards"], np.float64),
-        next_observation={name: array[1:] for name, array in seen.items()},
-        terminated=terminated,
-        truncated=(np.arange(count) == count - 1) & ~terminated,
-        info=np.array([info(episode["infos"] or {}, step) for step in range(-count, 0)]),
-    )
