@@ -6,6 +6,7 @@ import hypothesis
 import pytest
 
 import tfrl
+from tfrl.registry import AGENTS
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
@@ -40,5 +41,11 @@ def tracing(request):
 
 
 @pytest.fixture(params=tfrl.agents.__all__)
+def any_agent_class(request):
+    return getattr(tfrl.agents, request.param)
+
+
+@pytest.fixture(params=[name for name, entry in AGENTS.items() if not entry.is_for_data])
 def agent_class(request):
+    """Those that need nothing but an environment."""
     return getattr(tfrl.agents, request.param)

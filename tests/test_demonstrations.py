@@ -11,6 +11,7 @@ import tensorflow as tf
 from full_disk import files_limited_to
 from gymnasium import spaces
 from helpers import fit, small
+from logged import read_episodes
 from probes import ROOT, Aim, Point, Sampler, image, layouts
 from test_resuming import assert_resumes
 
@@ -18,7 +19,6 @@ import tfrl
 from tfrl import TfrlError
 from tfrl.agents import DDPG, DQN, SAC
 from tfrl.cli import main
-from tfrl.memory.datasets import read_episodes
 
 
 def straight(seen):

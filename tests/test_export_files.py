@@ -82,8 +82,8 @@ def assert_acts_alike(agent, policy, masks=(None,) * 3):
 
 
 @each_format
-def test_every_agent(agent_class, format, tmp_path):
-    agent = make(agent_class, spaces.Box(-3, 9, (2,)), ACTIONS[serves(agent_class)])
+def test_every_agent(any_agent_class, format, tmp_path):
+    agent = make(any_agent_class, spaces.Box(-3, 9, (2,)), ACTIONS[serves(any_agent_class)])
     policy = exported(agent, tmp_path, format)
     assert_acts_alike(agent, policy)
     assert policy.observation_space == agent.observation_space

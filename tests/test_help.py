@@ -12,7 +12,8 @@ from tfrl import _write_stubs
 from tfrl.agents import DQN, SAC
 
 
-def test_signatures_and_help_have_every_setting(agent_class):
+def test_signatures_and_help_have_every_setting(any_agent_class):
+    agent_class = any_agent_class
     settings = agent_class.Hyperparameters
     constructor, for_env = map(inspect.signature, (agent_class, agent_class.for_env))
     assert list(constructor.parameters)[:2] == ["observation_space", "action_space"]

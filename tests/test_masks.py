@@ -14,7 +14,7 @@ from tfrl.memory.replay import Batch
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.registry import AGENTS
 
-EVERY = [getattr(agents, name) for name in AGENTS]
+EVERY = [getattr(agents, name) for name, entry in AGENTS.items() if not entry.is_for_data]
 MIXED = spaces.Tuple([spaces.Discrete(3), spaces.Box(-1, 1, (1,)), spaces.MultiBinary(2)])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from helpers import python
+from logged import read_episodes
 from PIL import Image
 
 import tfrl
@@ -16,7 +17,6 @@ from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.opening import open_envs
 from tfrl.export.interface import Acts
-from tfrl.memory.datasets import read_episodes
 from tfrl.training.baselines import Baseline
 from tfrl.training.evaluation import run_episodes
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import stored_cases
 from helpers import fit, python
+from logged import read_episodes
 from probes import ROOT, Counter, Point, layouts
 from test_replay import stacked
 
@@ -17,7 +18,6 @@ from tfrl.agents import PPO, SAC, TD3
 from tfrl.callbacks import Checkpoint
 from tfrl.cli import main
 from tfrl.export.saved_policy import SavedPolicy
-from tfrl.memory.datasets import read_episodes
 
 STORED = ROOT / "tests" / "stored"
 CHECKPOINTS = {

@@ -17,6 +17,7 @@ import numpy as np
 import stored_cases
 import tensorflow as tf
 from helpers import fit, serves, small
+from logged import aiming
 from partial_tasks import Everything
 from probes import Aim, Counter, Point, Quiz
 from quick_tracing import quick_tracing
@@ -26,10 +27,11 @@ from tfrl.distribute import replicas
 from tfrl.distribute.launching import init_child
 from tfrl.memory.replay import Batch
 from tfrl.memory.rollouts import Rollout
+from tfrl.registry import AGENTS
 from tfrl.training.provenance import fingerprint
 
 RANK = tfrl.rank()
-SYNCHRONOUS = [name for name in tfrl.agents.__all__ if name != "A3C"]
+SYNCHRONOUS = [name for name, x in AGENTS.items() if name != "A3C" and not x.is_for_data]
 
 
 def task(name):
@@ -75,6 +77,11 @@ def variants(folder):
     for kind, discrete in ((tfrl.agents.SAC, False), (tfrl.agents.PPO, True)):
         env = functools.partial(Everything, discrete)
         results[kind.__name__] = watched(small(env, kind, action_masks=discrete, **partial), env)
+    data = aiming(50)
+    for name in ("BC", "TD3BC", "IQL"):
+        agent = small(Aim, getattr(tfrl.agents, name), seed=RANK)
+        results[name] = watched(agent, data, steps_per_epoch=100, validation_env=Aim)
+    results["GAIL"] = watched(small(Aim, tfrl.agents.GAIL, demonstrations=data), Aim)
     return results
 
 

@@ -117,6 +117,10 @@ _PENDULUM_PPO = (
     "learning_rate={start: 2e-3, end: 5e-5, steps: 200000}",
 )
 _REPEAT_DQN = ("gamma=0.9", "updates_per_step=0.0625")
+_TAXI_PPO = (
+    *("gamma=0.95", "gae_lambda=0.7", "entropy_bonus=0.1", "learning_rate=0.003"),
+    *("num_envs=32", "collect_steps=1024", "batch_size=256", "update_epochs=4"),
+)
 _TAXI = ("validation_episodes=100",)
 _NOISY = f"{partial.__name__}:Partial/NoisyPendulum"
 
@@ -132,7 +136,7 @@ SUITES = {
         *_with_and_without("PendulumNoVelocity-v1", "ppo", 200_000, "gru", *_PENDULUM_PPO),
         *_with_and_without("RepeatPreviousEasy-v0", "ppo", 150_000, "gru"),
         *_with_and_without("RepeatPreviousEasy-v0", "dqn", 100_000, "gru", *_REPEAT_DQN),
-        *_with_and_without("Taxi-v4", "ppo", 500_000, "masks"),
+        *_with_and_without("Taxi-v4", "ppo", 200_000, "masks", *_TAXI, *_TAXI_PPO),
         *_with_and_without("Taxi-v4", "dqn", 70_000, "masks", *_TAXI, "steps_per_epoch=2500"),
         Row(f"{_NOISY}-v0", "sac", 20_000, variant="privileged", flags=_set("critic_only=[truth]")),
         Row(f"{_NOISY}Sensors-v0", "sac", 20_000),

@@ -22,7 +22,7 @@ from benchmarks.learning import untuned
 from benchmarks.offline import tasks
 
 SEED = 100
-# The validation returns at which a policy counts as medium, and as an expert.
+# The mean returns, while exploring, at which a policy counts as medium, and as an expert.
 LEVELS = {"Hopper": (1500, 3000), "HalfCheetah": (4000, None)}
 SETTINGS = {"Hopper": {"gamma": 0.99, "n_step": 3}, "HalfCheetah": {"gamma": 0.98, "n_step": 1}}
 STEPS, MAZE_STEPS, MOST_TRAINING = 100_000, 300_000, 400_000
@@ -83,11 +83,9 @@ def locomotion(task: str) -> None:
 
     for name, level in zip(("medium", "expert"), LEVELS[task], strict=True):
         score, policy = -np.inf, agent
-        while level and score < level and agent.env_steps < MOST_TRAINING:
-            logs = agent.fit(
-                logged, steps=5000, validation_env=env, validation_episodes=5, verbose=2
-            )
-            score = logs.history["val_episode_return"][-1]
+        while level and not score >= level and agent.env_steps < MOST_TRAINING:
+            logs = agent.fit(logged, steps=5000, validation_episodes=0, verbose=2)
+            score = logs.history["episode_return"][-1]
             if name == "medium":  # For ranking.py.
                 agent.save(tasks.DATA / f"{task}-step{agent.env_steps:06}.keras")
         if name == "medium":

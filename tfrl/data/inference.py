@@ -65,8 +65,8 @@ def _observation_leaf(array: np.ndarray) -> Space:
 def _action_leaf(array: np.ndarray, masks: np.ndarray | None) -> Space:
     shape, low, high = array.shape[1:], array.min(axis=0), array.max(axis=0)
     if array.dtype.kind == "f":
-        bounds = (np.reshape(x, shape or (1,)).astype(np.float32) for x in (low, high))
-        return as_inferred(spaces.Box(*bounds))
+        low, high = (np.reshape(x, shape or (1,)).astype(np.float32) for x in (low, high))
+        return as_inferred(spaces.Box(low, high))
     if array.dtype.kind == "b" and shape:
         return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
     start = np.minimum(0, low.astype(np.int64))

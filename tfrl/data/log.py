@@ -13,7 +13,7 @@ from tfrl.errors import TfrlError
 
 Columns = dict[Path, np.ndarray]  # By their place in a Dict or Tuple space. `()` if there is none.
 
-_BYTES_AT_ONCE = 2**20
+_BYTES_AT_ONCE = 2**19
 
 
 def pieces(array: np.ndarray) -> Iterator[slice]:

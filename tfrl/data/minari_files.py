@@ -137,7 +137,7 @@ def _joined(
         ids.append(episode["id"])
         terminated.append(bool(episode["terminations"][-1]))
         info = episode["infos"] or {}
-        masks += [info[MASK]] if np.shape(info.get(MASK))[:1] == (count + 1,) else []
+        masks += [info[MASK]] if len(info.get(MASK, ())) == count + 1 else []
         infos += [info] * with_infos
 
     def name_row(row: int) -> str:

@@ -43,7 +43,7 @@ class Sampler:
 
     def reward_range(self) -> np.ndarray:
         reward = self._data.reward
-        return np.clip([reward.min(), reward.max()], -self._limit, self._limit).astype(np.float64)
+        return np.array([reward.min(), reward.max()], np.float64).clip(-self._limit, self._limit)
 
     def sample(self, count: int, size: int) -> Batch[np.ndarray]:
         """`count` batches of `size` rows, stacked as [count, size, ...]."""

@@ -119,8 +119,8 @@ def _as_log(table: Table, cells: _Cells) -> Log:
     if (actions % 1 == 0).all() and np.abs(actions).max() < MAX_CATEGORIES:
         actions = actions.astype(np.int64)[:, 0 if len(table.actions) == 1 else slice(None)]
     marks = {key: array.reshape(-1) for key, array in arrays.items()}
-    rows = {(): observations}, {(): actions}, marks.get("rewards")
-    log = Log(str(cells.path), *rows, None, np.zeros(1, bool))
+    rewards, unmarked = marks.get("rewards"), np.zeros(1, bool)
+    log = Log(str(cells.path), {(): observations}, {(): actions}, rewards, None, unmarked)
     log.name_row, log.headers = cells.name_row, table.headers
     return with_episodes(log, marks)
 
@@ -182,8 +182,12 @@ def _read_csv(path: Path, names: Sequence[str], episode: str | None) -> _Cells:
     kept = list({"0", *places.values()})  # A row of totals has its label in the first.
     read = arrow_csv.read_csv(
         path,
-        arrow_csv.ReadOptions(False, skip_rows=above, column_names=[*map(str, range(len(header)))]),
-        arrow_csv.ParseOptions(delimiter, newlines_in_values=True, ignore_empty_lines=False),
+        arrow_csv.ReadOptions(
+            use_threads=False, skip_rows=above, column_names=[*map(str, range(len(header)))]
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+        ),
         arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(kept, pa.string()), include_columns=kept
         ),
@@ -233,7 +237,7 @@ def _labels(cells: _Cells, name: str) -> np.ndarray:
     if pc.any(is_blank).as_py():
         cells.refuse(name, is_blank, "names no episode. Fill it in, in every row.")
     encoded = text.combine_chunks().dictionary_encode()
-    return np.array(encoded.dictionary.to_pylist(), object)[encoded.indices.to_numpy()]
+    return np.array(encoded.dictionary.to_pylist(), object)[np.asarray(encoded.indices)]
 
 
 def _matrix(cells: _Cells, names: Sequence[str]) -> np.ndarray:

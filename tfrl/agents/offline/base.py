@@ -80,7 +80,7 @@ class Offline(Agent):
         return agent
 
     @naming_unknown_arguments
-    def fit(  # type: ignore[override]
+    def fit(
         self,
         data: Data | EnvLike,
         *,

@@ -18,7 +18,7 @@ from tfrl.memory.replay import Batch
 from tfrl.networks.critics import action_features, polyak_update
 from tfrl.ops import losses
 from tfrl.policies.encoding import Tensors
-from tfrl.settings import Linear, check_integer
+from tfrl.settings import Config, Linear, check_integer
 from tfrl.training.updater import VariableGroups
 
 GAMMA = 0.99
@@ -85,7 +85,7 @@ def estimate_return(
     parts = [leaf.space for leaf in _sensed(dataset)]
     seen = spaces.Tuple([*parts, spaces.Box(0, np.inf, (1,))])
     pair = spaces.Tuple([policy._layouts()[1].space] * 2)
-    settings = _FittedQ.data_preset(seen, pair) | {"gamma": gamma, "tau": 0.05, "n_step": 1}
+    settings: Config = _FittedQ.data_preset(seen, pair) | {"gamma": gamma, "tau": 0.05, "n_step": 1}
     settings |= {"learning_rate": Linear(start=1e-3, end=1e-5, steps=steps)}
     paired = _paired(policy, dataset)
     with _FittedQ(seen, pair, seed=seed, **settings) as critic:

@@ -131,6 +131,7 @@ class IQL(Offline, OffPolicy):
 
     def trained_variables(self) -> VariableGroups:
         """The encoder is part of the policy, and all three losses train it."""
-        parts = filter(None, (self.critics, self.state_value, self.critic_encoder))
-        critic = [variable for part in parts for variable in part.trainable_variables]
+        critic = self.critics.trainable_variables + self.state_value.trainable_variables
+        if self.critic_encoder is not None:
+            critic += self.critic_encoder.trainable_variables
         return {"critic": critic, "actor": self.policy.trainable_variables}
