@@ -26,7 +26,7 @@ from tfrl.memory.replay import Batch
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*at their bounds")
 each_agent = pytest.mark.parametrize("kind", [BC, TD3BC, IQL])
-QUICK = {"hidden_units": (32, 32), "batch_size": 64, "learning_rate": 3e-3, "seed": 0}
+QUICK = {"hidden_units": (32,), "batch_size": 64, "learning_rate": 3e-3, "seed": 0, "xla": False}
 
 
 def tiny(kind, data, *given_spaces, **settings):
@@ -289,6 +289,7 @@ def test_from_a_table_to_an_export_and_on_to_the_real_task(tmp_path, capsys, mon
     flags = ["--data=log.csv", "--column=observations=x", "--column=actions=a,b"]
     flags += ["--column=reward=pay", "--column=episode=run"]
     quick = ["--set=hidden_units=32", "--set=batch_size=32", "--set=steps_per_epoch=200"]
+    quick += ["--set=xla=false", "--set=learning_rate=0.003"]
     assert main(["train", *flags, *quick, "--steps=400"]) == 0
     printed = capsys.readouterr().out
     assert "Training IQL on" in printed
