@@ -194,9 +194,9 @@ def test_a_checkpoint_refuses_other_data_and_going_back(tmp_path):
 def test_early_stopping_sees_overfitting_on_held_out_episodes():
     rng = np.random.default_rng(0)
     data = {"observations": rng.normal(size=(100, 20)), "actions": rng.integers(2, size=100)}
-    agent, stop = BC.for_data(data, **QUICK), keras.callbacks.EarlyStopping("val_loss", patience=1)
+    agent, stop = BC.for_data(data, **QUICK), keras.callbacks.EarlyStopping("val_loss", patience=3)
     logs = agent.fit(data, epochs=9, steps_per_epoch=50, callbacks=[stop], verbose=0).history
-    assert len(logs["loss"]) == 2
+    assert len(logs["loss"]) == np.argmin(logs["val_loss"]) + 4 < 9
     assert logs["loss"][-1] < 0.1 < 0.7 < logs["val_loss"][-1]
 
 

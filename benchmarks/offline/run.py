@@ -48,10 +48,6 @@ _ROWS = [
 ROWS = {row.name: row for row in _ROWS}
 
 
-def load(name: str) -> dict[str, np.ndarray]:
-    return dict(np.load(tasks.DATA / f"{name}.npz"))
-
-
 def episode_ends(data: dict[str, np.ndarray]) -> np.ndarray:
     return np.flatnonzero(data["terminals"] | data["timeouts"]) + 1
 
@@ -71,7 +67,7 @@ def score(policy: Any, task: str) -> float:
 
 
 def trained(row: Row, seed: int, **settings: Any) -> tuple[Any, dict[str, np.ndarray]]:
-    data, kind, env = load(row.data), getattr(tfrl.agents, row.agent), tasks.make(row.task)
+    data, kind, env = tasks.load(row.data), getattr(tfrl.agents, row.agent), tasks.make(row.task)
     if row.agent == "GAIL":
         data, source = some_episodes(data), f"{untuned.__name__}:Untuned/{row.task}-v5"
         shown = {key: x for key, x in data.items() if key != "rewards"}

@@ -12,6 +12,10 @@ MAZE = "gymnasium_robotics:PointMaze_Medium-v3"
 GOAL, REACH = np.array([2.5, -2.5]), 0.45  # The middle of the cell at the bottom right.
 
 
+def load(name: str) -> dict[str, np.ndarray]:
+    return dict(np.load(DATA / f"{name}.npz"))
+
+
 def is_at_goal(observations: np.ndarray) -> np.ndarray:
     return np.linalg.norm(observations[..., :2] - GOAL, axis=-1) <= REACH
 

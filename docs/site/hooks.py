@@ -39,6 +39,8 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
         if source.endswith(".py"):
             text = f"# {source}\n\n```python\n{text}```\n"
         files.append(File.generated(config, page, content=text))
+    for path in ROOT.glob("examples/*.ipynb"):
+        files.append(File.generated(config, f"examples/{path.name}", abs_src_path=str(path)))
 
 
 def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
@@ -51,7 +53,7 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
         target = posixpath.normpath(posixpath.join(posixpath.dirname(source), link[2]))
         if not (ROOT / target).exists():
             raise FileNotFoundError(f"{source} links to {link[2]}, which does not exist.")
-        target = PAGES.get(target) or posixpath.relpath(target, "docs")
+        target = PAGES.get(target) or target.removeprefix("docs/")
         return link[1] + posixpath.relpath(target, posixpath.dirname(uri) or ".")
 
     markdown = RELATIVE_LINK.sub(for_site, markdown)

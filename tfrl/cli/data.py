@@ -62,7 +62,9 @@ def report_estimate(agent: "Agent", log: Log, steps: int) -> None:
 def print_estimates(arguments: argparse.Namespace, data: str | Config) -> None:
     """`tfrl evaluate --data`."""
     lists = ("env_arg", "env_secret", "wrapper", "option", "info_key")
-    unused = arguments.given_flags - {"data", "seed"} | {x for x in lists if getattr(arguments, x)}
+    unused = arguments.given_flags - {"paths", "data", "seed"} | {
+        x for x in lists if getattr(arguments, x)
+    }
     if unused:
         flag = min(unused).replace("_", "-")
         raise TfrlError(f"With --data no episode is played, so leave out --{flag}.")

@@ -1,0 +1,83 @@
+"""TD3+BC with its paper's settings, in tfrl and in d3rlpy, for as many updates on one core.
+
+    python -m benchmarks.offline.against_d3rlpy tfrl
+    PEERS_PYTHON -m benchmarks.offline.against_d3rlpy d3rlpy
+
+Speed is in processor time, after the first updates, which in tfrl include compiling.
+"""
+
+import argparse
+import contextlib
+import io
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import pages
+from benchmarks.offline import tasks
+
+RESULTS = pages.RESULTS / "d3rlpy.csv"
+DATA, FIRST, UPDATES, EPISODES = "HalfCheetah-medium-replay", 500, 15_000, 10
+Learner = tuple[Callable[[int], object], Callable[[np.ndarray], np.ndarray]]  # Trains, and acts.
+
+
+def with_tfrl(data: dict[str, np.ndarray], seed: int) -> Learner:
+    import tfrl
+
+    env = tasks.make("HalfCheetah")
+    agent = tfrl.agents.TD3BC(env.observation_space, env.action_space, seed=seed)
+    return lambda steps: agent.fit(data, steps=steps, validation_split=0, verbose=0), agent.act
+
+
+def with_d3rlpy(data: dict[str, np.ndarray], seed: int) -> Learner:
+    import d3rlpy
+    import torch
+
+    torch.set_num_threads(1)
+    d3rlpy.seed(seed)
+    keys = ("observations", "actions", "rewards", "terminals", "timeouts")
+    dataset = d3rlpy.dataset.MDPDataset(*(data[key] for key in keys))
+    scaler = d3rlpy.preprocessing.StandardObservationScaler()
+    agent = d3rlpy.algos.TD3PlusBCConfig(observation_scaler=scaler).create("cpu:0")
+    quiet = {"show_progress": False, "logger_adapter": d3rlpy.logging.NoopAdapterFactory()}
+    return (
+        lambda steps: agent.fit(dataset, steps, n_steps_per_epoch=steps, **quiet),
+        lambda seen: agent.predict(np.float32(seen[None]))[0],
+    )
+
+
+def measure(library: str, seed: int) -> pages.Record:
+    make = with_tfrl if library == "tfrl" else with_d3rlpy
+    with contextlib.redirect_stdout(io.StringIO()):
+        train, act = make(tasks.load(DATA), seed)
+        train(FIRST)
+        started = time.process_time()
+        train(UPDATES - FIRST)
+    speed, env, total = (
+        (UPDATES - FIRST) / (time.process_time() - started),
+        tasks.make("HalfCheetah"),
+        0.0,
+    )
+    for episode in range(EPISODES):
+        (seen, _), truncated = env.reset(seed=episode), False
+        while not truncated:
+            seen, reward, _, truncated, _ = env.step(act(seen))
+            total += reward
+    record = {"library": library, "seed": seed, "score": round(total / EPISODES)}
+    return record | {"updates_per_second": round(speed)}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("library", choices=["tfrl", "d3rlpy"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    arguments = parser.parse_args()
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    for seed in arguments.seeds:
+        record = measure(arguments.library, seed)
+        pages.write(arguments.results, [*pages.read(arguments.results), record])
+        print(record, flush=True)
