@@ -63,6 +63,7 @@ nav:
       - Memory, masks and privileged critics: partial-information.md
       - Hindsight replay: hindsight.md
       - Images and Atari: images.md
+      - Learning from data: offline.md
       - Demonstrations: demonstrations.md
       - Plots and video: plots-and-video.md
       - Notebooks: notebooks.md

@@ -10,12 +10,12 @@ def read_episodes(source, observations, actions):
     return list(Dataset(sources.read(source, with_infos=True), observations, actions).episodes())
 
 
-def aiming(count, noise=0.0):
+def aiming(count, noise=0.0, bias=0.0):
     """Steps of `probes.Aim`, around its best action."""
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (count, 1)).astype(np.float32)
     best = [0.5, -1] + x * [0.3, 2]
-    actions = np.clip(best + noise * rng.normal(size=(count, 2)) * [0.5, 4], [0, -5], [1, 3])
+    actions = np.clip(best + rng.normal(bias, noise, (count, 2)) * [0.5, 4], [0, -5], [1, 3])
     rewards = -(((actions - best) / [0.5, 4]) ** 2).sum(1)
     return {"observations": x, "actions": actions, "rewards": rewards, "terminals": np.ones(count)}
 

@@ -1,5 +1,6 @@
 """The manual's code runs, and its commands are valid. `make docs` checks its links."""
 
+import functools
 import re
 import shlex
 import sys
@@ -13,6 +14,7 @@ from probes import ROOT
 
 import tfrl
 from tfrl.agents.core.agent import Agent
+from tfrl.agents.offline.base import Offline
 from tfrl.cli import main, planning
 from tfrl.cli.parser import make_parser
 from tfrl.runs.training import make_agent
@@ -52,17 +54,19 @@ CODE = [
 @pytest.mark.parametrize("code", CODE)
 def test_python(code, tmp_path, monkeypatch):
     """As written, except that training and evaluation are short, and updates start early."""
-    fit, evaluate, preset = Agent.fit, Agent.evaluate, Agent.preset.__func__
+    evaluate, preset = Agent.evaluate, Agent.preset.__func__
     brief, histories = {"steps": STEPS, "validation_episodes": 1}, []
 
-    def short_fit(*given, **named):
+    def short_fit(*given, fit, **named):
         histories.append(fit(*given, **named | brief))
         return histories[-1]
 
     def early_preset(kind, envs):
         return preset(kind, envs) | known(kind, EARLY_UPDATES)
 
-    monkeypatch.setattr(Agent, "fit", short_fit)
+    for kind in (Agent, Offline):
+        monkeypatch.setattr(kind, "fit", functools.partialmethod(short_fit, fit=kind.fit))
+    monkeypatch.setattr(tfrl, "estimate_return", functools.partial(tfrl.estimate_return, steps=1))
     monkeypatch.setattr(Agent, "preset", classmethod(early_preset))
     monkeypatch.setattr(
         Agent, "evaluate", lambda *given, **named: evaluate(*given, **named | {"episodes": 1})
@@ -72,7 +76,7 @@ def test_python(code, tmp_path, monkeypatch):
     names = {"__name__": "script"}
     exec(compile(code, script, "exec"), names)
     agent = names["agent"]
-    assert agent.env_steps == STEPS
+    assert (agent.env_steps or agent.updates) == STEPS
     assert agent.updates > 0
     assert np.isfinite([histories[-1].history[key] for key in agent.log_keys]).all()
 
@@ -84,7 +88,11 @@ def test_commands():
     assert len(commands) > 15
     for command in commands:
         arguments = make_parser().parse_args(command)
-        if arguments.command == "train" and arguments.env:
+        if (
+            arguments.command == "train"
+            and arguments.env
+            and not (arguments.data or arguments.init)
+        ):
             plan = planning.make_plan(arguments)
             if plan.settings:
                 assert type(make_agent(plan)).__name__ in tfrl.agents.__all__

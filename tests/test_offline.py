@@ -98,9 +98,8 @@ class Fork(gym.Env):
 
     observation_space = spaces.Box(0, 3, (1,))
 
-    def __init__(self, is_discrete=False, unit=1.0):
-        self.action_space = spaces.Discrete(2) if is_discrete else spaces.Box(0, unit, (1,))
-        self.unit = unit
+    def __init__(self, is_discrete=False):
+        self.action_space = spaces.Discrete(2) if is_discrete else spaces.Box(0, 1, (1,))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -108,11 +107,10 @@ class Fork(gym.Env):
         return np.float32([0]), {}
 
     def step(self, action):
-        is_right = np.ravel(action)[0] > self.unit / 2
+        is_right = np.ravel(action)[0] > 0.5
         reward = float(self.place == 2) if is_right else 0.3 * (self.place == 0)
         self.place += 1
-        seen = np.float32([(self.place + 0.0) * self.unit])
-        return seen, reward * self.unit, not is_right or self.place == 3, False, {}
+        return np.float32([self.place]), reward, not is_right or self.place == 3, False, {}
 
 
 def mostly_left(env):
@@ -121,14 +119,14 @@ def mostly_left(env):
     def act(seen):
         if isinstance(env.action_space, spaces.Discrete):
             return int(rng.random() < 0.4)
-        return np.float32([rng.random() ** 1.5 * env.unit])
+        return np.float32([rng.random() ** 1.5])
 
     return played(env, act, 500)
 
 
 @pytest.mark.parametrize(
     ("kind", "env", "score"),
-    [(BC, Fork(True), 0.3), (IQL, Fork(True), 1), (IQL, Fork(), 1), (TD3BC, Fork(), 1)],
+    [(BC, Fork(True), 0.3), (IQL, Fork(True), 1), (IQL, Fork(), 1)],
 )
 def test_offline_rl_beats_the_data_and_cloning_follows_it(kind, env, score):
     data = mostly_left(env)
@@ -145,15 +143,26 @@ def test_offline_rl_beats_the_data_and_cloning_follows_it(kind, env, score):
         assert agent.predict_q([[2.0]], right) == pytest.approx([1], abs=0.15)
 
 
+def test_td3bc_moves_from_the_datas_actions_to_the_best():
+    data = aiming(500, noise=0.3, bias=0.3)
+    scores = []
+    for weight in (0, 8):
+        agent = TD3BC.for_data(data, q_weight=weight, **QUICK)
+        agent.fit(data, steps=1000, verbose=0)
+        scores.append(agent.evaluate(Aim, episodes=50, seed=0)["episode_return"])
+    assert scores[0] == pytest.approx(-2 * 0.3**2, abs=0.05)
+    assert scores[1] > -0.02
+
+
 @each_agent
 def test_units_do_not_matter(kind):
     plain, actions = aiming(200, noise=0.3), []
-    for unit in (1.0, 2.0**-20, 2.0**20):
+    for unit in (2.0**-20, 2.0**20):
         data = {key: x if key == "terminals" else x * unit for key, x in plain.items()}
         agent = tiny(kind, data)
         agent.fit(data, steps=50, validation_split=0, verbose=0)
         actions.append(agent.predict(data["observations"][:9]) / unit)
-    np.testing.assert_allclose(actions[1:], actions[:1] * 2, atol=1e-3)
+    np.testing.assert_allclose(*actions, atol=1e-3)
 
 
 @each_agent
