@@ -5,9 +5,10 @@ import json
 
 import pytest
 
-from benchmarks import pages
+from benchmarks import pages, tuning
 from benchmarks.learning import battery, rows, run
 from benchmarks.learning import report as learning
+from benchmarks.offline import report as offline
 from benchmarks.speed import products, with_tfrl, workloads
 from benchmarks.speed import report as speed
 from benchmarks.speed.workloads import WORKLOADS
@@ -18,7 +19,7 @@ from tfrl.cli.parser import make_parser
 from tfrl.envs.opening import open_envs
 
 
-@pytest.mark.parametrize("report", [learning, speed])
+@pytest.mark.parametrize("report", [learning, offline, speed, tuning])
 def test_the_manual_shows_the_committed_results(report):
     for page, blocks in report.blocks().items():
         assert page.read_text() == pages.filled(page, blocks), f"Run: python -m {report.__name__}"

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import pages
+from benchmarks.learning import contrib
 from benchmarks.learning.rows import ROWS, SHIPPED, SUITES, Row
 from tfrl.reports import plots
 from tfrl.reports.curves import Run
@@ -17,6 +18,7 @@ from tfrl.reports.summaries import summarize
 
 SCORES = pages.read(pages.RESULTS / "scores.csv")
 SAVED = pages.ROOT / "savedmodels"
+_TAXI_SOLVED = 7.5
 _ABLATIONS = ("ablation", "ablation-reach")
 _VALUE_BASED = ("dqn", "c51", "qrdqn", "rainbow", "nstepdqn", "quota", "pqn")
 _NAMES = {"tensorflow": "TensorFlow", "gymnasium": "Gymnasium"}
@@ -32,7 +34,7 @@ def _column(row: Row, key: str) -> list[float]:
 
 
 def _shown(row: Row, score: float) -> str:
-    if row.score == "success_rate" or 0 <= score <= 1:
+    if row.score == "success_rate" or abs(score) <= 1:
         return f"{score:.3f}"
     return f"{score:.1f}" if abs(score) < 30 else f"{score:,.0f}"
 
@@ -68,6 +70,28 @@ def _ablation(rows: list[Row]) -> str:
             [row.variant if settings else "the preset", settings, _scores(row), f"{mean:.2f}"]
         )
     return _with_missing(rows, ["Change", "`--set`", "Success, by seed", "Mean validation"], lines)
+
+
+def _steps_to_taxi() -> str:
+    lines = []
+    for row in (row for row in SUITES["partial"] if "Taxi" in row.task and _runs(row)):
+        firsts: dict[str, str] = {record["seed"]: f"over {row.steps:,}" for record in _runs(row)}
+        for point in reversed(pages.read(pages.RESULTS / "curves" / f"{row.name}.csv")):
+            if float(point["validation"]) >= _TAXI_SOLVED:
+                firsts[point["seed"]] = f"{int(point['env_steps']):,}"
+        lines.append([row.agent, row.variant or "none", " / ".join(firsts.values())])
+    return pages.table(["Agent", "Masks", f"Steps to {_TAXI_SOLVED}, by seed"], lines)
+
+
+def _contrib() -> str:
+    records, lines = pages.read(contrib.RESULTS), []
+    for task in contrib.TASKS:
+        if own := [record for record in records if record["task"] == task]:
+            scores = " / ".join(_shown(SUITES["partial"][0], float(x["score"])) for x in own)
+            steps = statistics.median(int(record["steps"]) for record in own)
+            minutes = f"{float(own[0]['seconds']) / 60:.1f}"
+            lines.append([task, own[0]["agent"], f"{steps:,.0f}", scores, minutes])
+    return pages.table(["Task", "sb3-contrib", "Steps", "Score, by seed", "Minutes"], lines)
 
 
 def _with_missing(rows: list[Row], head: list[str], lines: list[list[str]]) -> str:
@@ -114,8 +138,9 @@ def blocks() -> dict[Path, dict[str, str]]:
         name: _ablation(rows) if name in _ABLATIONS else _suite(rows)
         for name, rows in SUITES.items()
     }
+    others = {"machines": _machines(), "taxi": _steps_to_taxi(), "contrib": _contrib()}
     return {
-        pages.ROOT / "docs" / "results.md": suites | {"machines": _machines()},
+        pages.ROOT / "docs" / "results.md": suites | others,
         pages.ROOT / "docs" / "performance.md": {
             "presets": pages.table(["Preset", "Steps per second, by seed", "Peak GB"], speeds)
         },

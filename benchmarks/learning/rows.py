@@ -113,8 +113,10 @@ def _with_and_without(task: str, agent: str, steps: int, variant: str, *both: st
 
 
 _PENDULUM_PPO = (
-    *("gamma=0.95", "gae_lambda=0.9", "collect_steps=2048", "batch_size=256"),
-    "learning_rate={start: 2e-3, end: 5e-5, steps: 200000}",
+    *("gamma=0.97", "gae_lambda=0.9", "critic_weight=20", "entropy_bonus=0.01"),
+    *("num_envs=32", "collect_steps=4096", "batch_size=256"),
+    "learning_rate={start: 1.5e-3, end: 2e-5, steps: 240000}",
+    *("validation_episodes=40", "steps_per_epoch=20000"),
 )
 _REPEAT_DQN = ("gamma=0.9", "updates_per_step=0.0625")
 _TAXI_PPO = (
@@ -133,7 +135,7 @@ SUITES = {
         *_with_and_without("CartPoleNoVelocity-v1", "ppo", 60_000, "gru"),
         *_with_and_without("CartPoleNoVelocity-v1", "dqn", 100_000, "gru"),
         *_with_and_without("PendulumNoVelocity-v1", "sac", 20_000, "gru", "steps_per_epoch=2500"),
-        *_with_and_without("PendulumNoVelocity-v1", "ppo", 200_000, "gru", *_PENDULUM_PPO),
+        *_with_and_without("PendulumNoVelocity-v1", "ppo", 240_000, "gru", *_PENDULUM_PPO),
         *_with_and_without("RepeatPreviousEasy-v0", "ppo", 150_000, "gru"),
         *_with_and_without("RepeatPreviousEasy-v0", "dqn", 100_000, "gru", *_REPEAT_DQN),
         *_with_and_without("Taxi-v4", "ppo", 200_000, "masks", *_TAXI, *_TAXI_PPO),
