@@ -81,6 +81,8 @@ def variants(folder):
     for name in ("BC", "TD3BC", "IQL"):
         agent = small(Aim, getattr(tfrl.agents, name), seed=RANK)
         results[name] = watched(agent, data, steps_per_epoch=100, validation_env=Aim)
+    if RANK == 0:  # The other rank takes no part.
+        assert tfrl.estimate_return(agent, data, steps=1)["data_return"] == 0
     results["GAIL"] = watched(small(Aim, tfrl.agents.GAIL, demonstrations=data), Aim)
     return results
 

@@ -49,7 +49,7 @@ def is_data(value: object) -> bool:
         return isinstance(value, os.PathLike | Mapping | Table | MinariDataset | Log)
     suffix, folder = os.path.splitext(value)[1].lower(), os.path.dirname(value)
     is_file = suffix in (*arrays.SUFFIXES, *table.SUFFIXES)
-    return is_file or bool(find_folder(value)) or (os.path.isdir(folder) and value[0] in "./~")
+    return is_file or bool(find_folder(value)) or (os.path.isdir(folder) and value[0] in "./")
 
 
 def refuse_data(env: object, remedy: str) -> None:

@@ -87,7 +87,7 @@ def fit(
     train: Callable[..., object] = agent.fit
     train(
         plan.env if plan.data is None else plan.data,
-        validation_env=plan.env,
+        validation_env=None if plan.data is None else plan.env,
         steps=plan.run["steps"],
         steps_per_epoch=plan.run["steps_per_epoch"],
         validation_episodes=plan.run["validation_episodes"],

@@ -135,8 +135,11 @@ class Offline(Agent):
             dataset = self._dataset(cast(Data, data))
             terms = {"data": dataset.log.fingerprint, "validation_split": float(validation_split)}
             begin = functools.partial(self._begin, dataset, validation_split)
-            self._run.fit_data(begin, terms, length, plan, self, every, replicas.join(), keys)
+            self._run.fit_data(begin, terms, length, plan, self, every, self._workers(), keys)
         return self.history
+
+    def _workers(self) -> replicas.Replicas:
+        return replicas.join()
 
     def _dataset(self, data: Data) -> Dataset:
         name, settings = type(self).__name__, self.hyperparameters

@@ -11,6 +11,7 @@ from tfrl.data import sources
 from tfrl.data.dataset import Dataset
 from tfrl.data.log import Columns, Log
 from tfrl.data.sources import Data
+from tfrl.distribute.replicas import Replicas
 from tfrl.envs.spaces import Leaf, assemble
 from tfrl.errors import TfrlError
 from tfrl.export.interface import Acts
@@ -53,6 +54,10 @@ class _FittedQ(IQL):
             critics(self.encode(observation), tf.split(pair, 2, axis=1)[0])
         polyak_update(self.target_critics, self.critics, 1.0)
 
+    def _workers(self) -> Replicas:
+        """It trains alone, so that one worker can estimate without the others."""
+        return Replicas()
+
     def trained_variables(self) -> VariableGroups:
         return {
             "critic": self.critics.trainable_variables + self.policy.encoder.trainable_variables
@@ -86,7 +91,7 @@ def estimate_return(
     seen = spaces.Tuple([*parts, spaces.Box(0, np.inf, (1,))])
     pair = spaces.Tuple([policy._layouts()[1].space] * 2)
     settings: Config = _FittedQ.data_preset(seen, pair) | {"gamma": gamma, "tau": 0.05, "n_step": 1}
-    settings |= {"learning_rate": Linear(start=1e-3, end=1e-5, steps=steps)}
+    settings |= {"learning_rate": Linear(start=1e-3, end=1e-5, steps=steps), "average": "weights"}
     paired = _paired(policy, dataset)
     with _FittedQ(seen, pair, seed=seed, **settings) as critic:
         critic.fit(paired, steps=steps, steps_per_epoch=steps, validation_split=0, verbose=0)
