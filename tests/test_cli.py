@@ -122,7 +122,7 @@ def test_agents_without_target_networks_train_and_export(agent, env, setting, tm
     scores = []
     for path in (tmp_path, tmp_path / "best.keras"):
         assert tfrl("evaluate", path, "--episodes", 1, "--json") == 0
-        scores.append(json.loads(capsys.readouterr().out))
+        scores.append(json.loads(capsys.readouterr().out)["episode_return"])
     assert scores[0] == pytest.approx(scores[1], rel=1e-3)
 
 

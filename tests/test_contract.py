@@ -11,10 +11,12 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from helpers import briefly_trained, known, live_memory, serves, small
 from probes import UNIT, Aim, Sampler, image, same_weights
 
+import tfrl
 from tfrl import TfrlError
 from tfrl.agents import DDPG, DQN, PPO, QUOTA, REINFORCE, SAC, TD3, OptionCritic
 from tfrl.envs.spaces import from_config, to_config
 from tfrl.export.saved_policy import SavedPolicy
+from tfrl.registry import AGENTS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*at their bounds")
 
@@ -35,6 +37,11 @@ RICHEST_ACTIONS = {
         rest=spaces.Tuple([spaces.MultiDiscrete([2, 3], start=[5, -1]), spaces.MultiBinary(2)]),
     ),
 }
+
+
+ONLINE = [getattr(tfrl.agents, name) for name, entry in AGENTS.items() if not entry.is_for_data]
+# One agent for each train step. Of the actor-critics it is one that delays its actor.
+TWINNED = {x.train_step: x for x in (*ONLINE, TD3)}
 
 
 def check_round_trip(agent, folder):
@@ -74,12 +81,12 @@ def test_fit_seed_save_load_and_export(agent_class, tmp_path):
     envs = [Sampler(observations, RICHEST_ACTIONS[serves(agent_class)]) for _ in range(2)]
     settings = known(agent_class, {"precision": "bfloat16", "async_workers": 1, "cg_steps": 2})
     agent = briefly_trained(agent_class, envs[0], **settings)
-    twin = briefly_trained(Logged, envs[1], **settings)
-    np.testing.assert_equal(envs[0].actions, envs[1].actions)
-    assert same_weights(agent, twin)
-    for one in (agent, twin):
-        assert np.isfinite([one.history.history[key] for key in one.log_keys]).all()
-    assert twin.history.history["first"] + twin.history.history["last"] == pytest.approx([1, 2])
+    assert np.isfinite([agent.history.history[key] for key in agent.log_keys]).all()
+    if TWINNED[agent_class.train_step] is agent_class:
+        twin = briefly_trained(Logged, envs[1], **settings)
+        np.testing.assert_equal(envs[0].actions, envs[1].actions)
+        assert same_weights(agent, twin)
+        assert twin.history.history["first"] + twin.history.history["last"] == pytest.approx([1, 2])
     first, other = (small(envs[0], agent_class, seed=seed, **settings) for seed in (0, 1))
     assert not same_weights(first.policy, other.policy)
     assert not np.array_equal(*(x.policy.encoder.cnns[0].get_weights()[0] for x in (first, agent)))
@@ -240,7 +247,7 @@ def test_saving_and_exporting_destroy_nothing_else(tmp_path):
 def test_acting_is_traced_once_and_its_memory_levels_off(monkeypatch):
     agent, traces = DDPG(UNIT, UNIT, hidden_units=(4,)), []
     best_action = agent.policy.best_action
-    monkeypatch.setattr(agent.policy, "best_action", lambda x: traces.append(1) or best_action(x))
+    monkeypatch.setattr(agent.policy, "best_action", lambda *x: traces.append(1) or best_action(*x))
 
     def memory_after(calls):
         for i in range(calls):

@@ -18,6 +18,7 @@ from test_resuming import assert_resumes
 import tfrl
 from tfrl import TfrlError
 from tfrl.agents import DDPG, DQN, SAC
+from tfrl.agents.actor_critic.base import Features
 from tfrl.cli import main
 
 
@@ -84,7 +85,8 @@ def test_the_cloning_loss_by_hand():
     agent.critics.heads[0].kernel.assign([[0], [1], [0]])  # Q is the action's first entry.
     ours = tf.constant([[0.0, 0], [0, 0], [0, 0], [0.5, 0]])
     taken = tf.constant([[1.0, 1], [1, 1], [0.3, 0.4], [0.4, 1]])  # Only the third counts.
-    assert float(agent.cloning_cost(tf.zeros((4, 1)), ours, taken)) == pytest.approx(3 * 0.25 / 2)
+    features = Features(tf.zeros((4, 1)), tf.zeros((4, 1)))
+    assert float(agent.cloning_cost(features, ours, taken)) == pytest.approx(3 * 0.25 / 2)
 
 
 class Needle(Sampler):

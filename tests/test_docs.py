@@ -55,11 +55,10 @@ CODE = [
 def test_python(code, tmp_path, monkeypatch):
     """As written, except that training and evaluation are short, and updates start early."""
     evaluate, preset = Agent.evaluate, Agent.preset.__func__
-    brief, histories = {"steps": STEPS, "validation_episodes": 1}, []
+    brief = {"steps": STEPS, "validation_episodes": 1}
 
     def short_fit(*given, fit, **named):
-        histories.append(fit(*given, **named | brief))
-        return histories[-1]
+        return fit(*given, **named | brief)
 
     def early_preset(kind, envs):
         return preset(kind, envs) | known(kind, EARLY_UPDATES)
@@ -78,7 +77,7 @@ def test_python(code, tmp_path, monkeypatch):
     agent = names["agent"]
     assert (agent.env_steps or agent.updates) == STEPS
     assert agent.updates > 0
-    assert np.isfinite([histories[-1].history[key] for key in agent.log_keys]).all()
+    assert np.isfinite([agent.history.history[key] for key in agent.log_keys]).all()
 
 
 def test_commands():

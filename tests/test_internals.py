@@ -1,5 +1,6 @@
 """Dropped agents are freed, and the private parts of TensorFlow and Keras still mean the same."""
 
+import functools
 import gc
 import re
 import threading
@@ -11,7 +12,9 @@ import pytest
 import tensorflow as tf
 from helpers import live_memory
 from probes import ROOT, UNIT
+from tensorflow.python.eager import context
 
+import tfrl
 from benchmarks import many_agents, pages
 from tfrl.agents import TQC
 from tfrl.ops import calling, internals, xla
@@ -173,3 +176,32 @@ def test_private_modules_are_imported_in_one_place():
     private = re.compile(r"^\s*(from|import) (keras\.src|tensorflow\.python)", re.MULTILINE)
     users = {path.name for path in ROOT.glob("tfrl/**/*.py") if private.search(path.read_text())}
     assert users == {"internals.py", "runtime.py"}  # That one must load without TensorFlow.
+
+
+def test_a_plain_graph_reads_each_variable_before_it_writes_it():
+    """IQL reads weights that reach no gradient of theirs, so only control edges order them."""
+    data = {"observations": [0.0, 1, 2], "actions": [0.0, 1, 0], "rewards": [0, 1, 0]}
+    data["terminals"] = [0, 0, 1]
+    agent = tfrl.agents.IQL.for_data(data, hidden_units=(4,), xla=False)
+    context.enable_run_metadata()
+    try:
+        agent.fit(data, steps=1, verbose=0)
+        functions = context.export_run_metadata().function_graphs
+    finally:
+        context.disable_run_metadata()
+    graph = max((x for one in functions for x in one.partition_graphs), key=lambda x: len(x.node))
+    inputs = {x.name: [name.lstrip("^").partition(":")[0] for name in x.input] for x in graph.node}
+
+    @functools.cache
+    def earlier(name):
+        return set(inputs[name]).union(*map(earlier, inputs[name]))
+
+    pairs = [
+        (read.name, write.name)
+        for write in graph.node
+        if write.op in ("ResourceApplyAdam", "AssignVariableOp")
+        for read in graph.node
+        if read.op == "ReadVariableOp" and read.input[0] == write.input[0]
+    ]
+    assert len(pairs) > 50
+    assert [x for x in pairs if x[0] not in earlier(x[1]) and x[1] not in earlier(x[0])] == []

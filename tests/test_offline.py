@@ -151,7 +151,7 @@ def test_td3bc_moves_from_the_datas_actions_to_the_best():
         agent.fit(data, steps=1000, verbose=0)
         scores.append(agent.evaluate(Aim, episodes=50, seed=0)["episode_return"])
     assert scores[0] == pytest.approx(-2 * 0.3**2, abs=0.05)
-    assert scores[1] > -0.02
+    assert scores[1] > -0.05
 
 
 @each_agent

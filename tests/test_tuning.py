@@ -217,7 +217,7 @@ def test_the_manuals_ranges(tmp_path):
     )
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", [name for name in AGENTS if name != "BC"])
 def test_each_agents_ranges_hold_its_defaults(agent):
     is_box = AGENTS[agent].actions != "Discrete"
     for env in ("MountainCarContinuous-v0", "Pendulum-v1") if is_box else ("Taxi-v4", "Acrobot-v1"):

@@ -31,7 +31,11 @@ from tfrl.registry import AGENTS
 from tfrl.training.provenance import fingerprint
 
 RANK = tfrl.rank()
-SYNCHRONOUS = [name for name, x in AGENTS.items() if name != "A3C" and not x.is_for_data]
+# These differ from another agent only in a loss of each row, which no other worker sees.
+ALIKE = ("TD3", "TQC", "QRDQN", "C51", "A2C")
+SYNCHRONOUS = [
+    name for name, x in AGENTS.items() if name not in ("A3C", *ALIKE) and not x.is_for_data
+]
 
 
 def task(name):

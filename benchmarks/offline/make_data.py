@@ -82,7 +82,7 @@ def locomotion(task: str) -> None:
         return Logging(make(), replay)
 
     for name, level in zip(("medium", "expert"), LEVELS[task], strict=True):
-        score, policy = -np.inf, agent
+        score = -np.inf
         while level and not score >= level and agent.env_steps < MOST_TRAINING:
             logs = agent.fit(logged, steps=5000, validation_episodes=0, verbose=2)
             score = logs.history["episode_return"][-1]
@@ -90,12 +90,15 @@ def locomotion(task: str) -> None:
                 agent.save(tasks.DATA / f"{task}-step{agent.env_steps:06}.keras")
         if name == "medium":
             np.savez(tasks.DATA / f"{task}-medium-replay", **as_arrays(replay))
-        if level:
-            agent.save(tasks.DATA / f"{task}-{name}.keras")
-        else:
-            policy = tfrl.load(pages.ROOT / "savedmodels" / f"{task}-v5")
-        act = functools.partial(policy.predict, deterministic=not level)
+        act = functools.partial(agent.predict, deterministic=False) if level else shipped(task)
         np.savez(tasks.DATA / f"{task}-{name}", **as_arrays(roll_out(act, make, STEPS)))
+
+
+def shipped(task: str) -> Callable[[list[Any]], np.ndarray]:
+    """It is TD3's, and explores with the noise that it was trained with."""
+    policy = tfrl.load(pages.ROOT / "savedmodels" / f"{task}-v5")
+    rng, size = np.random.default_rng(SEED), policy.action_space.shape[0]
+    return lambda seen: np.clip(policy.predict(seen) + rng.normal(0, 0.1, (len(seen), size)), -1, 1)
 
 
 def maze() -> None:

@@ -41,8 +41,8 @@ class Row:
 
 _REPLAYS = ("Hopper-medium-replay", "HalfCheetah-medium-replay", "PointMaze-wandering")
 _ROWS = [
-    *(Row(f"{task}-expert", "BC", 50_000) for task in ("Hopper", "HalfCheetah")),
-    *(Row(data, agent, 50_000) for data in _REPLAYS for agent in ("BC", "TD3BC", "IQL")),
+    *(Row(f"{task}-expert", "BC", 40_000) for task in ("Hopper", "HalfCheetah")),
+    *(Row(data, agent, 40_000) for data in _REPLAYS for agent in ("BC", "TD3BC", "IQL")),
     Row("Hopper-expert", "GAIL", 500_000),
 ]
 ROWS = {row.name: row for row in _ROWS}

@@ -79,6 +79,7 @@ def _requirements(env: EnvRecipe, is_masked: bool) -> Iterator[Finding]:
         yield Finding("note", "Memory", f"{text} Lower buffer_size, or set buffer_directory.")
     else:
         yield Finding("ok", "Memory", text)
-    names = [name.lower() for name, entry in AGENTS.items() if entry.actions in actions.kinds()]
+    online = {name: entry for name, entry in AGENTS.items() if not entry.is_for_data}
+    names = [name.lower() for name, entry in online.items() if entry.actions in actions.kinds()]
     text = f"{preset.run['agent']} by default. Compatible agents: {', '.join(names)}."
     yield Finding("ok", "Agents", text)

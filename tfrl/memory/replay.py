@@ -1,6 +1,7 @@
 """The replay buffer: uniform or prioritised sampling, with one-step or n-step returns."""
 
 import dataclasses
+import math
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -42,6 +43,13 @@ class MemorySettings(RecurrenceSettings):
         Linear(start=0.4, end=1.0, steps=1_000_000),
         "Prioritised replay's beta, the exponent of the importance weights.",
     )
+
+    def return_steps(self, gamma: float, longest_episode: float = math.inf) -> int:
+        """Long returns speed up a long horizon, and only add off-policy bias to a short one."""
+        if (fraction := self.n_step_fraction) is None:
+            return self.n_step
+        steps = min(fraction / (1 - gamma) if gamma < 1 else math.inf, fraction * longest_episode)
+        return max(1, round(min(steps, self.n_step)))
 
 
 class History(NamedTuple, Generic[Array]):
@@ -180,7 +188,7 @@ class Replay:
         reward, terminated = self._reward_and_termination(sampled, last)
         reward = np.clip(reward, -limit, limit)
         rewards, discount = [reward], np.where(terminated, 0.0, gamma)
-        for _ in range(self._return_steps() - 1):
+        for _ in range(self._settings.return_steps(gamma) - 1):
             ahead = self.ring.take("ahead", last) * ~terminated
             last, goes_on = last + ahead, ahead > 0
             later_reward, ends = self._reward_and_termination(sampled, last)
@@ -207,13 +215,6 @@ class Replay:
             inputs("next", last),
             weight.astype(np.float32),
         )
-
-    def _return_steps(self) -> int:
-        """Long returns speed up a long horizon, and only add off-policy bias to a short one."""
-        most, fraction = self._settings.n_step, self._settings.n_step_fraction
-        if fraction is None or self.gamma == 1:
-            return most
-        return min(max(1, round(fraction / (1 - self.gamma))), most)
 
     def update_priorities(self, errors: np.ndarray) -> None:
         """Updates the priorities of the last sample from its TD errors [K, B]."""

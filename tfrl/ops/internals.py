@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 from keras.src.backend.common import global_state
 from tensorflow.core.framework import tensor_pb2
+from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.eager import context, execute, record
 from tensorflow.python.framework import ops
 
@@ -29,8 +30,7 @@ def direct_call(concrete: ConcreteFunction, dtypes: Sequence[type]) -> FlatCall:
     runtime, tensor, run = context.context(), ops.EagerTensor, execute.quick_execute
     name, outputs, captured = concrete.name, len(concrete.outputs), concrete.captured_inputs
     host = tf.config.list_logical_devices("CPU")[0].name
-    # They carry the graph optimisers, and the soft placement that a GPU needs.
-    options = sum(runtime.function_call_options.as_attrs().items(), ())
+    options = sum(_call_options(concrete).items(), ())
     concrete.add_to_graph()
 
     def call(arrays: Sequence[np.ndarray], keep_alive: object = concrete) -> list[np.ndarray]:
@@ -38,6 +38,26 @@ def direct_call(concrete: ConcreteFunction, dtypes: Sequence[type]) -> FlatCall:
         return [x.numpy() for x in run(name, outputs, inputs + captured, options, runtime)]
 
     return call
+
+
+def _call_options(concrete: ConcreteFunction) -> dict[str, object]:
+    """They carry the graph optimisers, and the soft placement that a GPU needs.
+
+    One of those optimisers can drop the edge that has a variable read before it is written, so
+    that threads race. It is left out for a graph that writes any.
+    """
+    options: dict[str, object] = context.context().function_call_options.as_attrs()
+    if any(map(_writes_variables, concrete.graph.get_operations())):
+        config = config_pb2.ConfigProto.FromString(options["config_proto"])
+        rewrites = config.graph_options.rewrite_options
+        rewrites.dependency_optimization = rewrites.OFF
+        options["config_proto"] = config.SerializeToString()
+    return options
+
+
+def _writes_variables(operation: tf.Operation) -> bool:
+    """Or may do so in its body. XLA orders the operations in a compiled call by itself."""
+    return operation.type.startswith(("Assign", "ResourceApply", "While", "If"))
 
 
 def call_as_operation(concrete: ConcreteFunction, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor]:

@@ -90,12 +90,13 @@ def find(envs: EnvGroup) -> Preset:
 
 def for_data(observation_space: Space, action_space: Space) -> Preset:
     """Data is of no known task, and its units are unknown."""
-    parts, names = leaves(observation_space, "observation"), ["any", "unknown_units"]
-    names += ["images"] if any(leaf.is_image for leaf in parts) else []
-    names += (
-        ["masked"] if ActionLayout(action_space).choices and has_mask_key(observation_space) else []
-    )
-    return Preset(tuple(table()["defaults"][name] for name in (*names, "data")))
+    names, has_choices = ["any", "unknown_units"], bool(ActionLayout(action_space).choices)
+    if any(leaf.is_image for leaf in leaves(observation_space, "observation")):
+        names.append("images")
+    if has_choices and has_mask_key(observation_space):
+        names.append("masked")
+    names += ["data"] if has_choices else ["data", "continuous_data"]
+    return Preset(tuple(table()["defaults"][name] for name in names))
 
 
 def _tuned_layers(spec: EnvSpec, has_images: bool) -> list[Config]:

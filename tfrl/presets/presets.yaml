@@ -7,7 +7,7 @@
 #   grids                             for boards of booleans or integers that are no images
 #   masked                            for discrete actions, if the observation has "action_mask"
 #   the task, or atari and the game
-#   data                              after any, unknown_units, images and masked, for `for_data`
+#   data, continuous_data             for `for_data`, after any, unknown_units, images and masked
 #
 # An entry's `run` section is for `tfrl train`, whose agent is the first listed that serves the
 # action space, or else ppo. tfrl/registry.py says which other sections apply to each agent.
@@ -75,17 +75,20 @@ defaults:
       gradient_penalty: 1.0
       cloning_weight: 0.05
     offline:
+      batch_size: 128
+      learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 40000}
       scale_rewards: true
       normalization: layer
       tau: 0.02
       weight_decay: 0.01
       initial_std: 0.6
       min_std: 0.05
+    bc: {hidden_units: [256, 256], batch_size: 256}
     td3bc:
       hidden_units: [128, 128, 128]
       q_weight: 8.0
       critic_penalty: 0.01
-    iql: {normalize_advantages: true, expectile: 0.8, advantage_weight: 2.0}
+    iql: {normalize_advantages: true, expectile: 0.8, advantage_weight: 5.0}
   unknown_units:
     all:
       observation_min_std: 1.0e-15
@@ -172,8 +175,10 @@ defaults:
   masked:
     all: {action_masks: true}
   data:
-    run: {agent: iql, steps: 50000, steps_per_epoch: 5000}
+    run: {agent: iql, steps: 40000, steps_per_epoch: 5000}
     all: {relative_goal: true}
+  continuous_data:  # Among choices, one bad step of the data's would spoil the return before it.
+    offline: {n_step: 3, n_step_fraction: 0.03}
   atari:
     run: {agent: [dqn], steps: 1000000, steps_per_epoch: 50000, validation_episodes: 5}
     all: {clip_rewards: true, hidden_units: [512]}

@@ -24,7 +24,7 @@ from tfrl.envs.info_keys import InfoKeys, check_info_keys
 from tfrl.envs.opening import EnvLike
 from tfrl.envs.spaces import Space
 from tfrl.errors import TfrlError
-from tfrl.memory.replay import Batch
+from tfrl.memory.replay import Batch, MemorySettings
 from tfrl.networks.critics import action_features
 from tfrl.policies.encoding import Tensors
 from tfrl.settings import Config, Count, naming_unknown_arguments, setting
@@ -34,7 +34,7 @@ from tfrl.training.plan import Epochs, ValidationPlan
 from tfrl.training.streams import LEARNING
 
 # Settings that need the environment, or a replay buffer.
-_ONLINE_ONLY = ("hindsight", "prioritized", "extend_horizon", "n_step_fraction", "center_rewards")
+_ONLINE_ONLY = ("hindsight", "prioritized", "extend_horizon", "center_rewards")
 
 
 class OfflineSettings(AgentSettings):
@@ -162,11 +162,14 @@ class Offline(Agent):
         """Takes the data's statistics. It is called once the workers have agreed on a seed."""
         settings, updater = self.hyperparameters, self.updater
         own, held = split_episodes(len(data.ends), held_out)
+        n_step = 0
+        if isinstance(settings, MemorySettings):
+            n_step = settings.return_steps(settings.gamma, int(np.max(data.ends - data.starts)))
         sampler = functools.partial(
             Sampler,
             data,
             gamma=settings.gamma,
-            n_step=getattr(settings, "n_step", 0),
+            n_step=n_step,
             clip_rewards=settings.clip_rewards,
         )
         seed = updater.replicas.own_seed(self.seed, LEARNING, self.updates)
