@@ -90,15 +90,9 @@ def locomotion(task: str) -> None:
                 agent.save(tasks.DATA / f"{task}-step{agent.env_steps:06}.keras")
         if name == "medium":
             np.savez(tasks.DATA / f"{task}-medium-replay", **as_arrays(replay))
-        act = functools.partial(agent.predict, deterministic=False) if level else shipped(task)
+        policy = agent if level else tfrl.load(pages.ROOT / "savedmodels" / f"{task}-v5")
+        act = functools.partial(policy.predict, deterministic=False)
         np.savez(tasks.DATA / f"{task}-{name}", **as_arrays(roll_out(act, make, STEPS)))
-
-
-def shipped(task: str) -> Callable[[list[Any]], np.ndarray]:
-    """It is TD3's, and explores with the noise that it was trained with."""
-    policy = tfrl.load(pages.ROOT / "savedmodels" / f"{task}-v5")
-    rng, size = np.random.default_rng(SEED), policy.action_space.shape[0]
-    return lambda seen: np.clip(policy.predict(seen) + rng.normal(0, 0.1, (len(seen), size)), -1, 1)
 
 
 def maze() -> None:
