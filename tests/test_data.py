@@ -279,11 +279,12 @@ def test_a_table_as_people_save_it(text, tmp_path):
     ("text", "message"),
     [
         (CLEAN.replace("-3", ""), "line 3, column 'price': an empty cell is no number"),
-        ("\n" + CLEAN.replace("tue,,3", "\ntue,,#N/A"), "line 7, column 'level': '#N/A' is no"),
+        ("\n" + CLEAN.replace("tue,,3", "\n  \ntue,,#N/A"), "line 8, column 'level': '#N/A' is no"),
         (CLEAN.replace("-3", "NaN"), "line 3, column 'price': 'NaN' is no number"),
         (CLEAN.replace("-3", "1e999"), "line 3, column 'price': inf is no finite"),
         (CLEAN.replace("-3", "3%"), "line 3, column 'price': '3%'"),
         (CLEAN.replace("1200.25", '"1,200"'), "line 2, column 'price': '1,200'"),
+        (SEMICOLONS.replace("1200,25", "1.200,25"), "line 2, column 'price': '1.200,25'"),
         (SEMICOLONS.replace("1200,25", "1.200"), "line 2, column 'price': '1.200'"),
         ("day;level;price;valve;gain\n1;1;1.200;1;1\n", "'1.200' could be in ones or in thousands"),
         (CLEAN.replace("-1.5", "-2.5"), "line 2, column 'valve': -2.5 is outside"),

@@ -136,7 +136,7 @@ def _places(path: Path, header: Sequence[str], names: Sequence[str]) -> dict[str
         if not found:
             known = ", ".join(repr(cell[:40]) for cell in header[:50] if cell)
             raise TfrlError(
-                f"{path} has no column {name!r}.{did_you_mean(name, header)} It has {known}."
+                f"{path} has no column {name!r}.{did_you_mean(name, header)} It has {known or 'none'}."
             )
         places[name] = found[0]
     return places
@@ -180,13 +180,22 @@ def _read_csv(path: Path, names: Sequence[str], episode: str | None) -> _Cells:
     above, delimiter, header = _find_header(path, names)
     places = {name: str(place) for name, place in _places(path, header, names).items()}
     kept = list({"0", *places.values()})  # A row of totals has its label in the first.
+    skipped: list[int] = []
+
+    def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
+        skipped.append(row.number)
+        return "error" if row.text.strip() else "skip"
+
     read = arrow_csv.read_csv(
         path,
         arrow_csv.ReadOptions(
             use_threads=False, skip_rows=above, column_names=[*map(str, range(len(header)))]
         ),
         arrow_csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+            invalid_row_handler=skip_if_blank,
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
         ),
         arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(kept, pa.string()), include_columns=kept
@@ -196,7 +205,7 @@ def _read_csv(path: Path, names: Sequence[str], episode: str | None) -> _Cells:
     is_filled = np.any([pc.not_equal(x, "").to_numpy() for x in text.values()], axis=0)
     if not is_filled.all():
         text = {place: column.filter(is_filled) for place, column in text.items()}
-    lines = above + 1 + np.flatnonzero(is_filled)
+    lines = np.setdiff1d(above + 1 + np.arange(len(is_filled) + len(skipped)), skipped)[is_filled]
     columns = {name: text[place] for name, place in places.items()}
     cells = _Cells(path, columns, lambda row: f"line {lines[row]}")
     for labels in (text["0"], columns.get(episode or "", text["0"])):
@@ -213,7 +222,8 @@ def _has_decimal_commas(cells: _Cells, names: Sequence[str], delimiter: str) -> 
     import pyarrow.compute as pc
 
     for mark in ".,":
-        marked = {name: pc.match_substring(cells.columns[name], mark) for name in names}
+        alone = rf"^[^.,]*[{mark}][^.,]*$"
+        marked = {name: pc.match_substring_regex(cells.columns[name], alone) for name in names}
         marked = {name: has_it for name, has_it in marked.items() if pc.any(has_it).as_py()}
         if marked and mark == "." and delimiter == ",":
             return False
