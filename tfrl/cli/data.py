@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from tfrl.agents.core.agent import Agent
 
 _SEVERAL, _SINGLE = ("observations", "actions"), ("reward", "episode", "terminal")
-_MOST_ESTIMATE_STEPS = 20_000
 
 
 def given_data(arguments: argparse.Namespace) -> str | Config | None:
@@ -49,13 +48,13 @@ def describe_data(log: Log, agent: "Agent") -> None:
     print(f"Observations: {agent.observation_space}\nActions: {agent.action_space}")
 
 
-def report_estimate(agent: "Agent", log: Log, steps: int) -> None:
-    """At the end of a run of `steps` that had no environment to validate in."""
+def report_estimate(agent: "Agent", log: Log) -> None:
+    """At the end of a run that had no environment to validate in."""
     from tfrl.agents.offline.fitted_q import estimate_return
 
     if log.rewards is not None and log.ends is not None:
         gamma = agent.hyperparameters.gamma
-        result = estimate_return(agent, log, gamma=gamma, steps=min(steps, _MOST_ESTIMATE_STEPS))
+        result = estimate_return(agent, log, gamma=gamma)
         print(f"\n{_described({'This policy': result}, gamma)}")
 
 

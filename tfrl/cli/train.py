@@ -174,4 +174,4 @@ def _train_and_export(
         longer = f"{resume} --steps {2 * plan.run['steps']}"
         report(agent.policy, score, recorder.validation, agent.history.history, longer)
     elif not recorder.validation and plan.data is not None:
-        report_estimate(agent, plan.data, plan.run["steps"])
+        report_estimate(agent, plan.data)

@@ -20,6 +20,7 @@ from tfrl.networks.critics import action_features, polyak_update
 from tfrl.ops import losses
 from tfrl.policies.encoding import Tensors
 from tfrl.settings import Config, Linear, check_integer
+from tfrl.training.settings import TrainingSettings
 from tfrl.training.updater import VariableGroups
 
 GAMMA = 0.99
@@ -65,7 +66,7 @@ class _FittedQ(IQL):
 
 
 def estimate_return(
-    policy: Acts, data: Data, *, gamma: float = GAMMA, steps: int = 20_000, seed: int = 0
+    policy: Acts, data: Data, *, gamma: float = GAMMA, steps: int | None = None, seed: int = 0
 ) -> dict[str, float]:
     """Estimates a policy's discounted return from logged episodes, by fitted Q evaluation.
 
@@ -75,7 +76,8 @@ def estimate_return(
         policy: An agent or a result of `load`, which is not recurrent. It acts deterministically.
         data: As for `for_data`, with rewards and whole episodes.
         gamma: The discount of both results.
-        steps: Updates of the Q-function.
+        steps: Updates of the Q-function. By default 200 for each step of the horizon, which is
+            the longest episode or 1 / (1 - gamma), and at least 2,000.
         seed: For its first weights and its batches.
 
     Returns:
@@ -86,7 +88,9 @@ def estimate_return(
         raise TfrlError("estimate_return takes an agent or a result of `load`, without a memory.")
     log = sources.read(data)
     log.require("estimate_return")
-    dataset, steps = Dataset(log, *policy._layouts()), check_integer("steps", steps, 1)
+    dataset, gamma = Dataset(log, *policy._layouts()), TrainingSettings(gamma=gamma).gamma
+    horizon = min(np.max(dataset.ends - dataset.starts), 1 / (1 - gamma) if gamma < 1 else np.inf)
+    steps = max(2000, 200 * round(horizon)) if steps is None else check_integer("steps", steps, 1)
     parts = [leaf.space for leaf in _sensed(dataset)]
     seen = spaces.Tuple([*parts, spaces.Box(0, np.inf, (1,))])
     pair = spaces.Tuple([policy._layouts()[1].space] * 2)
