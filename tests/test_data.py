@@ -205,6 +205,7 @@ def test_minari_as_a_directory_an_id_and_an_object(tmp_path, monkeypatch):
         assert (data.ends.tolist(), data.log.spaces[1]) == ([3, 6, 9], Counter.action_space)
         assert every_row(data)[2] == [0.5, 1, 0.5, 3, 0.5]
     assert sources.read(whole.filter_episodes(lambda one: one.id == 1)).ends.tolist() == [3]
+    (tmp_path / "me" / "count-v0").rename(tmp_path / "CartPole-v1")
     assert not any(map(sources.is_data, ["CartPole-v1", "ALE/Pong-v5", "my.module:make", Counter]))
 
 

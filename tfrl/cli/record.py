@@ -17,5 +17,5 @@ def run(arguments: argparse.Namespace) -> None:
         (opened,) = open_policies([arguments.path], arguments, stack)
         returns = record(opened.policy, opened.env, arguments.out, episodes=episodes, seed=seed)
     print(f"Wrote {episodes} episodes, of mean return {statistics.mean(returns):.4g}.")
-    setting = f"demonstrations={arguments.out}"
-    print(f"To give them to an agent with a replay buffer: --set {shlex.quote(setting)}")
+    path = shlex.quote(str(arguments.out))
+    print(f"To learn from them: tfrl train --data {path}, or with --set demonstrations={path}")

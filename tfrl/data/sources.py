@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Protocol, TypeAlias, runtime_checkable
 
+import gymnasium as gym
 import pydantic
 
 from tfrl.data import arrays, table
@@ -15,6 +16,9 @@ from tfrl.data.table import Table
 from tfrl.errors import TfrlError
 from tfrl.files import PathLike
 from tfrl.settings import Settings, setting
+
+
+_SUFFIXES = (*arrays.SUFFIXES, *table.SUFFIXES)
 
 
 class _Storage(Protocol):
@@ -47,13 +51,17 @@ def is_data(value: object) -> bool:
     """Whether `value` is meant as data, and not as an environment."""
     if not isinstance(value, str):
         return isinstance(value, os.PathLike | Mapping | Table | MinariDataset | Log)
-    suffix, folder = os.path.splitext(value)[1].lower(), os.path.dirname(value)
-    is_file = suffix in (*arrays.SUFFIXES, *table.SUFFIXES)
-    return is_file or bool(find_folder(value)) or (os.path.isdir(folder) and value[0] in "./")
+    return _is_no_id(value) or (value not in gym.registry and bool(find_folder(value)))
+
+
+def _is_no_id(text: str) -> bool:
+    suffix = os.path.splitext(text)[1].lower()
+    return suffix in _SUFFIXES or (text.startswith((".", "/")) and ":" not in text)
 
 
 def refuse_data(env: object, remedy: str) -> None:
-    if is_data(env):
+    """A recording may well be named like its task, so text that could be an id is one."""
+    if _is_no_id(env) if isinstance(env, str) else is_data(env):
         raise TfrlError(f"This call takes an environment, and got data. {remedy}")
 
 
@@ -85,7 +93,7 @@ def read(data: Data, *, with_infos: bool = False) -> Log:
 def _read_file(data: Table | PathLike, with_infos: bool) -> Log:
     path = Path(data.path if isinstance(data, Table) else data)
     suffix = path.suffix.lower()
-    is_file = isinstance(data, Table) or suffix in (*arrays.SUFFIXES, *table.SUFFIXES)
+    is_file = isinstance(data, Table) or suffix in _SUFFIXES
     if not is_file or (path.is_dir() and not isinstance(data, Table)):
         return read_minari(str(path), with_infos)
     if not path.is_file():
