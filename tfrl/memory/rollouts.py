@@ -23,6 +23,20 @@ class Rollout(NamedTuple, Generic[Array]):
     restarts: Array | tuple[()] = ()
 
 
+def take_rows(rollout: Rollout[np.ndarray], rows: np.ndarray) -> Rollout[np.ndarray]:
+    """By hand, as `tf.nest.map_structure` takes a fiftieth of a small PPO's time for this."""
+
+    def of(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: array[rows] for name, array in arrays.items()}
+
+    restarts = rollout.restarts[rows] if isinstance(rollout.restarts, np.ndarray) else ()
+    observation, action, state, next_state, returns, old, weight, _ = rollout
+    states = of(state), of(next_state)
+    return Rollout(
+        of(observation), action[rows], *states, returns[rows], of(old), weight[rows], restarts
+    )
+
+
 def lambda_returns(
     rows: Transitions, next_value: np.ndarray, gamma: float, weight: float
 ) -> np.ndarray:

@@ -12,7 +12,7 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
 from tfrl.memory.episodes import OpenEpisodes
 from tfrl.memory.recurrence import RecurrenceSettings
-from tfrl.memory.rollouts import Rollout, RunningReturns
+from tfrl.memory.rollouts import Rollout, RunningReturns, take_rows
 from tfrl.networks.statistics import ReturnScale
 from tfrl.settings import setting
 from tfrl.training.learners.base import BYTES_PER_CALL, Learner
@@ -141,7 +141,7 @@ class RolloutLearner(Learner):
         firsts = self._rng.permutation(size // length) * length
         order = (firsts[:, None] + np.arange(length)).reshape(-1, batch_size)
         weight = np.where(order < count, np.float32(size / counts.mean()), np.float32(0))
-        stacked: Rollout[np.ndarray] = tf.nest.map_structure(lambda x: x[order % count], rollout)
+        stacked = take_rows(rollout, order % count)
         if isinstance(stacked.restarts, np.ndarray):
             stacked = stacked._replace(restarts=stacked.restarts.reshape(len(order), -1, length))
         return stacked._replace(weight=weight)
