@@ -40,6 +40,8 @@ RICHEST_ACTIONS = {
 
 
 ONLINE = [getattr(tfrl.agents, name) for name, entry in AGENTS.items() if not entry.is_for_data]
+# `test_spaces` has the first three, and subclasses stand for the others.
+COVERED = ("SAC", "DQN", "PPO", "DDPG", "C51", "NStepDQN", "A2C")
 # One agent for each train step. Of the actor-critics it is one that delays its actor.
 TWINNED = {x.train_step: x for x in (*ONLINE, TD3)}
 
@@ -68,6 +70,10 @@ def check_round_trip(agent, folder):
     return loaded, served._model
 
 
+@pytest.mark.parametrize(
+    "agent_class",
+    [x for x in ONLINE if x in TWINNED.values() or x.__name__ not in COVERED],
+)
 def test_fit_seed_save_load_and_export(agent_class, tmp_path):
     class Logged(agent_class):
         """The twin. Tracing is most of this test's time, so it tests subclassing too."""

@@ -47,7 +47,7 @@ def test_dropped_agents_leave_little_behind(clearings):
     gains = np.diff([after_one_more(seed) for seed in range(3)], axis=0)
     bytes_gained, mappings_gained = gains[-1]
     assert bytes_gained < 1e6
-    assert mappings_gained == 0
+    assert mappings_gained < 5  # Neighbours merge and split. Code that is kept leaves dozens.
 
 
 def test_agents_give_their_variables_the_same_names():

@@ -14,7 +14,6 @@ from probes import same_weights
 from tfrl.cli import main
 
 SETTINGS = {"hidden_units": 16, "steps_per_epoch": 170, "validation_episodes": 1}
-SETTINGS["xla"] = False  # Each of the many processes would compile again.
 
 
 def start(folder, *arguments):

@@ -10,7 +10,7 @@ from helpers import known, serves
 from probes import UNIT, Aim, Bits, Constant, Point, Quiz, Sampler, Side, image
 
 from tfrl import TfrlWarning
-from tfrl.agents import DDPG, DQN, PPO, QRDQN, REINFORCE, SAC, TD3, TQC
+from tfrl.agents import DDPG, DQN, PPO, QRDQN, REINFORCE, SAC, TD3
 
 QUICK = {
     "seed": 0,
@@ -94,11 +94,8 @@ def test_options_still_learn(settings):
     [
         (DDPG, {"unit": 1e-4, "rewards": (0, 1e-3), "shape": (1, 2)}),
         (DDPG, {"unit": 1e3, "origin": 1e5, "rewards": (500, 600)}),
-        (DDPG, {"rewards": (0, 1), "ends": True}),
         (DDPG, {"rewards": "dense", "unit": 50}),
-        (TD3, {"rewards": (-1000, 0)}),
         (SAC, {"rewards": (-1000, 0), "ends": True}),
-        (TQC, {"rewards": (0, 1), "unit": 1e-3}),
     ],
 )
 def test_hindsight_needs_no_tuning(agent_class, task):

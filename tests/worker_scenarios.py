@@ -31,8 +31,8 @@ from tfrl.registry import AGENTS
 from tfrl.training.provenance import fingerprint
 
 RANK = tfrl.rank()
-# These differ from another agent only in a loss of each row, which no other worker sees.
-ALIKE = ("TD3", "TQC", "QRDQN", "C51", "A2C")
+# Other scenarios have these, or they differ from another agent only in a loss of each row.
+ALIKE = ("DDPG", "TD3", "SAC", "TQC", "DQN", "QRDQN", "C51", "NStepDQN", "VPG", "A2C", "PPO")
 SYNCHRONOUS = [
     name for name, x in AGENTS.items() if name not in ("A3C", *ALIKE) and not x.is_for_data
 ]

@@ -17,7 +17,6 @@ from tfrl.errors import TfrlError
 from tfrl.files import PathLike
 from tfrl.settings import Settings, setting
 
-
 _SUFFIXES = (*arrays.SUFFIXES, *table.SUFFIXES)
 
 
