@@ -171,6 +171,7 @@ def main() -> None:
     for name, rows in SUITES.items():
         covered = {row.after for row in rows}  # A longer row has the same curve, and more.
         rows = [row for row in rows if _runs(row) and row.name not in covered]
+        rows = [row for row in rows if "Noisy" not in row.task]  # They have two points each.
         if name not in _ABLATIONS and (runs := [run for row in rows for run in _curves(row)]):
             summaries = summarize(runs, "env_steps", None, "median")
             plots.draw(summaries, "env_steps", pages.ROOT / "docs" / "results" / f"{name}.png")

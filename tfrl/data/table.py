@@ -134,9 +134,9 @@ def _places(path: Path, header: Sequence[str], names: Sequence[str]) -> dict[str
         if len(found) > 1:
             raise TfrlError(f"{path} has {len(found)} columns named {name!r}. Keep one.")
         if not found:
-            known = ", ".join(repr(cell[:40]) for cell in header[:50] if cell)
+            known = ", ".join(repr(cell[:40]) for cell in header[:50] if cell) or "none"
             raise TfrlError(
-                f"{path} has no column {name!r}.{did_you_mean(name, header)} It has {known or 'none'}."
+                f"{path} has no column {name!r}.{did_you_mean(name, header)} It has {known}."
             )
         places[name] = found[0]
     return places
