@@ -247,7 +247,7 @@ def _labels(cells: _Cells, name: str) -> np.ndarray:
     if pc.any(is_blank).as_py():
         cells.refuse(name, is_blank, "names no episode. Fill it in, in every row.")
     encoded = text.combine_chunks().dictionary_encode()
-    return np.array(encoded.dictionary.to_pylist(), object)[np.asarray(encoded.indices)]
+    return np.take(np.array(encoded.dictionary.to_pylist(), object), np.asarray(encoded.indices))
 
 
 def _matrix(cells: _Cells, names: Sequence[str]) -> np.ndarray:

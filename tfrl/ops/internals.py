@@ -57,7 +57,7 @@ def _call_options(concrete: ConcreteFunction) -> dict[str, object]:
 
 def _writes_variables(operation: tf.Operation) -> bool:
     """Or may do so in its body. XLA orders the operations in a compiled call by itself."""
-    return operation.type.startswith(("Assign", "ResourceApply", "While", "If"))
+    return str(operation.type).startswith(("Assign", "ResourceApply", "While", "If"))
 
 
 def call_as_operation(concrete: ConcreteFunction, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor]:
