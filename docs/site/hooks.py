@@ -95,7 +95,7 @@ def _agents() -> str:
 
 def _settings_classes() -> str:
     sections = []
-    for kind in (tfrl.Hindsight, tfrl.Linear):
+    for kind in (tfrl.Hindsight, tfrl.Linear, tfrl.Table):
         rows = (
             Keyword(name, x.annotation, ... if x.is_required() else x.default, x.description)
             for name, x in kind.model_fields.items()

@@ -17,7 +17,7 @@ from tfrl.data.log import Log
 from tfrl.envs.spaces import MAX_CATEGORIES
 from tfrl.errors import TfrlError, did_you_mean
 from tfrl.files import PathLike, open_text
-from tfrl.settings import Settings
+from tfrl.settings import Settings, setting
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -37,24 +37,19 @@ _Names = Annotated[
 
 
 class Table(Settings):
-    """A CSV or Parquet file as data, with a row for each step. It needs the `tables` extra.
+    """A CSV or Parquet file as data: `Table(path, observations=[...], actions=[...], ...)`.
 
-    Args:
-        path: The file.
-        observations: The columns that hold what was known before the action.
-        actions: The columns that hold the action.
-        reward: The column of the reward that followed it. BC and GAIL need none.
-        episode: A column whose value changes from one episode to the next.
-        terminal: A column that is true or 1 where the task ended for good. Other episodes then
-            count as cut off. Without it, every episode's end counts as final.
+    It has a row for each step, and needs the `tables` extra.
     """
 
     path: str = pydantic.Field(description="A CSV or Parquet file.")
-    observations: _Names = pydantic.Field(description="The names of the observation's columns.")
-    actions: _Names = pydantic.Field(description="The names of the action's columns.")
-    reward: str | None = pydantic.Field(None, description="The name of the reward's column.")
-    episode: str | None = pydantic.Field(None, description="The column that names the episode.")
-    terminal: str | None = pydantic.Field(None, description="The column that marks final steps.")
+    observations: _Names = pydantic.Field(description="The columns known before the action.")
+    actions: _Names = pydantic.Field(description="The columns that hold the action.")
+    reward: str | None = setting(None, "The column of the reward that followed it.")
+    episode: str | None = setting(None, "A column that changes from one episode to the next.")
+    terminal: str | None = setting(
+        None, "A column that is true where the task ended for good. None: at each episode's end."
+    )
 
     def __init__(self, path: PathLike, **columns: str | Sequence[str] | None) -> None:
         super().__init__(path=os.fspath(path), **columns)
