@@ -8,7 +8,7 @@ from pathlib import Path as FilePath
 
 import numpy as np
 
-from tfrl.data.log import Columns, Log, pieces
+from tfrl.data.log import Columns, Log, label, pieces
 from tfrl.envs.spaces import Path
 from tfrl.errors import TfrlError, did_you_mean, warn
 from tfrl.memory.storage import free_memory
@@ -85,10 +85,10 @@ def from_mapping(given: Mapping[str, object], name: str = "The data") -> Log:
     for key, columns in found.items():
         for path, array in columns.items():
             if len(array) != len(log):
-                label = key + "".join(f"[{part!r}]" for part in path)
                 raise TfrlError(
-                    f"{name}: {label} has {len(array):,} rows, and actions has {len(log):,}. Each "
-                    "needs one row for each step. Put last observations in 'next_observations'."
+                    f"{name}: {label(key, path)} has {len(array):,} rows, and actions has "
+                    f"{len(log):,}. Each needs one row for each step. Put last observations in "
+                    "'next_observations'."
                 )
     if not len(log):
         raise TfrlError(f"{name} is empty. It needs at least one step.")
@@ -103,12 +103,12 @@ def from_mapping(given: Mapping[str, object], name: str = "The data") -> Log:
 
 def _by_key(given: Mapping[str, object], name: str) -> dict[str, Columns]:
     found: dict[str, Columns] = {}
-    for label in given:
-        key, *path = str(label).split("/")
+    for entry in given:
+        key, *path = str(entry).split("/")
         if key in _OTHER_NAMES and _OTHER_NAMES[key] not in given:
             raise TfrlError(f"{name} has the key {key!r}. Name it {_OTHER_NAMES[key]!r}.")
-        if key in _KEYS and given[label] is not None:
-            found.setdefault(key, {}).update(_flattened(given[label], tuple(path), name, key))
+        if key in _KEYS and given[entry] is not None:
+            found.setdefault(key, {}).update(_flattened(given[entry], tuple(path), name, key))
     for key in ("observations", "actions"):
         if not found.get(key):
             known = list(map(str, given))
@@ -123,7 +123,7 @@ def _flattened(value: object, path: Path, name: str, key: str) -> Columns:
         raise TfrlError(f"{name}: {key} nests deeper than {_MAX_DEPTH} levels.")
     if isinstance(value, Mapping) or (isinstance(value, tuple) and key in _NESTED):
         items = value.items() if isinstance(value, Mapping) else enumerate(value)
-        parts = (_flattened(part, (*path, label), name, key) for label, part in items)
+        parts = (_flattened(part, (*path, step), name, key) for step, part in items)
         return {place: array for part in parts for place, array in part.items()}
     try:
         array = np.asarray(value)
@@ -175,8 +175,8 @@ def _last_of_each(log: Log, labels: np.ndarray) -> np.ndarray:
         "each episode a name of its own."
     )
     if not is_new.all():
-        again = starts[~is_new][:1]
-        log.check("episodes", (), labels[again], lambda x: np.zeros(1, bool), problem, again)
+        row = int(starts[~is_new][0])
+        log.refuse("episodes", (), row, [], f"{labels[row]!s} {problem}")
     return is_last
 
 

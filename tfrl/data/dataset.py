@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from tfrl.data.log import Columns, Log, pieces
+from tfrl.data.log import Columns, Log, label, pieces
 from tfrl.envs.actions import ActionLayout, ActionPart
 from tfrl.envs.collector import Transitions
 from tfrl.envs.layout import ObservationLayout
@@ -60,15 +60,15 @@ class Dataset:
             )
 
     def _picked(self, key: str, columns: Columns, leaf: Leaf) -> np.ndarray:
-        label = key + "".join(f"[{part!r}]" for part in leaf.path)
+        name = label(key, leaf.path)
         by_text = {tuple(map(str, path)): array for path, array in columns.items()}
         if (array := by_text.get(tuple(map(str, leaf.path)))) is None:
             held = ", ".join("/".join(path) or "one array" for path in by_text)
-            raise TfrlError(f"{self.log.name} has no {label} for {leaf.space}. Its {key}: {held}.")
+            raise TfrlError(f"{self.log.name} has no {name} for {leaf.space}. Its {key}: {held}.")
         shape = array.shape[1:]
         if shape != leaf.shape and (len(shape) > 1 or math.prod(shape) != leaf.size):
             raise TfrlError(
-                f"{self.log.name}: each row of {label} has the shape {shape}, and its space, "
+                f"{self.log.name}: each row of {name} has the shape {shape}, and its space, "
                 f"{leaf.space}, has {leaf.shape}."
             )
         return array.reshape(len(array), *leaf.shape)
@@ -123,8 +123,9 @@ class Dataset:
         chosen, problem = actions.mask_places(self.action), "is an action that its mask forbids."
         is_legal = np.take_along_axis(masks, chosen, 1).all(1)
         if not is_legal.all():
-            row, (path, taken) = np.argmin(is_legal, keepdims=True), next(iter(log.actions.items()))
-            log.check("actions", path, taken[row], lambda x: np.zeros(x.shape, bool), problem, row)
+            row, (path, taken) = int(np.argmin(is_legal)), next(iter(log.actions.items()))
+            index = [0] * (taken.ndim - 1)
+            log.refuse("actions", path, row, index, f"{taken[(row, *index)]!s} {problem}")
 
     def observations_at(self, rows: np.ndarray | slice) -> Arrays:
         return self.layout.for_network({name: x[rows] for name, x in self.observation.items()})

@@ -22,6 +22,11 @@ def pieces(array: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, len(array), size))
 
 
+def label(key: str, path: Path) -> str:
+    """As in `observations['arm'][0]`."""
+    return key + "".join(f"[{part!r}]" for part in path)
+
+
 @dataclasses.dataclass(eq=False)
 class Log:
     """N steps in E episodes. Arrays are in the units and dtypes of their source, and not copied."""
@@ -83,10 +88,11 @@ class Log:
                 row += piece.start
                 value = array[(row, *index)]
                 at = row if rows is None else int(rows[row])
-                self._refuse(key, path, at, index, f"{value!s} {problem}")
+                self.refuse(key, path, at, index, f"{value!s} {problem}")
 
-    def _refuse(self, key: str, path: Path, row: int, index: list[int], text: str) -> NoReturn:
-        column = key + "".join(f"[{part!r}]" for part in path)
+    def refuse(self, key: str, path: Path, row: int, index: list[int], text: str) -> NoReturn:
+        """Raises an error that names `row`, and the entry `index` within it."""
+        column = label(key, path)
         if key in self.headers and len(index) < 2:
             column = f"column {self.headers[key][index[0] if index else 0]!r}"
         elif index:

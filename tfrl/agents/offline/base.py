@@ -178,9 +178,10 @@ class Offline(Agent):
             self.provenance.data = data.log.fingerprint
             for observations in data.all_observations():
                 updater.observe(observations)
-        self._run.diagnostics.observe_rewards(training.reward_range())
+        reward_range = training.reward_range()
+        self._run.diagnostics.observe_rewards(reward_range)
         if isinstance(self, OffPolicy):
-            self.observe_rewards(training.reward_range(), bool(data.terminated.any()))
+            self.observe_rewards(reward_range, bool(data.terminated.any()))
         rounds = DataRounds(training, settings.batch_size, updater)
         if not len(validating := sampler(held, np.random.default_rng(0))):
             return rounds, None
