@@ -132,8 +132,8 @@ def test_the_tutorial(tmp_path, capsys):
 
 
 def test_the_reference_has_every_public_name():
-    """The agents, `Hindsight` and `Linear` get generated tables."""
+    generated = {"tfrl.Hindsight", "tfrl.Linear", "tfrl.Table"}  # As tables, like the agents.
     text = "".join(page.read_text() for page in ROOT.glob("docs/reference/*.md"))
     public = {f"tfrl.{name}" for name in tfrl.__all__}
     public |= {f"tfrl.callbacks.{name}" for name in tfrl.callbacks.__all__}
-    assert {name for name in public if name not in text} == {"tfrl.Hindsight", "tfrl.Linear"}
+    assert {name for name in public if name not in text} == generated
