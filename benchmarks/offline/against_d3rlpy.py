@@ -1,9 +1,11 @@
-"""TD3+BC with its paper's settings, in tfrl and in d3rlpy, for as many updates on one core.
+"""TD3+BC in tfrl and in d3rlpy, with the same settings and as many updates, on one core.
 
     python -m benchmarks.offline.against_d3rlpy tfrl
     PEERS_PYTHON -m benchmarks.offline.against_d3rlpy d3rlpy
 
-Speed is in processor time, after the first updates, which in tfrl include compiling.
+The settings are the paper's, but for a higher learning rate and faster targets, with which it
+learns in minutes. Speed is in processor time, after the first updates, which in tfrl include
+compiling.
 """
 
 import argparse
@@ -20,7 +22,8 @@ from benchmarks import pages
 from benchmarks.offline import tasks
 
 RESULTS = pages.RESULTS / "d3rlpy.csv"
-DATA, FIRST, UPDATES, EPISODES = "HalfCheetah-medium-replay", 500, 15_000, 10
+DATA, FIRST, UPDATES, EPISODES = "HalfCheetah-medium-replay", 500, 30_000, 10
+RATE, TAU = 1e-3, 0.02
 Learner = tuple[Callable[[int], object], Callable[[np.ndarray], np.ndarray]]  # Trains, and acts.
 
 
@@ -28,7 +31,9 @@ def with_tfrl(data: dict[str, np.ndarray], seed: int) -> Learner:
     import tfrl
 
     env = tasks.make("HalfCheetah")
-    agent = tfrl.agents.TD3BC(env.observation_space, env.action_space, seed=seed)
+    agent = tfrl.agents.TD3BC(
+        env.observation_space, env.action_space, seed=seed, learning_rate=RATE, tau=TAU
+    )
     return lambda steps: agent.fit(data, steps=steps, validation_split=0, verbose=0), agent.act
 
 
@@ -41,7 +46,9 @@ def with_d3rlpy(data: dict[str, np.ndarray], seed: int) -> Learner:
     keys = ("observations", "actions", "rewards", "terminals", "timeouts")
     dataset = d3rlpy.dataset.MDPDataset(*(data[key] for key in keys))
     scaler = d3rlpy.preprocessing.StandardObservationScaler()
-    agent = d3rlpy.algos.TD3PlusBCConfig(observation_scaler=scaler).create("cpu:0")
+    agent = d3rlpy.algos.TD3PlusBCConfig(
+        observation_scaler=scaler, actor_learning_rate=RATE, critic_learning_rate=RATE, tau=TAU
+    ).create("cpu:0")
     quiet = {"show_progress": False, "logger_adapter": d3rlpy.logging.NoopAdapterFactory()}
     return (
         lambda steps: agent.fit(dataset, steps, n_steps_per_epoch=steps, **quiet),

@@ -44,6 +44,20 @@ class ActionPart:
         counts = np.ravel(last - first + 1)
         return cls(leaf, columns, counts, first, last, 1.0 * first, 1.0 * ones, ones > 0)
 
+    @functools.cached_property
+    def _is_unscaled(self) -> bool:
+        return not self.centre.any() and bool((self.radius == 1).all())
+
+    def scale(self, vectors: np.ndarray) -> np.ndarray:
+        values = vectors[:, self.columns].reshape(-1, *self.leaf.shape)
+        return values if self._is_unscaled else self.centre + self.radius * values
+
+    def clip(self, values: np.ndarray) -> np.ndarray:
+        """The nearest elements of the space, in its dtype."""
+        values = values if self.leaf.is_float else np.rint(values)
+        inside: np.ndarray = np.minimum(np.maximum(values, self.low), self.high)
+        return np.asarray(inside, self.leaf.space.dtype)
+
     def suits(self, task: "ActionPart") -> bool:
         """Whether it is the task's part or, if it was inferred from data, lies within that."""
         ours, theirs = self.leaf, task.leaf
@@ -158,11 +172,7 @@ class ActionLayout:
 
     def scale(self, vectors: np.ndarray) -> Arrays:
         """Converts vectors [B, A] to one array for each leaf, in the environment's units."""
-        return {
-            part.leaf.name: part.centre
-            + part.radius * vectors[:, part.columns].reshape(-1, *part.leaf.shape)
-            for part in self.parts
-        }
+        return {part.leaf.name: part.scale(vectors) for part in self.parts}
 
     def unscale(self, arrays: Arrays) -> np.ndarray:
         """The inverse of `scale`. Values outside the bounds are clipped."""
@@ -207,9 +217,10 @@ class ActionLayout:
 
     def split(self, arrays: Arrays) -> list[object]:
         """Like `batch`, but returns a list of single actions."""
+        if self._is_plain:  # Iterating over an array takes longer than indexing it.
+            only = self.parts[0].clip(arrays[self.leaves[0].name])
+            return [only[0]] if len(only) == 1 else list(only)
         inside = self._clipped(arrays)
-        if self._is_plain:
-            return list(inside[()])
         singles = {
             leaf.path: list(values) if _is_a_row(leaf) else [np.asarray(value) for value in values]
             for leaf, values in zip(self.leaves, inside.values(), strict=True)
@@ -218,13 +229,7 @@ class ActionLayout:
         return [assemble(self.space, dict(zip(singles, row, strict=True))) for row in rows]
 
     def _clipped(self, arrays: Arrays) -> dict[Path, np.ndarray]:
-        inside = {}
-        for part in self.parts:
-            leaf = part.leaf
-            values = arrays[leaf.name] if leaf.is_float else np.rint(arrays[leaf.name])
-            values = np.minimum(np.maximum(values, part.low), part.high)
-            inside[leaf.path] = values.astype(leaf.space.dtype)
-        return inside
+        return {part.leaf.path: part.clip(arrays[part.leaf.name]) for part in self.parts}
 
     def check(self, space: Space) -> None:
         """Raises if `space` differs from the action space that the agent was built for."""

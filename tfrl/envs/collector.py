@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
 
@@ -12,9 +13,20 @@ from tfrl.envs.attributes import Access, Change, ChangeLog, ChangeLogState, acce
 from tfrl.envs.groups import SUCCESS_KEYS, EnvGroup, EpisodeSeeds, Info, Outcome, succeeded
 from tfrl.envs.info_keys import InfoKeys, InfoTotals, info_names
 from tfrl.envs.layout import ObservationLayout
-from tfrl.envs.spaces import Arrays, concatenate, select_rows
+from tfrl.envs.spaces import Arrays, any_of, concatenate, select_rows
 
 _MAX_KEPT_ACTIONS = 100_000  # Steps of an episode whose actions are kept, to repeat on resuming.
+
+
+@dataclasses.dataclass(slots=True)
+class Step:
+    """One step of a group. All but `outcome` have a row for every environment, active or not."""
+
+    observation: Arrays
+    action: np.ndarray
+    outcome: Outcome
+    state: Arrays
+    next_state: Arrays
 
 
 @dataclasses.dataclass
@@ -54,6 +66,28 @@ class Transitions:
             info=self.info[rows],
             state=select_rows(self.state, rows),
             next_state=select_rows(self.next_state, rows),
+        )
+
+    @staticmethod
+    def of(steps: Sequence[Step]) -> "Transitions":
+        """The rows of consecutive steps. It is done once a round, to keep each step cheap."""
+        outcomes, size = [step.outcome for step in steps], len(steps[0].action)
+        env = np.concatenate([x.rows for x in outcomes])
+        stepped: np.ndarray | slice = slice(None)
+        if len(env) < size * len(steps):
+            stepped = np.concatenate([x.rows + i * size for i, x in enumerate(outcomes)])
+        infos = itertools.chain.from_iterable([x.infos for x in outcomes])
+        return Transitions(
+            env=env,
+            observation=select_rows(concatenate([x.observation for x in steps]), stepped),
+            action=np.concatenate([x.action for x in steps])[stepped],
+            reward=np.concatenate([x.reward for x in outcomes]),
+            next_observation=concatenate([x.reached for x in outcomes]),
+            terminated=np.concatenate([x.terminated for x in outcomes]),
+            truncated=np.concatenate([x.truncated for x in outcomes]),
+            info=np.fromiter(infos, object, len(env)),
+            state=select_rows(concatenate([x.state for x in steps]), stepped),
+            next_state=select_rows(concatenate([x.next_state for x in steps]), stepped),
         )
 
     @staticmethod
@@ -117,6 +151,7 @@ class Collector:
         actions.check(group.action_space)
         self.group, self._observations, self._actions = group, observations, actions
         self.active = np.ones(group.size, bool)
+        self._ones = np.ones(group.size, np.int64)  # NumPy adds them sooner than it adds 1.
         self.reports_success = False
         self._episodes: list[Episode] = []
         self._root, self._stride = tuple(seed), group.size * share[1]
@@ -148,6 +183,7 @@ class Collector:
         self._recent_actions: collections.deque[np.ndarray] = collections.deque(
             maxlen=_MAX_KEPT_ACTIONS
         )
+        self.has_starts = True  # False if no environment is at the start of an episode.
         self._steps = 0
         self.changes.restart()
         self._start_totals()
@@ -157,41 +193,37 @@ class Collector:
         self.observation = self.group.start(self._observations, self._actions, seeds)
 
     def step(self, actions: np.ndarray) -> Transitions:
-        """Steps with the agent's action vectors [N, A], and returns the transitions."""
+        return Transitions.of([self.advance(actions)])
+
+    def advance(self, actions: np.ndarray) -> Step:
+        """Steps with the agent's action vectors [N, A]."""
         before = self.observation
         self._recent_actions.append(actions)
         try:
-            outcome = self.step_envs(self._actions.scale(actions))
+            return Step(before, actions, self.step_envs(self._actions.scale(actions)), {}, {})
         except Exception:
             self._recent_actions.pop()  # A checkpoint may follow, and the step did not happen.
             raise
-        rows = outcome.rows
-        if len(rows) < len(actions):
-            before, actions = select_rows(before, rows), actions[rows]
-        return Transitions(
-            env=rows,
-            observation=before,
-            action=actions,
-            reward=outcome.reward,
-            next_observation=outcome.reached,
-            terminated=outcome.terminated,
-            truncated=outcome.truncated,
-            info=np.fromiter(outcome.infos, object, len(rows)),
-        )
 
     def step_envs(self, actions: Arrays) -> Outcome:
         """Steps with actions in the environment's units, and updates the episode statistics."""
         outcome = self.group.step(actions, self.active)
         rows, self.observation = outcome.rows, outcome.observation
-        self.returns[rows] += outcome.reward
-        self.lengths[rows] += 1
+        if len(rows) == len(self.lengths):
+            self.returns += outcome.reward
+            self.lengths += self._ones
+            self.has_starts = False
+        else:
+            self.returns[rows] += outcome.reward
+            self.lengths[rows] += 1
         self._steps += 1
         if not self.reports_success:
             self.reports_success = not set().union(*outcome.infos).isdisjoint(SUCCESS_KEYS)
         if self._totals:
             self._add_infos(outcome)
-        for i in (outcome.terminated | outcome.truncated).nonzero()[0].tolist():
-            self.end_episode(rows[i], outcome.infos[i])
+        if any_of(outcome.terminated) or any_of(outcome.truncated):
+            for i in (outcome.terminated | outcome.truncated).nonzero()[0].tolist():
+                self.end_episode(rows[i], outcome.infos[i])
         return outcome
 
     def _add_infos(self, outcome: Outcome) -> None:
@@ -206,6 +238,7 @@ class Collector:
         self._episodes.append(Episode(row, self.returns[row], length, success, totals))
         self.returns[row] = self.lengths[row] = 0
         self._numbers[row] += self._stride
+        self.has_starts = True
         for _ in range(len(self._recent_actions) - self.lengths.max()):
             self._recent_actions.popleft()
 
@@ -262,7 +295,7 @@ class Collector:
             for change in later[step]:
                 self._repeat(change, self.active)
             if step < steps:
-                self.step(state["actions"][step])
+                self.advance(state["actions"][step])
         self.active = np.ones(self.group.size, bool)
         self.reports_success = state["reports_success"]
         now = [self.lengths, self.returns, *self.observation.values()]

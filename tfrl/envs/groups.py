@@ -56,7 +56,7 @@ def episode_seed(seed: int | None) -> tuple[int, int]:
     return secrets.randbits(31) if seed is None else check_integer("seed", seed, 0), 0
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(slots=True)
 class Outcome:
     """The result of one step in the environments `rows`. The others were inactive or resetting."""
 
@@ -121,7 +121,7 @@ def snapshot(value: object) -> Any:
     if isinstance(value, _NUMBERS):
         return value
     if isinstance(value, dict):
-        return {key: snapshot(item) for key, item in value.items()}
+        return {k: x if isinstance(x, _NUMBERS) else snapshot(x) for k, x in value.items()}
     if type(value) is list or type(value) is tuple:
         return type(value)([snapshot(item) for item in value])
     return copy.copy(value) if isinstance(value, _CONTAINERS) else value

@@ -73,6 +73,8 @@ class LocalGroup:
         self, observations: ObservationLayout, actions: ActionLayout, seed: EpisodeSeeds
     ) -> Arrays:
         self._observations, self._actions, self._seed = observations, actions, seed
+        self._none_ended = np.zeros(self.size, bool)
+        self._none_ended.flags.writeable = False
         self._masks: MaskReader | None = None
         if observations.mask_leaf:
             self._masks = MaskReader(observations, actions, self.size, self._first_number)
@@ -114,17 +116,18 @@ class LocalGroup:
         if self._masks:
             ask = mask_method(self._envs[row])
             self._masks.after_step(row, observation, info, ask, terminated, truncated)
-        return observation, reward, terminated, truncated, snapshot(info)
+        return observation, reward, terminated, truncated, snapshot(info) if info else {}
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
         rows, singles = active.nonzero()[0], self._actions.split(actions)
         results = self._each(lambda row: self._step(row, singles[row]), rows.tolist())
         raw, rewards, terminations, truncations, infos = zip(*results, strict=True)
         reached = self._stack(raw, rows)
-        terminated, truncated = np.array(terminations, bool), np.array(truncations, bool)
         is_whole = len(rows) == self.size
         self._current = reached if is_whole else with_rows(self._current, rows, reached)
+        terminated = truncated = self._none_ended[: len(rows)]
         if any(terminations) or any(truncations):
+            terminated, truncated = np.array(terminations, bool), np.array(truncations, bool)
             ended = rows[terminated | truncated]
             self._current = with_rows(self._current, ended, self._reset_rows(ended))
         reward = np.array(rewards, np.float64)

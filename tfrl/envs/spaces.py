@@ -169,6 +169,16 @@ def assemble(space: Space, parts: Mapping[Path, object], path: Path = ()) -> obj
     return parts[path]
 
 
+def any_of(flags: np.ndarray) -> bool:
+    """`flags.any()` for booleans, in a twentieth of the time if they are few."""
+    return 1 in flags.tobytes()
+
+
+def is_finite(array: np.ndarray) -> bool:
+    """Whether it is free of NaN and infinity. As quick as `any_of`."""
+    return array.dtype.kind != "f" or 0 not in np.isfinite(array).tobytes()
+
+
 def replace_rows(arrays: Arrays, others: Arrays, where: np.ndarray) -> Arrays:
     """`arrays`, with the rows of `others` where `where` [N] is true."""
     return {name: np.where(where, others[name].T, array.T).T for name, array in arrays.items()}

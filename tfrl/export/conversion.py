@@ -9,10 +9,11 @@ from tfrl.errors import TfrlError
 from tfrl.export.exported import DEFAULT
 from tfrl.export.float64 import in_float32
 from tfrl.export.formats import FILES, FileFormat, require_packages
-from tfrl.export.graph import Graph, operations_behind
+from tfrl.export.graph import Graph
 from tfrl.export.input_checks import guarded
 from tfrl.export.readers import READERS
 from tfrl.export.reference import Reference
+from tfrl.ops.graphs import operations_behind
 from tfrl.ops.internals import ConcreteFunction
 from tfrl.policies.encoding import Tensors
 from tfrl.runtime import captured_stderr

@@ -6,7 +6,7 @@ value's nearest float32 and the remainder keep 48 bits through that subtraction.
 
 import tensorflow as tf
 
-from tfrl.export.graph import operations_behind
+from tfrl.ops.graphs import operations_behind
 from tfrl.policies.encoding import Tensors
 
 _Pair = tuple[tf.Tensor, tf.Tensor]

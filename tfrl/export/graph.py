@@ -4,7 +4,7 @@ import contextlib
 import copy
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import keras
 import numpy as np
@@ -163,14 +163,3 @@ def describe(policy: Policy, metadata: Mapping[str, object]) -> str:
 
 def _form(dtype: str, row: Sequence[int]) -> Config:
     return {"dtype": dtype, "shape": [None, *row]}
-
-
-def operations_behind(tensors: Iterable[tf.Tensor]) -> list[tf.Operation]:
-    """The operations that the values of `tensors` depend on."""
-    pending = [tensor.op for tensor in tensors]
-    found: dict[tf.Operation, None] = {}
-    while pending:
-        if (operation := pending.pop()) not in found:
-            found[operation] = None
-            pending += [tensor.op for tensor in operation.inputs]
-    return list(found)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
-from tfrl.envs.spaces import Arrays, Leaf
+from tfrl.envs.spaces import Arrays, Leaf, is_finite
 from tfrl.errors import TfrlError
 
 
@@ -151,14 +151,15 @@ class Acts:
     def _checked_state(self, observation: Arrays, state: object) -> Arrays:
         """`state` in its own dtypes, or the initial one for None, once both arguments pass."""
         for name, array in observation.items():
-            if array.dtype.kind == "f" and not np.isfinite(array).all():
+            if not is_finite(array):
                 raise TfrlError(
                     f"The observation {name!r} holds NaN or infinity, for which no action is "
                     "right. Check the sensor or the simulator that it came from."
                 )
         count = len(next(iter(observation.values())))
         first = self.initial_state(count)
-        state = first if state is None else state
+        if state is None:
+            return first
         shapes = {k: np.shape(v) for k, v in state.items()} if isinstance(state, dict) else state
         if not isinstance(state, dict) or shapes != {k: v.shape for k, v in first.items()}:
             raise TfrlError(
@@ -167,7 +168,7 @@ class Acts:
             )
         arrays = {key: np.asarray(state[key], array.dtype) for key, array in first.items()}
         for key, array in arrays.items():
-            if not np.isfinite(array).all():
+            if not is_finite(array):
                 raise TfrlError(
                     f"The state {key!r} holds NaN or infinity. Start again from `initial_state`."
                 )

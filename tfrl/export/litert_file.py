@@ -8,7 +8,7 @@ import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 
 from tfrl.export.formats import METADATA_KEY
-from tfrl.export.graph import operations_behind
+from tfrl.ops.graphs import operations_behind
 from tfrl.ops.internals import ConcreteFunction
 
 _ALIGNMENT = 16  # The schema asks for it, and the generated Python code ignores that.

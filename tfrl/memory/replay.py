@@ -184,16 +184,14 @@ class Replay:
         """Samples `count` batches of `size` rows, stacked as [count, size, ...]."""
         sampled, gamma = self._relabel(self._choose_rows(count * size)), self.gamma
         self._sampled_rows = last = sampled.rows
-        limit = 1.0 if self._settings.clip_rewards else np.inf
-        reward, terminated = self._reward_and_termination(sampled, last)
-        reward = np.clip(reward, -limit, limit)
-        rewards, discount = [reward], np.where(terminated, 0.0, gamma)
+        reward, terminated = self._clipped_reward_and_termination(sampled, last)
+        rewards, discount = [reward], gamma * ~terminated
         for _ in range(self._settings.return_steps(gamma) - 1):
             ahead = self.ring.take("ahead", last) * ~terminated
             last, goes_on = last + ahead, ahead > 0
-            later_reward, ends = self._reward_and_termination(sampled, last)
-            rewards.append(np.clip(later_reward, -limit, limit))
-            reward = np.where(goes_on, reward + discount * rewards[-1], reward)
+            later_reward, ends = self._clipped_reward_and_termination(sampled, last)
+            rewards.append(later_reward)
+            reward = np.where(goes_on, reward + discount * later_reward, reward)
             terminated = terminated | ends
             discount = np.where(goes_on, np.where(ends, 0.0, gamma * discount), discount)
         self.sampled_rewards, self._bootstrap_rows = np.concatenate(rewards), last
@@ -205,8 +203,9 @@ class Replay:
             arrays = self._layout.for_network(self._observation(sampled, side, rows))
             return {name: stacked(array) for name, array in arrays.items()}
 
-        priorities = stacked(sampled.priorities)
-        weight = (priorities.min(axis=1, keepdims=True) / priorities) ** importance_exponent
+        weight = stacked(sampled.priorities)  # Without priorities, all are 1.
+        if self._priorities is not None:
+            weight = (weight.min(axis=1, keepdims=True) / weight) ** importance_exponent
         return Batch(
             inputs("now", sampled.rows),
             stacked(self.ring.take("action", sampled.rows)),
@@ -231,6 +230,12 @@ class Replay:
 
     def _relabel(self, sampled: SampledRows) -> SampledRows:
         return sampled
+
+    def _clipped_reward_and_termination(
+        self, sampled: SampledRows, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        reward, terminated = self._reward_and_termination(sampled, rows)
+        return np.clip(reward, -1.0, 1.0) if self._settings.clip_rewards else reward, terminated
 
     def _reward_and_termination(
         self, sampled: SampledRows, rows: np.ndarray

@@ -62,6 +62,12 @@ class Ring:
 
     def append(self, rows: Mapping[str, np.ndarray]) -> None:
         count = len(next(iter(rows.values())))
+        first = self.added % self.capacity
+        if not self._images and first + count <= self.capacity:  # The common case, made quick.
+            for name, column in self._columns.items():
+                column[first : first + count] = rows[name]
+            self.added += count
+            return
         slots = np.arange(self.added, self.added + count)[-self.capacity :] % self.capacity
         for name, column in self._columns.items():
             values = rows[name][-self.capacity :]

@@ -45,9 +45,15 @@ def lambda_returns(
     Subtracting the value gives the GAE advantage. `next_value` is [T], or [T, M].
     """
     returns, following = n_step_returns(rows, next_value, gamma, 1), rows.following()
-    for row in np.flatnonzero(following >= 0)[::-1].tolist():
-        returns[row] += gamma * weight * (returns[following[row]] - next_value[row])
-    return returns
+    goes_on = (following >= 0).reshape((-1,) + (1,) * (next_value.ndim - 1))
+    # Each return is a sum so far, plus `factor` times the return of row `following`. Every pass
+    # doubles the number of steps that the sum spans.
+    factor = gamma * weight * goes_on
+    returns = returns - factor * next_value
+    while factor.any():
+        returns = returns + factor * returns[following]
+        factor, following = factor * factor[following], following[following]
+    return np.asarray(returns)
 
 
 def n_step_returns(rows: Transitions, next_value: np.ndarray, gamma: float, n: int) -> np.ndarray:

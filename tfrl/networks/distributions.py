@@ -1,6 +1,12 @@
-"""Action distributions, built on tensorflow-probability."""
+"""Action distributions, built on tensorflow-probability.
 
-from typing import TYPE_CHECKING
+Acting needs only a mode or a draw. Those do without it, as it takes seconds to import, and use no
+random operation but a normal and a uniform one, which the fast actor replaces by inputs.
+"""
+
+import functools
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -14,6 +20,64 @@ if TYPE_CHECKING:
     from tensorflow_probability.python.distributions import Distribution
 
 _ILLEGAL_LOGIT = -1e30  # Finite, so that a probability of 0 times its logarithm is 0.
+_TINY = np.finfo(np.float32).tiny
+
+
+def _tfp() -> ModuleType:
+    import tensorflow_probability
+
+    module: ModuleType = tensorflow_probability
+    return module
+
+
+def _uniform(like: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    """Between 0 and 1, and never either, so that its logarithm is finite."""
+    return tf.maximum(tf.random.stateless_uniform(tf.shape(like), seed), _TINY)
+
+
+class _Normal(NamedTuple):
+    """Like the two below, it is over [B, columns] of an action."""
+
+    mean: tf.Tensor
+    std: tf.Tensor
+
+    def mode(self) -> tf.Tensor:
+        return self.mean
+
+    def draw(self, seed: tf.Tensor) -> tf.Tensor:
+        return self.mean + self.std * tf.random.stateless_normal(tf.shape(self.mean), seed)
+
+    def distribution(self) -> "Distribution":
+        return _tfp().distributions.Normal(self.mean, self.std)
+
+
+class _Bernoulli(NamedTuple):
+    logits: tf.Tensor
+
+    def mode(self) -> tf.Tensor:
+        return self.logits > 0
+
+    def draw(self, seed: tf.Tensor) -> tf.Tensor:
+        uniform = _uniform(self.logits, seed)
+        return self.logits > tf.math.log(uniform / (1 - uniform))
+
+    def distribution(self) -> "Distribution":
+        return _tfp().distributions.Bernoulli(self.logits, dtype=tf.float32)
+
+
+class _Categorical(NamedTuple):
+    logits: tf.Tensor  # [B, choices], for one column.
+
+    def mode(self) -> tf.Tensor:
+        return tf.argmax(self.logits, axis=1)[:, None]
+
+    def draw(self, seed: tf.Tensor) -> tf.Tensor:
+        """By the Gumbel-max trick."""
+        gumbel = -tf.math.log(-tf.math.log(_uniform(self.logits, seed)))
+        return _Categorical(self.logits + gumbel).mode()
+
+    def distribution(self) -> "Distribution":
+        return _tfp().distributions.Categorical(self.logits[:, None, :])
 
 
 class TanhGaussian:
@@ -23,19 +87,24 @@ class TanhGaussian:
     """
 
     def __init__(self, mean: tf.Tensor, log_std: tf.Tensor) -> None:
-        import tensorflow_probability as tfp  # Takes seconds, which DDPG and TD3 need not pay.
+        self._normal = _Normal(mean, tf.exp(log_std))
 
-        normal = tfp.distributions.Normal(mean, tf.exp(log_std))
-        self.gaussian = tfp.distributions.Independent(normal, 1)
-        self._tanh = with_own_cache(tfp.bijectors.Tanh())
+    @functools.cached_property
+    def gaussian(self) -> "Distribution":
+        return _tfp().distributions.Independent(self._normal.distribution(), 1)
 
     def log_prob(self, before_tanh: tf.Tensor) -> tf.Tensor:
-        squash = self._tanh.forward_log_det_jacobian(before_tanh, event_ndims=1)
+        tanh = with_own_cache(_tfp().bijectors.Tanh())
+        squash = tanh.forward_log_det_jacobian(before_tanh, event_ndims=1)
         return self.gaussian.log_prob(before_tanh) - squash
+
+    def draw(self, seed: tf.Tensor) -> tf.Tensor:
+        """Actions [B, A]."""
+        return tf.tanh(self._normal.draw(seed))
 
     def sample(self, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Actions [B, A], differentiable in the parameters, and their log-densities [B]."""
-        before_tanh = self.gaussian.sample(seed=seed)
+        before_tanh = self._normal.draw(seed)
         return tf.tanh(before_tanh), self.log_prob(before_tanh)
 
 
@@ -74,19 +143,16 @@ class ActionDistribution:
 
         The choices that `mask` [B, n] forbids get probability 0.
         """
-        import tensorflow_probability as tfp
-
-        tfd, first_std, first_choice = tfp.distributions, 0, 0
+        first_std = first_choice = 0
         pieces = [(part, width) for part in layout.parts for width in _widths(part)]
-        self._factors: list[Distribution] = []  # Each has the batch shape [B, columns].
-        self._modes: list[tf.Tensor] = []
+        self._parts: list[_Normal | _Bernoulli | _Categorical] = []
         self._saturated: list[tf.Tensor] = []
         self._logits: list[tf.Tensor] = []  # Of the discrete factors, [B, columns, choices].
         for (part, width), values in zip(
             pieces, tf.split(outputs, [width for _, width in pieces], axis=1), strict=True
         ):
             if part.counts is None:
-                factor, mode = tfd.Normal(values, tf.exp(log_std[first_std:][:width])), values
+                self._parts.append(_Normal(values, tf.exp(log_std[first_std:][:width])))
                 self._saturated.append((tf.abs(values) > 0.99) & np.ravel(part.is_bounded))
                 first_std += width
             elif isinstance(part.leaf.space, spaces.MultiBinary):
@@ -94,7 +160,7 @@ class ActionDistribution:
                     pairs = mask[:, first_choice : first_choice + 2 * width]
                     values = tf.where(pairs[:, 0::2], values, -_ILLEGAL_LOGIT)
                     values = tf.where(pairs[:, 1::2], values, _ILLEGAL_LOGIT)
-                factor, mode = tfd.Bernoulli(values, dtype=tf.float32), values > 0
+                self._parts.append(_Bernoulli(values))
                 self._logits.append(tf.stack([tf.zeros_like(values), values], axis=2))
                 first_choice += 2 * width
             else:
@@ -103,20 +169,22 @@ class ActionDistribution:
                     values = tf.where(legal, values, _ILLEGAL_LOGIT)
                 self._logits.append(values[:, None, :])
                 first_choice += width
-                factor = tfd.Categorical(values[:, None, :])
-                mode = tf.argmax(values, axis=1)[:, None]
-            self._factors.append(factor)
-            self._modes.append(tf.cast(mode, tf.float32))
+                self._parts.append(_Categorical(values))
+
+    @functools.cached_property
+    def _factors(self) -> list["Distribution"]:
+        """Each has the batch shape [B, columns]."""
+        return [part.distribution() for part in self._parts]
 
     def mode(self) -> tf.Tensor:
-        return tf.concat(self._modes, axis=1)
+        return tf.concat([tf.cast(part.mode(), tf.float32) for part in self._parts], axis=1)
 
     def sample(self, seed: tf.Tensor) -> tf.Tensor:
-        drawn = [f.sample(seed=substream(seed, i)) for i, f in enumerate(self._factors)]
+        drawn = [part.draw(substream(seed, i)) for i, part in enumerate(self._parts)]
         return tf.concat([tf.cast(one, tf.float32) for one in drawn], axis=1)
 
     def log_prob(self, action: tf.Tensor) -> tf.Tensor:
-        columns = tf.split(action, [mode.shape[1] for mode in self._modes], axis=1)
+        columns = tf.split(action, [factor.batch_shape[1] for factor in self._factors], axis=1)
         pairs = zip(self._factors, columns, strict=True)
         return _total([factor.log_prob(tf.cast(x, factor.dtype)) for factor, x in pairs])
 

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import tensorflow as tf
 
+from tfrl.ops import changes
+from tfrl.ops.graphs import stateful_types
 from tfrl.ops.internals import ConcreteFunction, FlatCall, direct_call, registered_gradients
 from tfrl.ops.xla import CompiledCall
 
@@ -19,12 +21,22 @@ def flat_call(
     specs = [tf.TensorSpec(spec.shape, spec.dtype) for spec in specs]
     graph = tf.function(function, jit_compile=jit_compile, autograph=False)
     known = len(registered_gradients())
-    concrete = graph.get_concrete_function(*specs)
+    with changes.own_trace():
+        concrete = graph.get_concrete_function(*specs)
     if len(registered_gradients()) != known:
         _unregister_gradients(concrete)
-    if jit_compile:
-        return CompiledCall(concrete, specs)
-    return direct_call(concrete, [spec.dtype.as_numpy_dtype for spec in specs])
+    dtypes = [spec.dtype.as_numpy_dtype for spec in specs]
+    call = CompiledCall(concrete, specs) if jit_compile else direct_call(concrete, dtypes)
+    if stateful_types(concrete.graph) <= {"ReadVariableOp", "ResourceGather"}:
+        return call
+
+    def writing(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        try:
+            return call(arrays)
+        finally:
+            changes.report_write()
+
+    return writing
 
 
 def _unregister_gradients(concrete: ConcreteFunction) -> None:

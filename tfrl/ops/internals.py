@@ -17,8 +17,10 @@ from tensorflow.core.framework import tensor_pb2
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.eager import context, execute, record
 from tensorflow.python.framework import ops
+from tensorflow.python.ops import resource_variable_ops
 
 ConcreteFunction: TypeAlias = tf.types.experimental.ConcreteFunction
+ResourceVariable: TypeAlias = resource_variable_ops.ResourceVariable  # What tf.Variable makes.
 FlatCall = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 # The mangled C++ type of tensorflow::DeviceCompiler<xla::LocalExecutable, xla::LocalClient>.
@@ -34,10 +36,22 @@ def direct_call(concrete: ConcreteFunction, dtypes: Sequence[type]) -> FlatCall:
     concrete.add_to_graph()
 
     def call(arrays: Sequence[np.ndarray], keep_alive: object = concrete) -> list[np.ndarray]:
-        inputs = [tensor(np.asarray(*pair), host) for pair in zip(arrays, dtypes, strict=True)]
+        inputs = [tensor(np.asarray(x, kind), host) for x, kind in zip(arrays, dtypes, strict=True)]
         return [x.numpy() for x in run(name, outputs, inputs + captured, options, runtime)]
 
     return call
+
+
+def reader(variables: Sequence[tf.Variable]) -> Callable[[], list[np.ndarray]]:
+    """Reads all in one operation, which takes as long as reading two of them in turn."""
+    runtime, handles, count = context.context(), [x.handle for x in variables], len(variables)
+    options = "N", count, "dtypes", [x.dtype.as_datatype_enum for x in variables]
+
+    def read() -> list[np.ndarray]:
+        values = execute.quick_execute(b"_ReadVariablesOp", count, handles, options, runtime)
+        return [np.array(x._numpy()) for x in values]
+
+    return read if variables else list
 
 
 def _call_options(concrete: ConcreteFunction) -> dict[str, object]:

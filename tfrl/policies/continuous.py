@@ -45,4 +45,4 @@ class GaussianPolicy(TanhPolicy):
     def drawn_action(
         self, features: tf.Tensor, mask: tf.Tensor | None, seed: tf.Tensor
     ) -> tf.Tensor:
-        return self.distribution(features).sample(seed)[0]
+        return self.distribution(features).draw(seed)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tfrl.envs.actions import ActionLayout
+from tfrl.envs.spaces import any_of
 from tfrl.settings import (
     Fraction,
     NonNegative,
@@ -56,7 +57,7 @@ class Exploration:
         self._epsilon, self._hold = epsilon, hold or HoldSettings()
         self._shape = (num_envs, actions.size)
         self._held = np.zeros(self._shape, np.float32)
-        self._is_random = np.zeros((num_envs, 1), bool)
+        self._is_random = self._none = np.zeros((num_envs, 1), bool)  # Never changed in place.
         self._ages = np.ones((num_envs, 1))
 
     @property
@@ -72,12 +73,18 @@ class Exploration:
     def __call__(self, actions: np.ndarray, starts: np.ndarray) -> np.ndarray:
         if epsilon := self._epsilon():
             self._choose(starts, epsilon)
-            actions = np.where(self._is_random, self._held, actions)
+            if any_of(self._is_random):
+                actions = np.where(self._is_random, self._held, actions)
         else:
-            self._is_random[:] = False
-        return actions.astype(np.float32)
+            self._is_random = self._none
+        return np.asarray(actions, np.float32)
 
     def _choose(self, starts: np.ndarray, share: float) -> None:
+        if not self._hold.random_hold:
+            self._is_random = self._rng.random((len(starts), 1)) < share
+            if any_of(self._is_random):
+                self._held = self._actions.random(len(starts), self._rng)
+            return
         hold, choice = self._rng.random((2, len(starts), 1))
         anew = starts[:, None] | (hold >= self._hold.random_hold)
         if self._hold.hold_tail == "heavy":  # As in ez-greedy (Dabney et al., 2021).
@@ -110,8 +117,8 @@ class NoisyExploration(Exploration):
     def __call__(self, actions: np.ndarray, starts: np.ndarray) -> np.ndarray:
         settings = self._settings
         if settings.noise_std:
-            kept = 0.0 if settings.noise == "gaussian" else 1 - settings.noise_theta
-            fresh = self._rng.normal(0, settings.noise_std, self._shape)
-            self._noise = kept * self._noise * ~starts[:, None] + fresh
-            actions = np.clip(actions + self._noise, -1, 1)
+            noise = self._rng.normal(0, settings.noise_std, self._shape)
+            if settings.noise != "gaussian":
+                noise += (1 - settings.noise_theta) * self._noise * ~starts[:, None]
+            self._noise, actions = noise, np.minimum(np.maximum(actions + noise, -1), 1)
         return super().__call__(actions, starts)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfrl.envs.collector import Collector, Transitions
+from tfrl.envs.collector import Collector, Step
 from tfrl.envs.masks import MASK
 from tfrl.envs.spaces import replace_rows
 from tfrl.memory.recurrence import with_action
 from tfrl.memory.replay import IS_RANDOM
-from tfrl.policies.acting import Behaviour
+from tfrl.policies.acting import make_behaviour
 from tfrl.policies.base import Policy
 from tfrl.policies.exploration import Exploration
 from tfrl.training.health import check_experience
@@ -44,8 +44,9 @@ class Actor:
         """Prepares for new episodes in every environment."""
         self._exploration = self._make_exploration(num_envs, self._rng)
         self._policy_state = self._initial_state = self._policy.initial_state(num_envs)
+        self._no_starts = np.zeros(num_envs, bool)
         if num_envs != self._num_envs:
-            self._behaviour = Behaviour(
+            self._behaviour = make_behaviour(
                 self._policy, num_envs, lagged=self.lagged, jit_compile=jit_compile
             )
             self._num_envs = num_envs
@@ -55,34 +56,35 @@ class Actor:
         """Has a lagged actor use the present weights from now on."""
         self._behaviour.sync_weights()
 
-    def collect_step(self, collector: Collector, env_steps: int) -> Transitions:
-        """One step in each environment. `env_steps` is the agent's count so far."""
-        starts = collector.lengths == 0
-        if np.count_nonzero(starts):  # The others were checked as next observations.
-            check_experience(collector.observation, None, env_steps)
-        warms_up = env_steps < self._warmup_steps
-        if warms_up and not self._is_recurrent:
-            rows = collector.step(self._legal(self._exploration.random(starts), collector))
-        else:
-            rows = self._policy_step(collector, starts, warms_up)
-        check_experience(rows.next_observation, rows.reward, env_steps + len(rows))
-        if self._marks_random:
-            rows.state[IS_RANDOM] = self._exploration.was_random[rows.env]
-        return rows
+    def begin_round(self) -> None:
+        self._behaviour.begin_round()
 
-    def _policy_step(self, collector: Collector, starts: np.ndarray, warms_up: bool) -> Transitions:
-        state = replace_rows(self._policy_state, self._initial_state, starts)
-        actions, after = self._behaviour(collector.observation, state, self._rng)
-        explore = self._exploration
-        actions = self._legal(
-            explore.random(starts) if warms_up else explore(actions, starts), collector
-        )
-        rows = collector.step(actions)
-        self._policy_state = with_action(after, actions)
-        if state:
-            rows.state = {name: array[rows.env] for name, array in state.items()}
-            rows.next_state = {name: array[rows.env] for name, array in self._policy_state.items()}
-        return rows
+    @property
+    def runtime(self) -> str:
+        return self._behaviour.runtime
+
+    def collect_step(self, collector: Collector, env_steps: int) -> Step:
+        """One step in each environment. `env_steps` is the agent's count so far."""
+        starts, observation, state = self._no_starts, collector.observation, self._policy_state
+        if collector.has_starts:  # The others were checked as next observations.
+            check_experience(observation, None, env_steps)
+            starts = collector.lengths == 0
+            state = replace_rows(state, self._initial_state, starts)
+        warms_up, explore = env_steps < self._warmup_steps, self._exploration
+        if warms_up and not self._is_recurrent:
+            step = collector.advance(self._legal(explore.random(starts), collector))
+        else:
+            actions, after = self._behaviour(observation, state, self._rng)
+            actions = explore.random(starts) if warms_up else explore(actions, starts)
+            step = collector.advance(self._legal(actions, collector))
+            if state:
+                step.state = state
+                step.next_state = self._policy_state = with_action(after, step.action)
+        outcome = step.outcome
+        check_experience(outcome.reached, outcome.reward, env_steps + len(outcome.rows))
+        if self._marks_random:
+            step.state = step.state | {IS_RANDOM: explore.was_random}
+        return step
 
     def _legal(self, actions: np.ndarray, collector: Collector) -> np.ndarray:
         if not self._is_masked:

@@ -3,7 +3,7 @@
 import concurrent.futures
 from typing import Final
 
-from tfrl.envs.collector import Collector, Transitions
+from tfrl.envs.collector import Collector, Step, Transitions
 from tfrl.errors import is_from_environment
 from tfrl.training import health, interrupts
 from tfrl.training.actor import Actor
@@ -56,7 +56,10 @@ class ActorLearner:
     def run_round(self, until_step: int, helper: concurrent.futures.Executor) -> Report:
         """No update is running on return."""
         learner, counters, replicas = self.learner, self.counters, self._updater.replicas
-        running = helper.submit(learner.update) if self.actor.lagged else None
+        running = None
+        if self.actor.lagged:
+            learner.prepare()
+            running = helper.submit(learner.update)
         steps, failure = self._collect(until_step)
         logs = running.result() if running else []
         is_full = self._pending_steps >= learner.round_steps
@@ -72,21 +75,25 @@ class ActorLearner:
 
     def _collect(self, until_step: int) -> tuple[int, Exception | None]:
         """The steps taken, and any environment's error, which waits until the round is saved."""
-        steps, counters, workers = 0, self.counters, self._updater.replicas.size
-        while self._pending_steps < self.learner.round_steps and counters.env_steps < until_step:
-            try:
-                transitions = self.actor.collect_step(self.collector, counters.env_steps)
-            except Exception as error:
-                if not is_from_environment(error):
-                    raise
-                return steps, error
-            self._pending.append(transitions)
-            self._pending_steps += len(transitions)
-            steps += len(transitions)
-            counters.add_env_steps(len(transitions) * workers)  # Corrected after the round.
-            if steps and interrupts.pending():
-                break
-        return steps, None
+        counters, workers = self.counters, self._updater.replicas.size
+        actor, collector = self.actor, self.collector
+        wanted, count, steps = self.learner.round_steps - self._pending_steps, 0, list[Step]()
+        actor.begin_round()
+        try:
+            while count < wanted and counters.env_steps < until_step:
+                steps.append(actor.collect_step(collector, counters.env_steps))
+                count += (rows := len(steps[-1].outcome.rows))
+                counters.add_env_steps(rows * workers)  # Corrected after the round.
+                if count and interrupts.pending():
+                    break
+        except Exception as error:
+            if not is_from_environment(error):
+                raise
+            return count, error
+        finally:
+            self._pending += [Transitions.of(steps)] if steps else []
+            self._pending_steps += count
+        return count, None
 
     def stop(self) -> bool:
         return True

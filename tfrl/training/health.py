@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from tfrl.envs.spaces import Arrays
+from tfrl.envs.spaces import Arrays, is_finite
 from tfrl.errors import TfrlError, WorkerLost, warn
 
 _SATURATION = 0.9
@@ -33,9 +33,7 @@ def raise_together(own: Exception | None, failed: Sequence[bool]) -> None:
 def check_experience(observation: Arrays, reward: np.ndarray | None, step: int | None) -> None:
     """`step` is that of training, or None while a policy is being scored."""
     for name, array in [*observation.items(), (None, reward)]:
-        if array is None or array.dtype.kind != "f":
-            continue
-        if np.count_nonzero(np.isfinite(array)) < array.size:
+        if array is not None and not is_finite(array):
             place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
             what = f"{name!r}, at index {list(place[1:])}" if name else "the reward"
             when = "While the policy was being scored" if step is None else f"At step {step:,}"
@@ -47,8 +45,8 @@ def check_experience(observation: Arrays, reward: np.ndarray | None, step: int |
 
 def check_updates(logs: Iterable[Mapping[str, float]], step: int) -> None:
     for one in logs:
-        broken = [key for key, value in one.items() if not math.isfinite(value)]
-        if "loss" in broken:
+        if not math.isfinite(one.get("loss", 0.0)):
+            broken = [key for key, value in one.items() if not math.isfinite(value)]
             raise _diverged(f"the loss became {one['loss']} (in {', '.join(broken)})", step)
 
 

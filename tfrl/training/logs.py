@@ -8,6 +8,8 @@ Logs = dict[str, float]
 
 
 def mean_logs(logs: Sequence[Logs]) -> Logs:
+    if len(logs) == 1:
+        return dict(logs[0])
     return {key: sum(one[key] for one in logs) / len(logs) for key in logs[0]} if logs else {}
 
 

@@ -126,7 +126,7 @@ class Agent(Predictions, keras.Model):
             self._fast_path.limit_threads()
         self.seed = secrets.randbits(31) if seed is None else check_integer("seed", seed, 0)
         self.provenance = Provenance()
-        with networks.constructing(self, self.seed):
+        with networks.constructing(self, self.seed), self.factory.tracking_new_weights(self):
             self._build(observations, actions)
         self.built = True
         self.updater = Updater(
@@ -582,11 +582,8 @@ class Agent(Predictions, keras.Model):
     def _respond(
         self, observation: Arrays, state: Arrays, deterministic: bool
     ) -> tuple[Arrays, Arrays]:
-        observation = {x.name: observation[x.name] for x in self.policy.observations.acting.leaves}
-        if deterministic:
-            actions, state = self._calls.exploit(observation, state)
-        else:
-            actions, state = self._calls.explore(observation, state)
+        actions, state = self._calls(observation, state, explores=not deterministic)
+        if not deterministic:
             actions = self.perturb(actions, self._calls.rng)
             if self.needs_action_mask:
                 actions = self.policy.actions.make_legal(

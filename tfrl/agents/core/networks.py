@@ -15,6 +15,7 @@ from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.fixed_state import building, settle
 from tfrl.networks.precision import float32_layers
 from tfrl.networks.torsos import Stack, fresh_copy, head, mlp, seeded_initializers
+from tfrl.ops import changes
 from tfrl.ops.internals import numbering_names_anew
 from tfrl.policies.encoding import Encoder
 from tfrl.policies.recurrent import Memory
@@ -34,6 +35,13 @@ class NetworkFactory:
             settle(network)
         if len({id(network) for network in given.values()}) < len(given):
             raise TfrlError(f"{' and '.join(given)} must be separate networks. Make one for each.")
+
+    @contextlib.contextmanager
+    def tracking_new_weights(self, model: keras.Model) -> Iterator[None]:
+        """Around the building of `model`. A graph of the user's may hold any older weight."""
+        older = {id(x) for network in filter(None, self.own.values()) for x in network.weights}
+        yield
+        changes.track(x.value for x in model.policy.weights if id(x) not in older)
 
     def encoder(
         self,

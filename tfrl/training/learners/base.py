@@ -36,6 +36,12 @@ class Learner(abc.ABC):
     def add(self, transitions: Transitions) -> None:
         """Takes one round of experience. Never called while `update` runs."""
 
+    def prepare(self) -> None:  # noqa: B027
+        """Does ahead what the next `update` would begin with, if that is mostly Python.
+
+        Two threads that both run Python lose more in taking turns than a small update lasts.
+        """
+
     @abc.abstractmethod
     def update(self) -> list[Logs]:
         """Runs the updates that are due, on any thread."""

@@ -11,6 +11,7 @@ from tfrl.data.sources import DemonstrationSettings
 from tfrl.envs.collector import Transitions
 from tfrl.envs.goals import GoalRules
 from tfrl.envs.groups import EnvGroup
+from tfrl.envs.spaces import any_of
 from tfrl.memory.hindsight import HindsightReplay
 from tfrl.memory.replay import Batch, MemorySettings, Replay
 from tfrl.memory.ring import Ring
@@ -22,6 +23,7 @@ from tfrl.training.settings import TrainingSettings
 from tfrl.training.updater import Updater
 
 _LONGEST_HORIZON = 500
+_MOST_ROWS_TO_PREPARE = 1024  # Sampling more takes long enough to be worth another thread.
 
 
 class ReplaySettings(DemonstrationSettings, MemorySettings, TrainingSettings):
@@ -83,6 +85,7 @@ class ReplayLearner(Learner):
         self._transitions = self._longest_episode = 0
         self._updates_due = 0.0
         self._importance_exponent = 1.0
+        self._prepared: Batch[np.ndarray] | None = None
 
     def start(self, num_envs: int) -> None:
         super().start(num_envs)
@@ -132,17 +135,26 @@ class ReplayLearner(Learner):
             self._longest_episode = max(self._longest_episode, length)
             lengths[env] = 0 if has_ended else length
 
+    @property
+    def _is_due(self) -> bool:
+        return self._updates_due + 1e-6 >= self._per_call
+
+    def prepare(self) -> None:
+        if self._is_due and self._per_call * self._settings.batch_size <= _MOST_ROWS_TO_PREPARE:
+            self._prepared = self._sample()
+
     def update(self) -> list[Logs]:
-        shown_rows = self._settings.demonstrated_rows
-        logs, own_rows = [], self._settings.batch_size - shown_rows
-        while self._updates_due + 1e-6 >= self._per_call:
+        shown_rows, logs = self._settings.demonstrated_rows, []
+        while self._is_due:
             self._updates_due -= self._per_call
-            mean_logs, errors = self._updater.train_on_batches(self._sample(own_rows))
+            batches, self._prepared = self._prepared or self._sample(), None
+            mean_logs, errors = self._updater.train_on_batches(batches)
             self.memory.update_priorities(errors[:, : errors.shape[1] - shown_rows])
             logs.append(mean_logs)
         return logs
 
-    def _sample(self, own_rows: int) -> Batch[np.ndarray]:
+    def _sample(self) -> Batch[np.ndarray]:
+        own_rows = self._settings.batch_size - self._settings.demonstrated_rows
         self.memory.gamma = self._rewards.read_gamma()
         batches = self.memory.sample(self._per_call, own_rows, self._importance_exponent)
         rewards = self.memory.sampled_rewards
@@ -153,5 +165,5 @@ class ReplayLearner(Learner):
             rewards = np.concatenate([rewards, self.demonstrations.sampled_rewards])
         if self._rewards.centers:
             self._rewards.center(batches.reward, batches.discount, self._updater.replicas)
-        self._observe_rewards(rewards, not batches.discount.all())
+        self._observe_rewards(rewards, any_of(batches.discount == 0))
         return batches
