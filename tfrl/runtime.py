@@ -9,6 +9,7 @@ import platform
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 from tfrl.errors import TfrlError
 
@@ -66,6 +67,13 @@ def load_tensorflow() -> None:
             f"Keras is using its {keras.backend.backend()} backend, and tfrl needs TensorFlow's. "
             "Set KERAS_BACKEND=tensorflow before importing Keras."
         )
+
+
+@functools.cache
+def load_probability() -> ModuleType:
+    """Imports tensorflow-probability, which takes seconds."""
+    with _without_collecting():
+        return importlib.import_module("tensorflow_probability")
 
 
 def versions() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Times tfrl, Stable-Baselines3 and SBX at equal work, on the same two cores, in turns.
+"""Times tfrl and other libraries at equal work, on the same two cores, in turns.
 
     python -m benchmarks.speed.compare PEERS_PYTHON [--only WORKLOAD...]
 
@@ -19,9 +19,15 @@ from typing import Any
 
 from benchmarks import pages
 from benchmarks.machine import processor
-from benchmarks.speed.workloads import RECURRENT, WORKLOADS
+from benchmarks.speed.workloads import COMPILED, EVERY, RECURRENT
 
 PEERS = {"stable_baselines3": ("1", "2"), "sbx": ("1", "2", "2-sync")}  # With their threads.
+
+
+def peers_of(name: str) -> dict[str, tuple[str, ...]]:
+    if name in RECURRENT:
+        return {"sb3_contrib": ("1", "2")}
+    return {"rltools": ("1", "2")} if name in COMPILED else PEERS
 
 
 class Runner:
@@ -62,11 +68,10 @@ def measure(name: str, peers_python: Path, turns: int, seconds: float) -> list[p
         runners = {
             ("tfrl", ""): Runner([sys.executable, "-m", "benchmarks.speed.with_tfrl", name], stack)
         }
-        for library, settings in (
-            {"sb3_contrib": ("1", "2")} if name in RECURRENT else PEERS
-        ).items():
+        script = "benchmarks.speed.with_" + ("rltools" if name in COMPILED else "peer")
+        for library, settings in peers_of(name).items():
             for threads in settings:
-                command = [peers_python, "-m", "benchmarks.speed.with_peer", name, library, threads]
+                command = [peers_python, "-m", script, name, library, threads]
                 runners[library, threads] = Runner(command, stack)
         for _ in range(turns):
             for runner in runners.values():
@@ -81,7 +86,7 @@ def measure(name: str, peers_python: Path, turns: int, seconds: float) -> list[p
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    names = [*WORKLOADS, *RECURRENT]
+    names = list(EVERY)
     parser.add_argument("peers_python", type=Path)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--turns", type=int, default=5)

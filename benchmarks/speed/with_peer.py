@@ -9,7 +9,7 @@ import os
 import sys
 from typing import Any
 
-from benchmarks.speed.workloads import BUFFER, RECURRENT, WORKLOADS, Stopwatch, Workload
+from benchmarks.speed.workloads import BUFFER, EVERY, Stopwatch, Workload
 
 
 def set_threads(library: str, threads: str) -> None:
@@ -70,7 +70,7 @@ def main(name: str, library: str, threads: str) -> None:
     set_threads(library, threads)
     from stable_baselines3.common.callbacks import BaseCallback
 
-    work = (WORKLOADS | RECURRENT)[name]
+    work = EVERY[name]
     model = make_model(work, library)
     per_count = work.collect // work.batch if work.agent == "ppo" else 1  # PPO counts its passes.
     watch = Stopwatch(work, lambda: model._n_updates * per_count)

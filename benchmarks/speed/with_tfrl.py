@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 import tfrl
-from benchmarks.speed.workloads import BUFFER, RECURRENT, WORKLOADS, Stopwatch, Workload
+from benchmarks.speed.workloads import BUFFER, EVERY, Stopwatch, Workload
 
 
 def make_agent(work: Workload, **more: Any) -> Any:
@@ -37,7 +37,7 @@ def make_agent(work: Workload, **more: Any) -> Any:
 
 
 def main(name: str) -> None:
-    work = (WORKLOADS | RECURRENT)[name]
+    work = EVERY[name]
     agent = make_agent(work)
     import keras  # Only now, so that TensorFlow is loaded as tfrl loads it.
 

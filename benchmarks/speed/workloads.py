@@ -57,6 +57,9 @@ RECURRENT = {
         "PPO with an LSTM", "ppo", "CartPole-v1", (64,), 256, 256, 20, 8, False, 64
     )
 }
+# RLtools is C++ that calls a Python environment. The sizes are its defaults.
+COMPILED = {"sac-pendulum": Workload("SAC, Pendulum", "sac", "Pendulum-v1", SMALL, 100, 1, 1)}
+EVERY = WORKLOADS | RECURRENT | COMPILED
 _SETTLING_ROUNDS = 3
 
 

@@ -124,9 +124,10 @@ def _train_and_export(
     def begin(logs: object) -> None:
         """Runs once `fit` has accepted the checkpoint. No file changes before that."""
         nonlocal has_begun
-        choices = agent.construction().choices
-        warn_of_other_choices(plan.stored_choices, choices)
-        config.write(folder, settings, versions() | choices)
+        made = agent.construction()
+        warn_of_other_choices(plan.stored_choices, made.choices)
+        acting = {"acting": made.acting} if made.acting else {}
+        config.write(folder, settings, versions() | made.choices | acting)
         name, steps, has_begun = type(agent).__name__, plan.run["steps"], True
         verb = "Resuming" if directory.has_checkpoint(folder) else "Training"
         task = plan.run["env"] if plan.data is None else plan.data.name

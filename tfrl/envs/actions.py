@@ -49,13 +49,15 @@ class ActionPart:
         return not self.centre.any() and bool((self.radius == 1).all())
 
     def scale(self, vectors: np.ndarray) -> np.ndarray:
-        values = vectors[:, self.columns].reshape(-1, *self.leaf.shape)
+        values = vectors
+        if vectors.shape[1:] != self.leaf.shape:
+            values = vectors[:, self.columns].reshape(-1, *self.leaf.shape)
         return values if self._is_unscaled else self.centre + self.radius * values
 
     def clip(self, values: np.ndarray) -> np.ndarray:
         """The nearest elements of the space, in its dtype."""
         values = values if self.leaf.is_float else np.rint(values)
-        inside: np.ndarray = np.minimum(np.maximum(values, self.low), self.high)
+        inside = np.minimum(np.maximum(values, self.low), self.high)
         return np.asarray(inside, self.leaf.space.dtype)
 
     def suits(self, task: "ActionPart") -> bool:

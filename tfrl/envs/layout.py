@@ -56,6 +56,7 @@ class ObservationLayout:
         self.critic_leaves = tuple(leaf for leaf in parts if leaf.role == "critic")
         self.mask_leaf = next((leaf for leaf in parts if leaf.role == "mask"), None)
         self._sensed = tuple(leaf for leaf in parts if leaf.role != "mask")
+        self._whole = next((leaf for leaf in self._sensed if not leaf.path), None)  # Not nested.
         self.stored_dtypes = {leaf.name: _stored_dtype(leaf) for leaf in parts}
 
     @functools.cached_property
@@ -90,6 +91,8 @@ class ObservationLayout:
         return self._masked(arrays, action_mask)
 
     def stack_without_mask(self, observations: Sequence[object]) -> Arrays:
+        if whole := self._whole:
+            return {whole.name: self._array(whole, observations)}
         return {
             leaf.name: self._array(leaf, [leaf.pick(one) for one in observations])
             for leaf in self._sensed

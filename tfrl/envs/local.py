@@ -67,14 +67,14 @@ class LocalGroup:
         return f"`{method}` of environment {self._first_number + row}"
 
     def _each(self, function: Callable[[int], T], rows: Sequence[int]) -> list[T]:
-        return [function(row) for row in rows]
+        return list(map(function, rows))
 
     def start(
         self, observations: ObservationLayout, actions: ActionLayout, seed: EpisodeSeeds
     ) -> Arrays:
         self._observations, self._actions, self._seed = observations, actions, seed
-        self._none_ended = np.zeros(self.size, bool)
-        self._none_ended.flags.writeable = False
+        self._all_rows, self._none_ended = np.arange(self.size), np.zeros(self.size, bool)
+        self._all_rows.flags.writeable = self._none_ended.flags.writeable = False
         self._masks: MaskReader | None = None
         if observations.mask_leaf:
             self._masks = MaskReader(observations, actions, self.size, self._first_number)
@@ -100,7 +100,8 @@ class LocalGroup:
             self._masks.after_reset(row, *result, mask_method(env))
         return snapshot(result[0])
 
-    def _step(self, row: int, action: object) -> tuple[object, SupportsFloat, bool, bool, Info]:
+    def _step(self, row: int) -> tuple[object, SupportsFloat, bool, bool, Info]:
+        action = self._singles[row]
         try:
             result = call_with_watchdog(self._step_names[row], self._envs[row].step, action)
             observation, reward, terminated, truncated, info = result
@@ -119,13 +120,13 @@ class LocalGroup:
         return observation, reward, terminated, truncated, snapshot(info) if info else {}
 
     def step(self, actions: Arrays, active: np.ndarray) -> Outcome:
-        rows, singles = active.nonzero()[0], self._actions.split(actions)
-        results = self._each(lambda row: self._step(row, singles[row]), rows.tolist())
+        self._singles, is_whole = self._actions.split(actions), 0 not in active.tobytes()
+        rows = self._all_rows if is_whole else active.nonzero()[0]
+        results = self._each(self._step, range(self.size) if is_whole else rows.tolist())
         raw, rewards, terminations, truncations, infos = zip(*results, strict=True)
         reached = self._stack(raw, rows)
-        is_whole = len(rows) == self.size
         self._current = reached if is_whole else with_rows(self._current, rows, reached)
-        terminated = truncated = self._none_ended[: len(rows)]
+        terminated = truncated = self._none_ended if is_whole else self._none_ended[rows]
         if any(terminations) or any(truncations):
             terminated, truncated = np.array(terminations, bool), np.array(truncations, bool)
             ended = rows[terminated | truncated]

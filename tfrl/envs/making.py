@@ -19,6 +19,8 @@ from packaging.version import Version
 from tfrl.envs import atari
 from tfrl.envs.credentials import redact, register_secrets, withheld_names, without_secrets
 from tfrl.envs.groups import Env
+from tfrl.envs.modules import POOL_PREFIX, module_of
+from tfrl.envs.pool import PoolEnv
 from tfrl.envs.wrappers import WrapperEntry, check_wrappers, shared_wrappers, wrapping
 from tfrl.errors import TfrlError, did_you_mean, mark_as_environment_error
 from tfrl.settings import check_integer
@@ -78,7 +80,7 @@ def make_env(id: str, *, wrappers: Sequence[WrapperEntry] = (), **kwargs: Any) -
     Args:
         id: A registered id such as `"CartPole-v1"`, or `"module:Id"` to import the module that
             registers it first. If that registers no such id, `"module:function"` names a function
-            or class that makes the environment.
+            or class that makes the environment. `"envpool:Id"` is EnvPool's task of that id.
         wrappers: Subclasses of `gymnasium.Wrapper`, innermost first. Each is a dotted name, or
             `{name: {keyword: value}}`. An agent that trains on the result stores them in its files
             and exports, with the id and the arguments, if all of them are JSON data.
@@ -112,6 +114,9 @@ def _is_json(value: object) -> bool:
 
 def _make(id: str, kwargs: dict[str, Any]) -> Env:
     register_secrets(kwargs)
+    if id.startswith(POOL_PREFIX):
+        task = id.removeprefix(POOL_PREFIX)
+        return PoolEnv(task, lambda: _make(task, {}), **kwargs)
     if function := find_function(id):
         return _call_function(id, function, kwargs)
     spec = _find_spec(id)
@@ -135,7 +140,7 @@ def _make(id: str, kwargs: dict[str, Any]) -> Env:
 
 def find_function(id: str) -> Callable[..., object] | None:
     """What `module:function` names, unless that is a registered id. It imports the module."""
-    path, _, name = id.rpartition(":")
+    path, name = module_of(id), id.rpartition(":")[2]
     if not path:
         return None
     _import(path, f"Check the part of {id!r} before the colon, and Python's path.")

@@ -15,11 +15,13 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+POOL_PREFIX = "envpool:"
 KNOWN_PACKAGES = ("gymnasium", "gymnasium_robotics", "ale_py")  # tfrl imports these anyway.
 
 
 def module_of(id: str) -> str:
-    return id.rpartition(":")[0]
+    """The module that making `id` imports on the id's word, if any."""
+    return "" if id.startswith(POOL_PREFIX) else id.rpartition(":")[0]
 
 
 def remember(id: str, wrappers: Iterable[str] = ()) -> None:

@@ -9,6 +9,7 @@ from gymnasium.vector import VectorEnv
 from tfrl.envs.groups import Env, EnvGroup, SingleOrVectorEnv, wrapper_stack
 from tfrl.envs.local import OLD_GYM, LocalGroup
 from tfrl.envs.making import EnvRecipe
+from tfrl.envs.pool import Pool, PoolEnv
 from tfrl.envs.processes import ProcessGroup
 from tfrl.envs.threads import ThreadGroup
 from tfrl.envs.vector import VectorGroup
@@ -72,6 +73,8 @@ def _open(
     if not isinstance(group, LocalGroup):
         return group
     first = group.example()
+    if isinstance(first, PoolEnv):  # Without wrappers, so EnvPool can step all copies at once.
+        return VectorGroup(Pool(first, how_many(first)), True, for_evaluation)
     made = [first]
 
     def make() -> Env:

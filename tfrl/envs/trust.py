@@ -23,7 +23,7 @@ def check_env_id(id: str, source: object, flag: str, *, is_local: bool = True) -
 
     `flag` is what precedes the id in the command with which the user can choose it.
     """
-    module, _, name = id.rpartition(":")
+    module, name = modules.module_of(id), id.rpartition(":")[2]
     if not module:
         return
     if module not in modules.KNOWN_PACKAGES:

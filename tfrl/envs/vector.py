@@ -21,12 +21,13 @@ from tfrl.envs.groups import (
 )
 from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.masks import MASK
+from tfrl.envs.pool import Pool
 from tfrl.envs.spaces import Arrays, is_goal_space, select_rows
 from tfrl.envs.vector_masks import VectorMasks
 from tfrl.envs.watchdog import call_with_watchdog, close_quietly
 from tfrl.errors import TfrlError, mark_as_environment_error
 
-_TAKE_SEED_LISTS = (SyncVectorEnv, AsyncVectorEnv)
+_TAKE_SEED_LISTS = (SyncVectorEnv, AsyncVectorEnv, Pool)
 
 
 class VectorGroup:
@@ -36,7 +37,7 @@ class VectorGroup:
 
     def __init__(self, env: VectorEnv[Any, Any, Any], owned: bool, for_evaluation: bool) -> None:
         self._env, self._owned = env, owned
-        self._spare: Env | None = None
+        self._spare: Env | None = env.example if isinstance(env, Pool) else None
         self.size = env.num_envs
         # Other kinds take one seed for all environments. Training also seeds only the first reset.
         self.seeds_each_start = for_evaluation and isinstance(env.unwrapped, _TAKE_SEED_LISTS)

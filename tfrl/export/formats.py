@@ -81,8 +81,8 @@ def require_packages(format: FileFormat, *, writing: bool) -> None:
     needed = (*kind.to_run, *(kind.to_write if writing else ()))
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         raise TfrlError(
-            f'{"Writing" if writing else "Running"} {kind.title} files needs tfrl\'s "{format}" '
-            f"extra. Run: pip install {' '.join(missing).replace('_', '-')}"
+            f"{'Writing' if writing else 'Running'} {kind.title} files needs packages that are "
+            f"missing. Run: pip install {' '.join(missing).replace('_', '-')}"
         )
     if format == "onnx":  # ONNX Runtime otherwise reports its use to Microsoft.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -5,7 +5,6 @@ random operation but a normal and a uniform one, which the fast actor replaces b
 """
 
 import functools
-from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,19 +14,13 @@ from gymnasium import spaces
 from tfrl.envs.actions import ActionLayout, ActionPart
 from tfrl.ops.internals import with_own_cache
 from tfrl.ops.seeds import substream
+from tfrl.runtime import load_probability
 
 if TYPE_CHECKING:
     from tensorflow_probability.python.distributions import Distribution
 
 _ILLEGAL_LOGIT = -1e30  # Finite, so that a probability of 0 times its logarithm is 0.
 _TINY = np.finfo(np.float32).tiny
-
-
-def _tfp() -> ModuleType:
-    import tensorflow_probability
-
-    module: ModuleType = tensorflow_probability
-    return module
 
 
 def _uniform(like: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
@@ -48,7 +41,7 @@ class _Normal(NamedTuple):
         return self.mean + self.std * tf.random.stateless_normal(tf.shape(self.mean), seed)
 
     def distribution(self) -> "Distribution":
-        return _tfp().distributions.Normal(self.mean, self.std)
+        return load_probability().distributions.Normal(self.mean, self.std)
 
 
 class _Bernoulli(NamedTuple):
@@ -62,7 +55,7 @@ class _Bernoulli(NamedTuple):
         return self.logits > tf.math.log(uniform / (1 - uniform))
 
     def distribution(self) -> "Distribution":
-        return _tfp().distributions.Bernoulli(self.logits, dtype=tf.float32)
+        return load_probability().distributions.Bernoulli(self.logits, dtype=tf.float32)
 
 
 class _Categorical(NamedTuple):
@@ -77,7 +70,7 @@ class _Categorical(NamedTuple):
         return _Categorical(self.logits + gumbel).mode()
 
     def distribution(self) -> "Distribution":
-        return _tfp().distributions.Categorical(self.logits[:, None, :])
+        return load_probability().distributions.Categorical(self.logits[:, None, :])
 
 
 class TanhGaussian:
@@ -91,10 +84,10 @@ class TanhGaussian:
 
     @functools.cached_property
     def gaussian(self) -> "Distribution":
-        return _tfp().distributions.Independent(self._normal.distribution(), 1)
+        return load_probability().distributions.Independent(self._normal.distribution(), 1)
 
     def log_prob(self, before_tanh: tf.Tensor) -> tf.Tensor:
-        tanh = with_own_cache(_tfp().bijectors.Tanh())
+        tanh = with_own_cache(load_probability().bijectors.Tanh())
         squash = tanh.forward_log_det_jacobian(before_tanh, event_ndims=1)
         return self.gaussian.log_prob(before_tanh) - squash
 

@@ -1,5 +1,7 @@
 """Calling a traced function from NumPy, at the least cost per call."""
 
+import functools
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -69,6 +71,18 @@ def traced(function: Callable[..., object], *specs: Specs) -> Callable[..., Any]
     def call(*arguments: object) -> object:
         outputs = run(tf.nest.flatten(arguments))
         return tf.nest.pack_sequence_as(form[-1], outputs) if outputs else None
+
+    return call
+
+
+def traced_later(function: Callable[..., object], *specs: Specs) -> Callable[..., Any]:
+    """`traced`, at the first call, which may come from several threads at once."""
+    trace, lock = functools.cache(lambda: traced(function, *specs)), threading.Lock()
+
+    def call(*arguments: object) -> object:
+        with lock:
+            ready = trace()
+        return ready(*arguments)
 
     return call
 

@@ -32,16 +32,14 @@ def own_trace() -> Iterator[None]:
         _is_own_trace.reset(token)
 
 
-class _Untracked(ResourceVariable):
-    pass
-
-
 class _Tracked(ResourceVariable):
+    is_tracked = True
+
     @property
     def handle(self) -> tf.Tensor:
         """`assign` asks for it both before it writes and after."""
         if not (tf.executing_eagerly() or _is_own_trace.get()):
-            self.__class__ = _Untracked  # type: ignore[assignment]
+            self.is_tracked = False
         report_write()
         return super().handle
 
@@ -54,4 +52,4 @@ def track(variables: Iterable[tf.Variable]) -> None:
 
 
 def are_tracked(variables: Iterable[tf.Variable]) -> bool:
-    return set(map(type, variables)) <= {_Tracked}
+    return all(type(variable) is _Tracked and variable.is_tracked for variable in variables)

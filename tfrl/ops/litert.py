@@ -17,10 +17,8 @@ from tfrl.runtime import captured_stderr
 
 Function = Callable[..., Sequence[tf.Tensor]]
 SEED = tf.TensorSpec([2], tf.int32)
-_DRAWS: dict[str, Callable[..., np.ndarray]] = {
-    "StatelessRandomNormalV2": np.random.Generator.standard_normal,
-    "StatelessRandomUniformV2": np.random.Generator.random,
-}
+# For each random operation, the method of a NumPy generator that takes its place.
+_DRAWS = {"StatelessRandomNormalV2": "standard_normal", "StatelessRandomUniformV2": "random"}
 _converting = threading.Lock()  # It redirects the process's standard error.
 
 
@@ -75,7 +73,7 @@ class LiteCall:
         for i, place, dtype in self._inputs:
             lite.set_tensor(place, np.asarray(arrays[i], dtype))
         for place, draw, shape in self._noise:
-            lite.set_tensor(place, draw(rng, shape, np.float32))
+            lite.set_tensor(place, getattr(rng, draw)(shape, np.float32))
         lite.invoke()
         return [lite.get_tensor(place) for place in self._outputs]
 

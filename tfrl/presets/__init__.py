@@ -102,7 +102,7 @@ def for_data(observation_space: Space, action_space: Space) -> Preset:
 def _tuned_layers(spec: EnvSpec, has_images: bool) -> list[Config]:
     """A task's own preset is for its vectors. Of tasks with images, only Atari's have one."""
     tasks = table()["tasks"]
-    if has_images and atari.is_pixel_game(spec, {}):
+    if has_images and (spec.namespace == "ALE" or atari.is_pixel_game(spec, {})):
         game = f"ALE/{spec.name.removesuffix('NoFrameskip')}"
         return [table()["defaults"]["atari"], tasks.get(game, {})]
     is_known = not has_images and spec.namespace is None and spec.name in tasks

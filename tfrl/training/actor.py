@@ -24,6 +24,7 @@ class Actor:
     """
 
     stateful = ("_rng", "_exploration", "_policy_state", "_behaviour")
+    runtime: str | None = None  # Where the policy runs, once it has started.
 
     def __init__(
         self,
@@ -49,7 +50,7 @@ class Actor:
             self._behaviour = make_behaviour(
                 self._policy, num_envs, lagged=self.lagged, jit_compile=jit_compile
             )
-            self._num_envs = num_envs
+            self._num_envs, self.runtime = num_envs, self._behaviour.runtime
         self.sync_weights()
 
     def sync_weights(self) -> None:
@@ -58,10 +59,6 @@ class Actor:
 
     def begin_round(self) -> None:
         self._behaviour.begin_round()
-
-    @property
-    def runtime(self) -> str:
-        return self._behaviour.runtime
 
     def collect_step(self, collector: Collector, env_steps: int) -> Step:
         """One step in each environment. `env_steps` is the agent's count so far."""

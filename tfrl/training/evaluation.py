@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import statistics
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -49,16 +50,21 @@ def summarize(
     episodes: Sequence[Episode], with_success: bool, info_keys: InfoKeys | None = None
 ) -> dict[str, float]:
     """Means over the episodes; NaN where there are none."""
-    returns = [episode.episode_return for episode in episodes] or [np.nan]
-    scores = {
-        "episode_return": np.mean(returns),
-        "episode_return_std": np.std(returns),
-        "episode_length": np.mean([episode.length for episode in episodes] or np.nan),
+    # Without NumPy, which for a round's few episodes would take as long as a small update.
+    returns = [float(episode.episode_return) for episode in episodes]
+    mean = _mean(returns)
+    means = {
+        "episode_return": mean,
+        "episode_return_std": math.sqrt(_mean([(x - mean) * (x - mean) for x in returns])),
+        "episode_length": _mean([episode.length for episode in episodes]),
     }
     if with_success:
-        scores["success_rate"] = np.mean([episode.success for episode in episodes] or np.nan)
-    means = {key: float(value) for key, value in scores.items()}
+        means["success_rate"] = _mean([episode.success for episode in episodes])
     return means | info_means(episodes, info_keys) if info_keys else means
+
+
+def _mean(values: Sequence[float]) -> float:
+    return statistics.fmean(values) if values else math.nan
 
 
 def pooled(everyone: Iterable[list[dict[str, Any]]]) -> list[Episode]:

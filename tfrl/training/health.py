@@ -32,6 +32,8 @@ def raise_together(own: Exception | None, failed: Sequence[bool]) -> None:
 
 def check_experience(observation: Arrays, reward: np.ndarray | None, step: int | None) -> None:
     """`step` is that of training, or None while a policy is being scored."""
+    if all(map(is_finite, observation.values())) and (reward is None or is_finite(reward)):
+        return
     for name, array in [*observation.items(), (None, reward)]:
         if array is not None and not is_finite(array):
             place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())

@@ -36,6 +36,7 @@ class Construction(NamedTuple):
     has_given_seed: bool
     overrides: list[str] | None  # The settings that were passed to `for_env`, if that made it.
     choices: dict[str, object]  # What was chosen for speed, which depends on the machine.
+    acting: str | None  # Where the policy runs as it collects, once it does.
 
 
 class Resumable(Protocol):

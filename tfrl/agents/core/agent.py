@@ -489,7 +489,8 @@ class Agent(Predictions, keras.Model):
     def construction(self) -> Construction:
         overrides, choices = self._given.overrides, fast_path.describe(self.updater.execution)
         names = list(overrides.settings) if overrides else None
-        return Construction(self._given.seed is not None, names, choices)
+        acting = next((actor.runtime for actor in self._run.actors), None)
+        return Construction(self._given.seed is not None, names, choices, acting)
 
     def state_parts(self) -> dict[str, object]:
         return {"acting_rng": self._calls.rng}

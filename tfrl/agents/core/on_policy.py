@@ -14,7 +14,7 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.spaces import Arrays
 from tfrl.memory.rollouts import Rollout
 from tfrl.networks.statistics import ReturnScale
-from tfrl.ops.calling import traced
+from tfrl.ops.calling import traced_later
 from tfrl.policies.encoding import Tensors, input_specs
 from tfrl.training.actor import Actor
 from tfrl.training.learners.rollout import RolloutLearner, RolloutSettings
@@ -73,7 +73,7 @@ class OnPolicy(Agent):
         if thread == 0:
             inputs = input_specs(policy.observations, None)
             specs = inputs, tf.TensorSpec((None, policy.actions.size)), inputs, policy.state_specs()
-            self._predict: Callable[..., Arrays] = traced(self.old_outputs, *specs)
+            self._predict: Callable[..., Arrays] = traced_later(self.old_outputs, *specs)
         seed = updater.replicas.own_seed(self.seed, LEARNING, self.env_steps, thread)
         rng = np.random.default_rng(seed)
         return Actor(policy, self.make_exploration, rng), RolloutLearner(
