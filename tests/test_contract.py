@@ -265,7 +265,7 @@ def test_acting_is_traced_once_and_its_memory_levels_off(monkeypatch):
     bytes_gained, objects_gained = np.median(gains, axis=0)
     assert bytes_gained < 50_000
     assert objects_gained < 500
-    assert len(traces) == 1
+    assert len(traces) == 2  # For one observation, and for any batch.
 
 
 def test_step_passes_its_state_through():

@@ -66,7 +66,7 @@ def test_demonstrations_are_in_each_batch_are_relabelled_and_resume(tmp_path):
     agent, _ = assert_resumes(
         lambda: small(Point, SAC, cloning_weight=1, **settings), Point, tmp_path
     )
-    batches = agent._run.learners[0]._sample(12)
+    batches = agent._run.learners[0]._sample()
     is_shown = (batches.action == [0.5, 0]).all(-1)
     assert is_shown.tolist() == [[False] * 12 + [True] * 4] * 5
     assert len(np.unique(batches.observation["desired_goal"][is_shown], axis=0)) > 3

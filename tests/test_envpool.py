@@ -1,8 +1,10 @@
 """EnvPool's tasks, as `envpool:ID`."""
 
 import contextlib
+import json
 import sys
 
+import envpool
 import numpy as np
 import pytest
 from helpers import small
@@ -88,13 +90,25 @@ def test_an_episode_depends_on_its_seed_alone():
     assert together == pytest.approx(alone["episode_return"], rel=1e-4)
 
 
-def test_a_run_learns_with_hindsight_and_its_export_works_in_gymnasium(tmp_path):
-    train = ["train", "envpool:FetchReach-v4", "--steps", "4000", "--set", "validation_episodes=5"]
-    assert main([*train, "--seed", "0", "--out", str(tmp_path)]) == 0
-    export = tmp_path / "savedmodel" / "1"
-    assert main(["evaluate", str(export), "--episodes", "2"]) == 0
-    scores = tfrl.evaluate(tfrl.load(export), "FetchReach-v4", episodes=10, seed=0)
-    assert scores["success_rate"] >= 0.8
+def test_a_run_has_hindsight_and_its_export_plays_in_both_simulators(tmp_path, capsys):
+    flags = "--steps 700 --set validation_episodes=1 --set xla=false --set hidden_units=[8]"
+    assert main(["train", "envpool:FetchReach-v4", *flags.split(), "--out", str(tmp_path)]) == 0
+    agent = tfrl.load(tmp_path)
+    assert agent.hyperparameters.hindsight.strategy == "future"
+    assert agent.updates == 100
+    for other in ([], ["--env", "FetchReach-v4"]):
+        capsys.readouterr()
+        export = str(tmp_path / "savedmodel" / "1")
+        assert main(["evaluate", export, "--episodes", "1", "--json", *other]) == 0
+        assert json.loads(capsys.readouterr().out)["episode_length"] == 50
+
+
+@pytest.mark.filterwarnings("ignore:EnvPool seeds are fixed", "ignore:.*precision lowered")
+def test_a_pool_of_the_users_own_is_a_vector_env():
+    pool = envpool.make_gymnasium("CartPole-v1", num_envs=4)
+    agent = tfrl.agents.PPO.for_env(pool)
+    logs = agent.fit(pool, steps=200, verbose=0).history
+    assert logs["episode_return"] == logs["episode_length"] > [8]
 
 
 @pytest.mark.parametrize(

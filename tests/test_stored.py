@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import pytest
 import stored_cases
+from first_release_noise import first_release_noise
 from helpers import fit, python
 from logged import read_episodes
 from probes import ROOT, Counter, Point, layouts
@@ -83,6 +84,7 @@ def resumed(name, folder):
 
 
 @pytest.mark.parametrize("name", CHECKPOINTS)
+@first_release_noise()
 def test_stored_checkpoints_go_on_as_they_would_have(name, tmp_path):
     shutil.copytree(STORED / "checkpoints-1" / name, tmp_path / name)
     expected = json.loads((STORED / "checkpoints-1" / "expected.json").read_text())[name]
@@ -96,6 +98,7 @@ THREADS = pytest.param(
 
 
 @pytest.mark.parametrize("name", [THREADS if x == "a3c-threads" else x for x in stored_cases.CASES])
+@first_release_noise()
 def test_every_stored_variable_is_loaded_and_resumed(name, tmp_path):
     folder = shutil.copytree(STORED / "cases-1" / name, tmp_path / name)
     agent = keras.saving.load_model(folder / "agent.keras")

@@ -16,6 +16,7 @@ import keras
 import numpy as np
 import stored_cases
 import tensorflow as tf
+from first_release_noise import first_release_noise
 from helpers import fit, serves, small
 from logged import aiming
 from partial_tasks import Everything
@@ -211,6 +212,7 @@ def resumed(folder):
     return results
 
 
+@first_release_noise()
 def stored(folder):
     name = "sac-workers"
     own = shutil.copytree(stored_cases.STORED / "cases-1" / name, folder / f"{name}-{RANK}")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
@@ -41,7 +42,8 @@ class VectorGroup:
         self.size = env.num_envs
         # Other kinds take one seed for all environments. Training also seeds only the first reset.
         self.seeds_each_start = for_evaluation and isinstance(env.unwrapped, _TAKE_SEED_LISTS)
-        self.spec = getattr(self.example(), "spec", None) or env.unwrapped.spec
+        spec = getattr(self.example(), "spec", None) or env.unwrapped.spec
+        self.spec = spec if isinstance(spec, EnvSpec) else None  # EnvPool's is of its own kind.
         self.observation_space = env.single_observation_space
         self.action_space = env.single_action_space
         # The attribute comes first: `metadata` can be shared with other instances of the task.

@@ -16,10 +16,12 @@ from tfrl.export.graph import PolicyGraph
 from tfrl.export.input_checks import checked
 from tfrl.export.paths import glob_safe_link
 from tfrl.files import sync_folder
+from tfrl.ops import changes
 from tfrl.policies.base import Policy
 from tfrl.policies.encoding import Tensors
 
 
+@changes.own_trace()
 def write_policy(policy: Policy, path: Path, metadata: Mapping[str, object]) -> None:
     """Writes the SavedModel. The policy's spaces and signatures are added to `metadata`."""
     acting = [DEFAULT, SAMPLE] if policy.is_stochastic else [DEFAULT]

@@ -4,7 +4,6 @@ Acting needs only a mode or a draw. Those do without it, as it takes seconds to 
 random operation but a normal and a uniform one, which the fast actor replaces by inputs.
 """
 
-import functools
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -82,7 +81,7 @@ class TanhGaussian:
     def __init__(self, mean: tf.Tensor, log_std: tf.Tensor) -> None:
         self._normal = _Normal(mean, tf.exp(log_std))
 
-    @functools.cached_property
+    @property
     def gaussian(self) -> "Distribution":
         return load_probability().distributions.Independent(self._normal.distribution(), 1)
 
@@ -164,9 +163,9 @@ class ActionDistribution:
                 first_choice += width
                 self._parts.append(_Categorical(values))
 
-    @functools.cached_property
+    @property
     def _factors(self) -> list["Distribution"]:
-        """Each has the batch shape [B, columns]."""
+        """Each has the batch shape [B, columns]. Not kept: the first use may be inside a loop."""
         return [part.distribution() for part in self._parts]
 
     def mode(self) -> tf.Tensor:
@@ -177,8 +176,9 @@ class ActionDistribution:
         return tf.concat([tf.cast(one, tf.float32) for one in drawn], axis=1)
 
     def log_prob(self, action: tf.Tensor) -> tf.Tensor:
-        columns = tf.split(action, [factor.batch_shape[1] for factor in self._factors], axis=1)
-        pairs = zip(self._factors, columns, strict=True)
+        factors = self._factors
+        columns = tf.split(action, [factor.batch_shape[1] for factor in factors], axis=1)
+        pairs = zip(factors, columns, strict=True)
         return _total([factor.log_prob(tf.cast(x, factor.dtype)) for factor, x in pairs])
 
     def probabilities(self) -> tf.Tensor:

@@ -80,11 +80,14 @@ class Exploration:
         return np.asarray(actions, np.float32)
 
     def _choose(self, starts: np.ndarray, share: float) -> None:
-        if not self._hold.random_hold:
-            self._is_random = self._rng.random((len(starts), 1)) < share
-            if any_of(self._is_random):
-                self._held = self._actions.random(len(starts), self._rng)
+        if self._hold.random_hold:
+            self._choose_or_hold(starts, share)
             return
+        self._is_random = self._rng.random((len(starts), 1)) < share
+        if any_of(self._is_random):
+            self._held = self._actions.random(len(starts), self._rng)
+
+    def _choose_or_hold(self, starts: np.ndarray, share: float) -> None:
         hold, choice = self._rng.random((2, len(starts), 1))
         anew = starts[:, None] | (hold >= self._hold.random_hold)
         if self._hold.hold_tail == "heavy":  # As in ez-greedy (Dabney et al., 2021).

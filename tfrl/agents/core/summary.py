@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfrl.networks.fixed_state import Layer
 from tfrl.networks.precision import HiddenDense
 from tfrl.networks.torsos import Stack
+from tfrl.ops import changes
 from tfrl.ops.internals import all_layers, own_variables, sublayers
 from tfrl.policies.base import Policy
 from tfrl.policies.encoding import Tensors, input_specs
@@ -33,7 +34,7 @@ def lines(
             with contextlib.suppress(NotImplementedError):  # A user's agent need not have one.
                 value(observation, state)
 
-    with _recording_shapes(all_layers(agent)[1:]) as shapes:
+    with _recording_shapes(all_layers(agent)[1:]) as shapes, changes.own_trace():
         tf.function(forward, autograph=False).get_concrete_function(specs, policy.state_specs())
 
     inputs = specs | {f"state_{name}": spec for name, spec in policy.state_specs().items()}
