@@ -13,7 +13,7 @@ from probes import UNIT, Aim, Sampler, image, same_weights
 
 import tfrl
 from tfrl import TfrlError
-from tfrl.agents import DDPG, DQN, PPO, QUOTA, REINFORCE, SAC, TD3, OptionCritic
+from tfrl.agents import DDPG, DQN, PPO, QUOTA, REINFORCE, SAC, TD3, VPG, OptionCritic
 from tfrl.envs.spaces import from_config, to_config
 from tfrl.export.saved_policy import SavedPolicy
 from tfrl.registry import AGENTS
@@ -42,8 +42,8 @@ RICHEST_ACTIONS = {
 ONLINE = [getattr(tfrl.agents, name) for name, entry in AGENTS.items() if not entry.is_for_data]
 # `test_spaces` has the first three, and subclasses stand for the others.
 COVERED = ("SAC", "DQN", "PPO", "DDPG", "C51", "NStepDQN", "A2C")
-# One agent for each train step. Of the actor-critics it is one that delays its actor.
-TWINNED = {x.train_step: x for x in (*ONLINE, TD3)}
+# One of each family. That a seed decides the others' runs too shows in their exact resumes.
+TWINNED = (TD3, QUOTA, VPG)
 
 
 def check_round_trip(agent, folder):
@@ -71,8 +71,7 @@ def check_round_trip(agent, folder):
 
 
 @pytest.mark.parametrize(
-    "agent_class",
-    [x for x in ONLINE if x in TWINNED.values() or x.__name__ not in COVERED],
+    "agent_class", [x for x in ONLINE if x in TWINNED or x.__name__ not in COVERED]
 )
 def test_fit_seed_save_load_and_export(agent_class, tmp_path):
     class Logged(agent_class):
@@ -87,14 +86,15 @@ def test_fit_seed_save_load_and_export(agent_class, tmp_path):
     envs = [Sampler(observations, RICHEST_ACTIONS[serves(agent_class)]) for _ in range(2)]
     settings = known(agent_class, {"precision": "bfloat16", "async_workers": 1, "cg_steps": 2})
     agent = briefly_trained(agent_class, envs[0], **settings)
+    first = small(envs[0], agent_class, **settings)
     assert np.isfinite([agent.history.history[key] for key in agent.log_keys]).all()
-    if TWINNED[agent_class.train_step] is agent_class:
+    if agent_class in TWINNED:
         twin = briefly_trained(Logged, envs[1], **settings)
         np.testing.assert_equal(envs[0].actions, envs[1].actions)
         assert same_weights(agent, twin)
         assert twin.history.history["first"] + twin.history.history["last"] == pytest.approx([1, 2])
-    first, other = (small(envs[0], agent_class, seed=seed, **settings) for seed in (0, 1))
-    assert not same_weights(first.policy, other.policy)
+        other = small(envs[0], agent_class, seed=1, **settings)
+        assert not same_weights(first.policy, other.policy)
     assert not np.array_equal(*(x.policy.encoder.cnns[0].get_weights()[0] for x in (first, agent)))
 
     loaded, export = check_round_trip(agent, tmp_path)

@@ -93,7 +93,7 @@ def test_an_episode_depends_on_its_seed_alone():
 def test_a_run_has_hindsight_and_its_export_plays_in_both_simulators(tmp_path, capsys):
     flags = "--steps 700 --set validation_episodes=1 --set xla=false --set hidden_units=[8]"
     assert main(["train", "envpool:FetchReach-v4", *flags.split(), "--out", str(tmp_path)]) == 0
-    agent = tfrl.load(tmp_path)
+    agent = tfrl.load(tmp_path / "agent.keras")
     assert agent.hyperparameters.hindsight.strategy == "future"
     assert agent.updates == 100
     for other in ([], ["--env", "FetchReach-v4"]):

@@ -81,13 +81,13 @@ def assert_acts_alike(agent, policy, masks=(None,) * 3):
         assert_same((served, theirs), (live, ours))
 
 
-@each_format
-def test_every_agent(any_agent_class, format, tmp_path):
+def test_every_agent(any_agent_class, tmp_path):
     agent = make(any_agent_class, spaces.Box(-3, 9, (2,)), ACTIONS[serves(any_agent_class)])
-    policy = exported(agent, tmp_path, format)
-    assert_acts_alike(agent, policy)
-    assert policy.observation_space == agent.observation_space
-    assert policy.action_space == agent.action_space
+    for format in SUFFIXES:
+        policy = exported(agent, tmp_path, format)
+        assert_acts_alike(agent, policy)
+        assert policy.observation_space == agent.observation_space
+        assert policy.action_space == agent.action_space
 
 
 NESTED = spaces.Dict(

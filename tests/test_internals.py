@@ -135,6 +135,16 @@ def test_a_custom_gradient_does_not_keep_its_graph_alive():
     assert handle() is None
 
 
+def test_variables_are_read_together_into_arrays_of_their_own():
+    variables = [tf.Variable([1.0, 2.0]), tf.Variable(3, dtype=tf.int64)]
+    assert {type(x) for x in variables} == {internals.ResourceVariable}
+    read = internals.reader(variables)
+    before = read()
+    variables[0].assign_add([1.0, 1.0])
+    assert [x.tolist() for x in (*before, *read())] == [[1, 2], 3, [2, 3], 3]
+    assert internals.reader([])() == []
+
+
 def test_a_tape_tells_what_it_recorded():
     weight = tf.Variable(1.0)
     with tf.GradientTape() as tape:

@@ -16,19 +16,13 @@ from tfrl.cli import main
 SETTINGS = {"hidden_units": 16, "steps_per_epoch": 170, "validation_episodes": 1}
 
 
-def start(folder, *arguments):
+def train(folder, *arguments):
     flags = [f"--set={key}={value}" for key, value in SETTINGS.items()]
-    command = [
-        sys.executable,
-        "-m",
-        "tfrl",
-        "train",
-        *arguments,
-        *flags,
-        "--resume",
-        "--out",
-        folder,
-    ]
+    return ["train", *arguments, *flags, "--resume", "--out", str(folder)]
+
+
+def start(folder, *arguments):
+    command = [sys.executable, "-m", "tfrl", *train(folder, *arguments)]
     return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -60,7 +54,7 @@ def assert_same_run(a, b):
 
 def test_one_worker(tmp_path, capsys):
     arguments, folder = ["FetchReach-v4", "--steps", "1700"], tmp_path / "entraînement 1"
-    finish(start(tmp_path / "unbroken", *arguments))
+    assert main(train(tmp_path / "unbroken", *arguments)) == 0
     for number, pattern, delay in [
         (signal.SIGKILL, "checkpoints/*/state-*", random.Random(0).uniform(0.1, 1)),
         (signal.SIGKILL, "checkpoints/*/.tfrl-*", 0),  # While a checkpoint is being written.

@@ -4,8 +4,8 @@
     PEERS_PYTHON -m benchmarks.offline.against_d3rlpy d3rlpy
 
 The settings are the paper's, but for a higher learning rate and faster targets, with which it
-learns in minutes. Speed is in processor time, after the first updates, which in tfrl include
-compiling.
+learns in minutes. tfrl's weights start as d3rlpy's do. Speed is in processor time, after the first
+updates, which in tfrl include compiling.
 """
 
 import argparse
@@ -27,6 +27,12 @@ RATE, TAU = 1e-3, 0.02
 Learner = tuple[Callable[[int], object], Callable[[np.ndarray], np.ndarray]]  # Trains, and acts.
 
 
+def as_pytorch_starts(weights: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """For kernels and biases in turn, new ones that are uniform within 1 / sqrt(layer inputs)."""
+    limits = np.repeat([len(kernel) ** -0.5 for kernel in weights[::2]], 2)
+    return [rng.uniform(-limit, limit, x.shape) for x, limit in zip(weights, limits, strict=True)]
+
+
 def with_tfrl(data: dict[str, np.ndarray], seed: int) -> Learner:
     import tfrl
 
@@ -34,6 +40,11 @@ def with_tfrl(data: dict[str, np.ndarray], seed: int) -> Learner:
     agent = tfrl.agents.TD3BC(
         env.observation_space, env.action_space, seed=seed, learning_rate=RATE, tau=TAU
     )
+    rng = np.random.default_rng(seed)
+    for target, network in agent.target_pairs():
+        weights = as_pytorch_starts(network.get_weights(), rng)
+        network.set_weights(weights)
+        target.set_weights(weights)
     return lambda steps: agent.fit(data, steps=steps, validation_split=0, verbose=0), agent.act
 
 
