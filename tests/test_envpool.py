@@ -5,6 +5,7 @@ import json
 import sys
 
 import envpool
+import minari
 import numpy as np
 import pytest
 from helpers import small
@@ -20,6 +21,8 @@ from tfrl.envs.making import EnvRecipe
 from tfrl.envs.opening import open_envs
 from tfrl.envs.trust import check_recipe
 from tfrl.errors import TfrlError
+from tfrl.reports.rendering import renderable
+from tfrl.reports.video import frame
 
 
 @contextlib.contextmanager
@@ -101,6 +104,23 @@ def test_a_run_has_hindsight_and_its_export_plays_in_both_simulators(tmp_path, c
         export = str(tmp_path / "savedmodel" / "1")
         assert main(["evaluate", export, "--episodes", "1", "--json", *other]) == 0
         assert json.loads(capsys.readouterr().out)["episode_length"] == 50
+
+
+def test_a_recording_holds_the_episodes_that_were_played(tmp_path):
+    returns = tfrl.record(lambda _: 0, "envpool:CartPole-v1", tmp_path / "left-v0", episodes=2)
+    stored = minari.MinariDataset(tmp_path / "left-v0" / "data")
+    assert [len(episode.actions) for episode in stored] == list(returns)
+
+
+def test_a_video_is_made_or_refused_without_ending_the_process():
+    with renderable(EnvRecipe("envpool:CartPole-v1")) as env:
+        env.reset(seed=0)
+        assert frame(env).std() > 0
+    with (
+        pytest.raises(TfrlError, match="in Gymnasium's version"),
+        renderable(EnvRecipe("envpool:Hopper-v5")),
+    ):
+        pass
 
 
 @pytest.mark.filterwarnings("ignore:EnvPool seeds are fixed", "ignore:.*precision lowered")

@@ -18,6 +18,7 @@ from tfrl.envs.groups import Env, Info, episode_seed
 from tfrl.envs.mask_reading import mask_method
 from tfrl.envs.masks import MASK, MaskError, MaskFormat
 from tfrl.envs.opening import EnvLike, open_envs
+from tfrl.envs.pool import PoolEnv
 from tfrl.envs.spaces import Space, assemble, leaves
 from tfrl.envs.stepping import PolicyLike, StepResult, step_episodes
 from tfrl.envs.vector import VectorGroup
@@ -72,7 +73,7 @@ def record(
         temporary_sibling(target) as scratch,
     ):
         single = group.example()
-        if single is None or isinstance(group, VectorGroup):
+        if single is None or (isinstance(group, VectorGroup) and not isinstance(single, PoolEnv)):
             raise TfrlError("Recording takes one environment, not a VectorEnv.")
         storage = _new_storage(single, keys, scratch)
         moments: list[StepResult] = []

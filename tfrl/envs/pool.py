@@ -126,6 +126,7 @@ class PoolEnv(gym.Env[Any, Any]):
         self.action_space = _mended(native.action_space)
         self.render_mode = native.render_mode
         self.metadata = {"render_modes": native.metadata["render_modes"], "render_fps": 30}
+        self.uses_mujoco = any("mujoco" in base.__module__ for base in type(native).__mro__)
         is_atari = type(native).__name__.startswith("Atari")
         self.spec = EnvSpec(
             f"ALE/{task}" if is_atari else task,

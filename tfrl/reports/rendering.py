@@ -13,6 +13,7 @@ import gymnasium as gym
 
 from tfrl.envs.groups import Env
 from tfrl.envs.making import EnvRecipe
+from tfrl.envs.pool import PoolEnv
 from tfrl.errors import TfrlError
 
 _TRIAL = """
@@ -45,6 +46,11 @@ def _works(backend: str) -> bool:
 def prepare(env: Env, window: bool = False) -> None:
     """Before the first frame of a MuJoCo task, picks an OpenGL backend that works."""
     inner = env.unwrapped
+    if isinstance(inner, PoolEnv) and inner.uses_mujoco:
+        raise TfrlError(
+            "tfrl does not render EnvPool's MuJoCo tasks, as their OpenGL can abort the process. "
+            "Show the policy in Gymnasium's version of the task: pass that id as the environment."
+        )
     if not any(hasattr(one, "mujoco_renderer") for one in (inner, *vars(inner).values())):
         return
     chosen = os.environ.get("MUJOCO_GL")
