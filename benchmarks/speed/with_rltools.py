@@ -12,7 +12,6 @@ def main(name: str, library: str, threads: str) -> None:
     os.environ["MKL_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = threads
     import gymnasium as gym
     import numpy as np
-    import rltools
 
     work, one = COMPILED[name], np.float32(1)
     sizes = {"BATCH_SIZE": work.batch, "HIDDEN_DIM": work.units[0]}
@@ -22,7 +21,9 @@ def main(name: str, library: str, threads: str) -> None:
         env = gym.make(work.env, disable_env_checker=True)
         return gym.wrappers.RescaleAction(env, -one, one)
 
-    with contextlib.redirect_stdout(sys.stderr):  # It reports on compiling.
+    with contextlib.redirect_stdout(sys.stderr):  # It reports on finding MKL, and on compiling.
+        import rltools
+
         module = rltools.SAC(
             make_env,
             enable_evaluation=False,
@@ -31,6 +32,8 @@ def main(name: str, library: str, threads: str) -> None:
             N_WARMUP_STEPS=work.warmup,
             **{f"{part}_{key}": x for part in ("ACTOR", "CRITIC") for key, x in sizes.items()},
         )
+    sys.stdout = os.fdopen(os.dup(1), "w")  # For the stopwatch alone, as C++ prints its progress.
+    os.dup2(2, 1)
     state, steps = module.State(0), 0
     # It has no count of its updates. Its training intervals are 1, so each step makes one.
     watch = Stopwatch(work, lambda: steps - work.warmup)
