@@ -93,17 +93,14 @@ def test_an_episode_depends_on_its_seed_alone():
     assert together == pytest.approx(alone["episode_return"], rel=1e-4)
 
 
-def test_a_run_has_hindsight_and_its_export_plays_in_both_simulators(tmp_path, capsys):
-    flags = "--steps 700 --set validation_episodes=1 --set xla=false --set hidden_units=[8]"
+def test_a_run_learns_with_hindsight_and_its_export_succeeds_in_both_simulators(tmp_path, capsys):
+    flags = "--steps 4000 --seed 0 --set validation_episodes=5"
     assert main(["train", "envpool:FetchReach-v4", *flags.split(), "--out", str(tmp_path)]) == 0
-    agent = tfrl.load(tmp_path / "agent.keras")
-    assert agent.hyperparameters.hindsight.strategy == "future"
-    assert agent.updates == 100
     for other in ([], ["--env", "FetchReach-v4"]):
         capsys.readouterr()
         export = str(tmp_path / "savedmodel" / "1")
-        assert main(["evaluate", export, "--episodes", "1", "--json", *other]) == 0
-        assert json.loads(capsys.readouterr().out)["episode_length"] == 50
+        assert main(["evaluate", export, "--episodes", "10", "--json", *other]) == 0
+        assert json.loads(capsys.readouterr().out)["success_rate"] >= 0.8
 
 
 def test_a_recording_holds_the_episodes_that_were_played(tmp_path):

@@ -1,6 +1,5 @@
 """Trains RLtools' SAC under the stopwatch: with_rltools.py WORKLOAD rltools THREADS."""
 
-import contextlib
 import itertools
 import os
 import sys
@@ -21,19 +20,19 @@ def main(name: str, library: str, threads: str) -> None:
         env = gym.make(work.env, disable_env_checker=True)
         return gym.wrappers.RescaleAction(env, -one, one)
 
-    with contextlib.redirect_stdout(sys.stderr):  # It reports on finding MKL, and on compiling.
-        import rltools
-
-        module = rltools.SAC(
-            make_env,
-            enable_evaluation=False,
-            STEP_LIMIT=10**9,
-            REPLAY_BUFFER_CAP=BUFFER,
-            N_WARMUP_STEPS=work.warmup,
-            **{f"{part}_{key}": x for part in ("ACTOR", "CRITIC") for key, x in sizes.items()},
-        )
-    sys.stdout = os.fdopen(os.dup(1), "w")  # For the stopwatch alone, as C++ prints its progress.
+    report = os.fdopen(os.dup(1), "w")  # For the stopwatch alone, as RLtools prints its progress.
     os.dup2(2, 1)
+    import rltools
+
+    module = rltools.SAC(
+        make_env,
+        enable_evaluation=False,
+        STEP_LIMIT=10**9,
+        REPLAY_BUFFER_CAP=BUFFER,
+        N_WARMUP_STEPS=work.warmup,
+        **{f"{part}_{key}": x for part in ("ACTOR", "CRITIC") for key, x in sizes.items()},
+    )
+    sys.stdout = report
     state, steps = module.State(0), 0
     # It has no count of its updates. Its training intervals are 1, so each step makes one.
     watch = Stopwatch(work, lambda: steps - work.warmup)

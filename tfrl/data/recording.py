@@ -17,8 +17,7 @@ from tfrl.envs.fetch import spec_with_threshold
 from tfrl.envs.groups import Env, Info, episode_seed
 from tfrl.envs.mask_reading import mask_method
 from tfrl.envs.masks import MASK, MaskError, MaskFormat
-from tfrl.envs.opening import EnvLike, open_envs
-from tfrl.envs.pool import PoolEnv
+from tfrl.envs.opening import EnvLike, open_alone
 from tfrl.envs.spaces import Space, assemble, leaves
 from tfrl.envs.stepping import PolicyLike, StepResult, step_episodes
 from tfrl.envs.vector import VectorGroup
@@ -68,12 +67,12 @@ def record(
         raise TfrlError(f"{target} exists, and tfrl never overwrites a dataset. Name another.")
     returns, keys, name = [], StoredKeys({}), _dataset_id(target)
     with (
-        contextlib.closing(open_envs(env, 1)) as group,
+        contextlib.closing(open_alone(env)) as group,
         reporting_full_disk(target),
         temporary_sibling(target) as scratch,
     ):
         single = group.example()
-        if single is None or (isinstance(group, VectorGroup) and not isinstance(single, PoolEnv)):
+        if single is None or isinstance(group, VectorGroup):
             raise TfrlError("Recording takes one environment, not a VectorEnv.")
         storage = _new_storage(single, keys, scratch)
         moments: list[StepResult] = []

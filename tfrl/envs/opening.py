@@ -40,6 +40,14 @@ def open_envs(env: EnvLike, count: int, mode: Vectorization = "serial") -> EnvGr
     return _open(env, lambda first: count, mode, for_evaluation=False)
 
 
+def open_alone(env: EnvLike) -> EnvGroup:
+    """What one call of the factory makes, or the instance."""
+    factory = as_recipe(env) or env
+    if is_env_instance(env) or not callable(factory):
+        return _group(env, owned=False)
+    return _group(_make(factory), owned=True)
+
+
 def open_for_evaluation(
     env: EnvLike, episodes: int, num_envs: int | None, mode: Vectorization = "serial"
 ) -> EnvGroup:
@@ -65,11 +73,7 @@ def _open(
     factory = as_recipe(env) or env
     if is_env_instance(env) or not callable(factory):
         return _group(env, False, for_evaluation)
-
-    def call_factory() -> object:
-        return call_with_watchdog("the environment's factory", factory)
-
-    group = _group(call_factory(), True, for_evaluation)
+    group = _group(_make(factory), True, for_evaluation)
     if not isinstance(group, LocalGroup):
         return group
     first = group.example()
@@ -78,7 +82,7 @@ def _open(
     made = [first]
 
     def make() -> Env:
-        another = call_factory()
+        another = _make(factory)
         if not isinstance(another, gym.Env):
             raise TfrlError(
                 f"The factory returned a gymnasium.Env and then {another!r}. Let it make a new "
@@ -111,7 +115,11 @@ def check_distinct(envs: Sequence[Env]) -> None:
         )
 
 
-def _group(first: object, owned: bool, for_evaluation: bool) -> EnvGroup:
+def _make(factory: Callable[[], object]) -> object:
+    return call_with_watchdog("the environment's factory", factory)
+
+
+def _group(first: object, owned: bool, for_evaluation: bool = False) -> EnvGroup:
     if isinstance(first, VectorEnv):
         return VectorGroup(first, owned, for_evaluation)
     if isinstance(first, gym.Env):

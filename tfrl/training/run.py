@@ -79,13 +79,9 @@ class Run:
         updater.replicas = replicas
         terms = self._terms(env, num_envs, epochs, validation) | {"info_keys": dict(info_keys)}
         with replicas.reporting_lost_workers(), contextlib.ExitStack() as stack:
-            self._join_workers(terms | {"steps": epochs.total_steps}, replicas)
-            self._probe_info_keys(env, validation, info_keys)
-            resumption = None
-            if checkpoint := sole_checkpoint(callbacks.given):
-                resumption = Resumption(checkpoint.directory, model, terms, epochs, replicas)
-                if stack.enter_context(resumption.claimed(updater.counters)):
-                    self.discard()  # The stored learners take over.
+            resumption = self._begin(env, terms, epochs, validation, callbacks, info_keys)
+            if resumption and stack.enter_context(resumption.claimed(updater.counters)):
+                self.discard()  # The stored learners take over.
             session = self._open_session(env, num_envs, replicas)
             for one in session.actor_learners:
                 one.collector.info_keys = info_keys
@@ -126,17 +122,13 @@ class Run:
         info_keys: InfoKeys,
     ) -> None:
         """Like `fit`, with the rounds that `begin` gives in place of environments."""
-        model, updater, env = self._model, self._model.updater, validation.env
+        updater, env = self._model.updater, validation.env
         updater.replicas = replicas
         terms = self._terms(env, None, epochs, validation) | {"info_keys": dict(info_keys)}
         terms |= data_terms
         with replicas.reporting_lost_workers(), contextlib.ExitStack() as stack:
-            self._join_workers(terms | {"steps": epochs.total_steps}, replicas)
-            if env is not None:
-                self._probe_info_keys(env, validation, info_keys)
-            resumption = None
-            if checkpoint := sole_checkpoint(callbacks.given):
-                resumption = Resumption(checkpoint.directory, model, terms, epochs, replicas)
+            resumption = self._begin(env, terms, epochs, validation, callbacks, info_keys)
+            if resumption:
                 stack.enter_context(resumption.claimed(updater.counters, DataRounds.clock))
             scoring = self._open_validation(validation, acting, [], stack, info_keys)
             rounds, held_out = begin()
@@ -149,6 +141,25 @@ class Run:
             stack.callback(self._keep_logs, callbacks.rows)
             loop = Loop(rounds, updater, callbacks, scoring, resumption, self.diagnostics)
             loop.run(epochs, held_out)
+
+    def _begin(
+        self,
+        env: EnvLike | None,
+        terms: dict[str, object],
+        epochs: Epochs,
+        validation: ValidationPlan,
+        callbacks: Callbacks,
+        info_keys: InfoKeys,
+    ) -> Resumption | None:
+        """Makes the checks that come before anything is changed, and finds any checkpoint."""
+        replicas = self._model.updater.replicas
+        self._join_workers(terms | {"steps": epochs.total_steps}, replicas)
+        if env is not None:
+            self._probe_info_keys(env, validation, info_keys)
+        checkpoint = sole_checkpoint(callbacks.given)
+        if checkpoint is None:
+            return None
+        return Resumption(checkpoint.directory, self._model, terms, epochs, replicas)
 
     def _keep_logs(self, rows: Sequence[tuple[int, Logs]]) -> None:
         self.epoch_logs |= {(x.get("env_steps", 0), x.get("updates", 0)): x for _, x in rows}

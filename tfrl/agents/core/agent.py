@@ -22,10 +22,11 @@ from tfrl.agents.core import (
     storage,
     summary,
 )
+from tfrl.agents.core.exports import Exports
 from tfrl.agents.core.overrides import Overrides
 from tfrl.agents.core.predictions import Predictions
-from tfrl.agents.core.release_check import ScoreCheck, trusted
 from tfrl.agents.core.settings import AgentSettings
+from tfrl.agents.core.train_step_tools import TrainStepTools
 from tfrl.checkpoints.store import worker_store
 from tfrl.data.sources import refuse_data
 from tfrl.distribute import replicas
@@ -40,23 +41,20 @@ from tfrl.envs.opening import EnvLike, as_recipe, open_envs
 from tfrl.envs.spaces import Arrays, Space
 from tfrl.errors import TfrlError
 from tfrl.evaluation import comparing
-from tfrl.export.formats import Format
 from tfrl.files import PathLike, check_format
 from tfrl.memory.recurrence import with_action
 from tfrl.networks.statistics import ReturnScale, RewardScale
 from tfrl.ops import internals
 from tfrl.policies.acting import PolicyCalls
 from tfrl.policies.base import Policy
-from tfrl.policies.encoding import Encoder, Tensors
+from tfrl.policies.encoding import Tensors
 from tfrl.policies.exploration import Exploration
 from tfrl.registry import AGENTS
-from tfrl.serving.export import export_policy
-from tfrl.serving.publish import publish
 from tfrl.settings import Config, Linear, check_integer, naming_unknown_arguments, value_at
 from tfrl.training import optimizers
 from tfrl.training.actor import Actor
 from tfrl.training.checkpoint import sole_checkpoint
-from tfrl.training.fused_steps import Batches, JitCompile, TrainStep
+from tfrl.training.fused_steps import JitCompile, TrainStep
 from tfrl.training.health import Diagnostics
 from tfrl.training.keras_callbacks import Callback, Callbacks
 from tfrl.training.learners.base import Learner
@@ -83,12 +81,11 @@ class _Given:
     overrides: Overrides | None = None  # If `for_env` made the agent.
 
 
-class Agent(Predictions, keras.Model):
+class Agent(Predictions, Exports, TrainStepTools, keras.Model):
     """A policy, the networks that train it, and the calls that every agent has."""
 
     Hyperparameters: ClassVar[type[AgentSettings]] = AgentSettings
     network_names: ClassVar[tuple[str, ...]] = ()  # Keywords that take the user's own networks.
-    log_keys: ClassVar[tuple[str, ...]] = ("loss",)  # The scalars that `train_step` logs.
     encoder_optimizer: ClassVar[str] = "critic"  # It trains the auxiliary network too.
     saturation_remedy: ClassVar[str] = ""
     # Those of "recurrent", "action_masks" and "critic_only" that `train_step` handles.
@@ -97,7 +94,6 @@ class Agent(Predictions, keras.Model):
     hyperparameters: AgentSettings
     policy: Policy
     rewards: RewardScale | ReturnScale  # The units in which critics learn.
-    critic_encoder: Encoder | None = None  # Of the keys that are `critic_only`.
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -226,90 +222,6 @@ class Agent(Predictions, keras.Model):
 
     def needs_td_errors(self) -> bool:
         return False
-
-    # For new algorithms.
-
-    def make_auxiliary_network(self, num_features: int) -> keras.layers.Layer | None:
-        """Override it to return a built network, which becomes `self.auxiliary_network`.
-
-        It is saved with the agent, trained through `auxiliary_loss`, and left out of exports.
-
-        Args:
-            num_features: The width of the encoder's output.
-        """
-        return None
-
-    def auxiliary_loss(self, batch: Batches, features: tf.Tensor) -> tf.Tensor | float:
-        """Override it to return a scalar, which is added to the loss that trains the encoder.
-
-        Args:
-            batch: What `train_step` got. A replay buffer's rewards are in the critic's units.
-            features: The encoder's output `[B, F]` for `batch.observation`.
-        """
-        return 0.0
-
-    def critic_features(
-        self, features: tf.Tensor, observation: Tensors, training: bool = False
-    ) -> tf.Tensor:
-        """What critics read: the policy's `features`, then those of any `critic_only` keys.
-
-        Args:
-            features: `[B, F]`, from the policy's encoder.
-            observation: The observation that they are of.
-            training: As for any Keras layer.
-        """
-        if self.critic_encoder is None:
-            return features
-        return tf.concat([features, self.critic_encoder(observation, training=training)], axis=1)
-
-    def log(self, key: str, value: tf.Tensor) -> None:
-        """Anywhere within a train step, reports a scalar under one of `log_keys`.
-
-        Args:
-            key: Its name in the logs. An epoch reports the mean over its train steps.
-            value: It stands until it is logged again, also through steps that skip this call.
-        """
-        if key not in self.log_keys:
-            raise TfrlError(f"To log {key!r}, add it to log_keys, which are {self.log_keys}.")
-        self.updater.recorded.record({key: value})
-
-    def descend(self, tape: tf.GradientTape, loss: tf.Tensor, *names: str) -> None:
-        """Takes a gradient step on `loss` with the optimizers named, such as "actor" or "critic".
-
-        It adds the regularisers and `add_loss` terms of the layers that they train, averages the
-        gradient over workers, and clips it.
-
-        Args:
-            tape: The tape under which `loss` was computed.
-            loss: A scalar.
-            *names: The optimizers.
-        """
-        self.updater.descend(tape, loss, names)
-
-    def every(self, period: int, update: Callable[[], object]) -> None:
-        """Within a train step, calls `update` at each `period`-th one."""
-
-        def run() -> None:
-            update()
-
-        if period == 1:
-            run()
-        else:
-            tf.cond(self.updater.counters.updates % period == 0, run, lambda: None)
-
-    def scheduled(self, setting: float | Linear) -> tf.Tensor:
-        """Within a train step, the present value of a hyperparameter that may be a `Linear`."""
-        return self.updater.schedules.current(setting)
-
-    def step_seed(self, stream: int) -> tf.Tensor:
-        """A seed for stateless random operations, from the agent's seed, rank and update count.
-
-        Args:
-            stream: Draws with different numbers are independent. The built-in agents use 0 to 2.
-        """
-        entropy = self.updater.replicas.own_seed(self.seed, stream)
-        base = np.random.SeedSequence(entropy).generate_state(1)[0] >> 1
-        return tf.stack([int(base), tf.cast(self.updater.counters.updates % 2**31, tf.int32)])
 
     # Training.
 
@@ -617,67 +529,7 @@ class Agent(Predictions, keras.Model):
         by_path = {leaf.path: actions[leaf.name] for leaf in policy.actions.leaves}
         return spaces.assemble(self.action_space, by_path)
 
-    # Exporting and saving.
-
-    def export(self, filepath: PathLike, format: Format | None = None) -> None:
-        """Writes the policy alone: raw observations in, actions out.
-
-        It is first run in the format's own runtime, and must give this agent's actions. It
-        replaces an earlier export at `filepath`, and nothing else.
-
-        Args:
-            filepath: The file to write, or a SavedModel's directory. For TF Serving, its last
-                part is a version number.
-            format: "tf_saved_model", "onnx" or "litert". By default a name that ends in .onnx or
-                .tflite chooses its format, and any other gives a SavedModel.
-
-        Raises:
-            TfrlError: If a layer cannot be converted, or the export's actions differ. Nothing is
-                written then.
-        """
-        if rank() == 0:
-            export_policy(self.policy, filepath, self.export_metadata(), format)
-
-    def publish(
-        self,
-        directory: PathLike,
-        *,
-        env: EnvLike | None = None,
-        episodes: int | None = None,
-        force: bool = False,
-    ) -> Path | None:
-        """Exports as the next version in `directory`, for TF Serving, and returns its path.
-
-        It is first run as the server would run it, and must give this agent's actions. Workers
-        beyond rank 0 do nothing, and get None.
-
-        Args:
-            directory: The model's base path, which holds the numbered versions.
-            env: Where this agent and the served version play the same episodes. By default, the id
-                or function on which the last `fit` validated, or else the id that either stores.
-            episodes: How many each plays. By default 50.
-            force: Publish without that comparison, and even with other spaces, masks or state.
-
-        Raises:
-            TfrlError: If the agent is clearly worse than the served version, or that version's
-                clients could not call it. Nothing is changed then.
-        """
-        if rank():
-            return None
-
-        def find_env() -> EnvLike | None:
-            return env or self._run.validated_on or trusted(self.provenance.env, "This agent")
-
-        metadata = self.export_metadata()
-        check = ScoreCheck(self, metadata["fingerprint"], find_env, episodes)
-        return publish(self.policy, Path(directory), metadata, check_score=check, force=force)[0]
-
-    def export_metadata(self) -> Config:
-        return {
-            "agent": type(self).__name__.lower(),
-            **self.provenance.for_export(self.policy.get_weights()),
-            "evaluation_epsilon": self.hyperparameters.scoring_epsilon,
-        }
+    # Saving.
 
     def save(self, filepath: PathLike, overwrite: bool = True) -> None:
         """Writes a `.keras` file with all but the replay buffer. A crash leaves the old file.
