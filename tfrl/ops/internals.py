@@ -190,8 +190,13 @@ def numbering_names_anew() -> contextlib.AbstractContextManager[None]:
     return _hidden("object_name_uids")
 
 
+def optimized_place(optimizer: keras.optimizers.Optimizer, variable: tf.Variable) -> int:
+    """Where `variable` is among those that `optimizer` was built for."""
+    return int(optimizer._get_variable_index(variable))
+
+
 def adam_moments(optimizer: keras.optimizers.Adam, variable: tf.Variable) -> list[tf.Variable]:
-    place = optimizer._get_variable_index(variable)
+    place = optimized_place(optimizer, variable)
     return [optimizer._momentums[place].value, optimizer._velocities[place].value]
 
 

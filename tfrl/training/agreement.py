@@ -10,6 +10,7 @@ from tfrl.errors import TfrlError
 from tfrl.ops.internals import all_layers, own_variables
 from tfrl.settings import differences
 from tfrl.training.optimizers import OptimizerGroup
+from tfrl.training.soap import Soap
 
 
 def check_same_terms(terms: Mapping[str, object], replicas: Replicas) -> None:
@@ -28,20 +29,31 @@ def averaging(
     """A function that averages what train steps change differently on each worker.
 
     That is batch normalisation's moving statistics. With `everything`, for workers that do not
-    average gradients, it is the trainable weights and the optimizers' moments too.
+    average gradients, it is the trainable weights and the optimizers' moments too. A mean of
+    SOAP's bases would be no basis, so all workers take rank 0's state of that optimizer.
     """
     layers = all_layers(networks)
     unshared = [layer for layer in layers if not getattr(layer, "pools_own_state", False)]
     found = [x for layer in unshared for x in own_variables(layer)[1]]
+    copied: list[keras.Variable] = []
     if everything:
         found += [x for layer in layers for x in own_variables(layer)[0]]  # Targets too.
-        rates = set(map(id, optimizer.rates))
-        found += [x for x in optimizer.variables if id(x) not in rates]
+        inner = optimizer.inner_optimizer.optimizers
+        copied = [x for one in inner if isinstance(one, Soap) for x in one.variables]
+        others = set(map(id, (*optimizer.rates, *copied)))
+        found += [x for x in optimizer.variables if id(x) not in others]
     variables = [x for x in {id(x): x for x in found}.values() if x.dtype == "float32"]
 
+    @tf.function(autograph=False)
     def average() -> None:
         means = replicas.mean([variable.value for variable in variables])
         for variable, mean in zip(variables, means, strict=True):
             variable.assign(mean)
 
-    return tf.function(average, autograph=False) if variables else lambda: None
+    def agree() -> None:
+        if variables:
+            average()
+        if copied:
+            replicas.broadcast(copied)
+
+    return agree

@@ -13,12 +13,14 @@ from tfrl.settings import (
     setting,
 )
 
+OptimizerName = Literal["adam", "rmsprop", "soap"]
+
 
 class TrainingSettings(Settings):
     gamma: Fraction = setting(0.99, "Discount factor.")
     learning_rate: ScheduledPositive = setting(3e-4, "Learning rate, for every network.")
-    optimizer: Literal["adam", "rmsprop"] = setting(
-        "adam", "Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other."
+    optimizer: OptimizerName = setting(
+        "adam", "Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other."
     )
     weight_decay: NonNegative = setting(0.0, "Decoupled weight decay on kernels, as in AdamW.")
     max_grad_norm: Positive | None = setting(

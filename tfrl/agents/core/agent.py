@@ -64,6 +64,7 @@ from tfrl.training.progress import closing_bars, progress_callbacks
 from tfrl.training.provenance import Provenance
 from tfrl.training.resuming import Construction
 from tfrl.training.run import Run
+from tfrl.training.soap import Soap
 from tfrl.training.streams import ACTING
 from tfrl.training.training_envs import TrainingEnvs
 from tfrl.training.updater import Updater, VariableGroups
@@ -202,6 +203,8 @@ class Agent(Predictions, Exports, TrainStepTools, keras.Model):
     def default_optimizer(self, learning_rate: float) -> Optimizer:
         if self.hyperparameters.optimizer == "rmsprop":
             return keras.optimizers.RMSprop(learning_rate, rho=0.99, epsilon=1e-5)
+        if self.hyperparameters.optimizer == "soap":
+            return Soap(learning_rate)
         return keras.optimizers.Adam(learning_rate)
 
     def make_exploration(self, num_envs: int, rng: np.random.Generator) -> Exploration:

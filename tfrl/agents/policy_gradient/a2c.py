@@ -2,7 +2,7 @@
 deep reinforcement learning".
 """
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import keras
 
@@ -13,11 +13,12 @@ from tfrl.settings import (
     ScheduledNonNegative,
     ScheduledPositive,
 )
+from tfrl.training.settings import OptimizerName
 
 
 class A2CSettings(JointLossSettings):
     learning_rate: ScheduledPositive = 7e-4
-    optimizer: Literal["adam", "rmsprop"] = "rmsprop"
+    optimizer: OptimizerName = "rmsprop"
     num_envs: Count = 16
     collect_steps: Count = 80
     gae_lambda: Fraction = 1.0

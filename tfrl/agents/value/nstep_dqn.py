@@ -4,7 +4,7 @@ Parallel environments replace the replay buffer. With `async_workers` it is the 
 n-step Q-learning, and with `n_step=1` as well, its one-step Q-learning.
 """
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import keras
 import numpy as np
@@ -18,11 +18,12 @@ from tfrl.memory.rollouts import Rollout, n_step_returns
 from tfrl.ops import losses
 from tfrl.policies.encoding import Tensors
 from tfrl.settings import Count, Natural, Positive, ScheduledPositive, Sizes, setting
+from tfrl.training.settings import OptimizerName
 
 
 class NStepSettings(ValueSettings, OnPolicySettings):
     learning_rate: ScheduledPositive = 7e-4
-    optimizer: Literal["adam", "rmsprop"] = "rmsprop"
+    optimizer: OptimizerName = "rmsprop"
     max_grad_norm: Positive | None = 40.0
     hidden_units: Sizes = (256,)
     num_envs: Count = 16

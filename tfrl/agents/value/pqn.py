@@ -23,11 +23,12 @@ from tfrl.settings import (
     Sizes,
     setting,
 )
+from tfrl.training.settings import OptimizerName
 
 
 class PQNSettings(NStepSettings):
     learning_rate: ScheduledPositive = 2.5e-4
-    optimizer: Literal["adam", "rmsprop"] = "adam"
+    optimizer: OptimizerName = "adam"
     max_grad_norm: Positive | None = 10.0
     hidden_units: Sizes = (512,)
     normalization: Literal["layer"] | None = "layer"
