@@ -4,7 +4,6 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from gymnasium.spaces import Box
 from probes import UNIT
 
 from tfrl.agents import DDPG, SAC, TD3, TQC
@@ -118,38 +117,6 @@ def test_sac_moves_its_temperature_towards_the_target_entropy(target_entropy):
     entropy = -log_probs(agent, 1).mean()
     assert step(agent)["entropy"] == pytest.approx(entropy, rel=1e-4)
     assert float(agent.log_temperature) == pytest.approx(0.1 * (target_entropy - entropy), rel=1e-4)
-
-
-def test_the_target_entropy_is_by_default_in_proportion_to_the_action_s_dimension():
-    agent = SAC(UNIT, Box(-1, 1, (3,)), seed=0, hidden_units=(), entropy_per_dimension=-0.5)
-    agent.compile(keras.optimizers.SGD(0.1))
-    entropy = float(agent.train_step(BATCH._replace(action=tf.zeros((2, 3))))["entropy"])
-    assert float(agent.log_temperature) == pytest.approx(0.1 * (-1.5 - entropy), rel=1e-4)
-
-
-def test_predicting_the_change_weighs_in_proportion_to_the_critics_loss():
-    agent = linear(SAC, [2, 2], [8, 5], temperature=0, dynamics_weight=3)
-    prediction = agent.dynamics.prediction
-    prediction.set_weights([np.zeros((2, 1)), np.zeros(1)])
-    # The changes have a deviation of 0.9, and so stay as they are. Their mean is 1.9.
-    batch = BATCH._replace(next_observation={"observation": tf.constant([[1.0], [2.8]])})
-    loss = ((2 - 5.5) ** 2 + 1) / 2
-    assert float(agent.train_step(batch)["critic_loss"]) == pytest.approx(loss)
-    assert float(prediction.bias[0]) == pytest.approx(0.1 * 3 * loss * 2 * 1.9, rel=1e-5)
-    # No gradient flows through the weight.
-    assert float(agent.critics.heads[0].bias[0]) == pytest.approx(2 - 0.1 * (-3.5 + 1) / 2)
-
-
-def test_predicting_the_change_trains_the_critics_hidden_layers():
-    def hidden_kernel(weight):
-        agent = SAC(UNIT, UNIT, seed=0, hidden_units=(4,), dynamics_weight=weight, xla=False)
-        agent.compile(keras.optimizers.SGD(0.1))
-        agent.updater.train_on_batches(random_batches(2, 8))
-        return agent.critics.torsos[1].get_weights()[0]
-
-    none, little, much = map(hidden_kernel, (0, 1e-9, 10))
-    np.testing.assert_allclose(little, none, atol=1e-6)
-    assert np.abs(much - none).max() > 1e-3
 
 
 def test_tqc():

@@ -74,7 +74,7 @@ def variants(folder):
     compiled = small(Aim, tfrl.agents.TD3, seed=None, normalization="batch")
     compiled.compile(jit_compile=True)
     stopping = small(Aim, tfrl.agents.PPO, target_kl=2e-4, update_epochs=8, learning_rate=0.01)
-    seldom = small(Aim, tfrl.agents.SAC, average="weights", optimizer="soap")
+    seldom = small(Aim, tfrl.agents.SAC, average="weights")
     agents = {"compiled": compiled, "kl stop": stopping, "weights": seldom}
     results = {name: watched(agent, Aim) for name, agent in agents.items()}
     partial = {"recurrent": "gru", "recurrent_units": 8, "sequence_length": 4}

@@ -50,7 +50,7 @@ class A2C(_A2C):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0007`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `0.5`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `16`.
@@ -93,7 +93,7 @@ class A2C(_A2C):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0007,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 0.5, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
@@ -120,7 +120,7 @@ class A2C(_A2C):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -150,7 +150,7 @@ class A3C(_A3C):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0007`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `40.0`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -194,7 +194,7 @@ class A3C(_A3C):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0007,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 40.0, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 5, clip_rewards: bool = False,
@@ -221,7 +221,7 @@ class A3C(_A3C):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -251,7 +251,7 @@ class BC(_BC):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -290,7 +290,7 @@ class BC(_BC):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -315,7 +315,7 @@ class BC(_BC):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -339,7 +339,7 @@ class BC(_BC):
         action_space: Space | None = None, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -367,7 +367,7 @@ class C51(_C51):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.00025`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -440,7 +440,7 @@ class C51(_C51):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.00025,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
@@ -481,7 +481,7 @@ class C51(_C51):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -525,7 +525,7 @@ class DDPG(_DDPG):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -587,7 +587,6 @@ class DDPG(_DDPG):
         action_penalty: Weight of mean(action²) in the actor's loss. Default: `0.0`.
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
-        dynamics_weight: Weight, relative to the critics' loss, of their predicting the next observation. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
         saturation_penalty: Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish. Default: `0.0`.
         actor_network: Your own Keras layers in place of the actor's hidden ones. Default: `None`.
@@ -599,7 +598,7 @@ class DDPG(_DDPG):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -632,17 +631,16 @@ class DDPG(_DDPG):
         noise_std: float = 0.2, noise_theta: float = 0.15,
         random_actions: float | Linear | Mapping[str, float] = 0.0, tau: float = 0.001,
         policy_delay: int = 1, action_penalty: float = 0.0, imitation_weight: float = 0.0,
-        cloning_weight: float = 0.0, dynamics_weight: float = 0.0,
-        normalization: Optional[Literal['layer', 'batch']] = None, saturation_penalty: float = 0.0,
-        actor_network: Layer | None = None, critic_network: Layer | None = None,
-        encoder: Layer | None = None, name: str | None = None,
+        cloning_weight: float = 0.0, normalization: Optional[Literal['layer', 'batch']] = None,
+        saturation_penalty: float = 0.0, actor_network: Layer | None = None,
+        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -672,7 +670,7 @@ class DDPG(_DDPG):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
-        imitation_weight: float = ..., cloning_weight: float = ..., dynamics_weight: float = ...,
+        imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ..., saturation_penalty: float = ...,
         actor_network: Layer | None = ..., critic_network: Layer | None = ...,
         encoder: Layer | None = ..., name: str | None = ...,
@@ -687,7 +685,7 @@ class DQN(_DQN):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.00025`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -758,7 +756,7 @@ class DQN(_DQN):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.00025,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
@@ -798,7 +796,7 @@ class DQN(_DQN):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -842,7 +840,7 @@ class GAIL(_GAIL):
         demonstrations: Data to learn from as well: a Minari dataset, D4RL's arrays, or a Table. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `0.5`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -893,7 +891,7 @@ class GAIL(_GAIL):
         seed: int | None = None,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         gamma: float = 0.99, learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = 0.5, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 2048, clip_rewards: bool = False,
@@ -925,7 +923,7 @@ class GAIL(_GAIL):
         seed: int | None = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         gamma: float = ..., learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -959,7 +957,7 @@ class IQL(_IQL):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1027,7 +1025,7 @@ class IQL(_IQL):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -1065,7 +1063,7 @@ class IQL(_IQL):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1102,7 +1100,7 @@ class IQL(_IQL):
         action_space: Space | None = None, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1143,7 +1141,7 @@ class PPO(_PPO):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `0.5`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1190,7 +1188,7 @@ class PPO(_PPO):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = 0.5, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 2048, clip_rewards: bool = False,
@@ -1219,7 +1217,7 @@ class PPO(_PPO):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1251,7 +1249,7 @@ class PQN(_PQN):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.00025`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `10.0`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `128`.
@@ -1300,7 +1298,7 @@ class PQN(_PQN):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.00025,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = 10.0, num_envs: int = 128,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4096, clip_rewards: bool = False,
@@ -1329,7 +1327,7 @@ class PQN(_PQN):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1361,7 +1359,7 @@ class QRDQN(_QRDQN):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `5e-05`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1433,7 +1431,7 @@ class QRDQN(_QRDQN):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 5e-05,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
@@ -1473,7 +1471,7 @@ class QRDQN(_QRDQN):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1516,7 +1514,7 @@ class QUOTA(_QUOTA):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0001`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `40.0`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `16`.
@@ -1570,7 +1568,7 @@ class QUOTA(_QUOTA):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0001,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 40.0, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
@@ -1601,7 +1599,7 @@ class QUOTA(_QUOTA):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1635,7 +1633,7 @@ class REINFORCE(_REINFORCE):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1675,7 +1673,7 @@ class REINFORCE(_REINFORCE):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 200, clip_rewards: bool = False,
@@ -1701,7 +1699,7 @@ class REINFORCE(_REINFORCE):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1730,7 +1728,7 @@ class SAC(_SAC):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1792,12 +1790,10 @@ class SAC(_SAC):
         action_penalty: Weight of mean(action²) in the actor's loss. Default: `0.0`.
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
-        dynamics_weight: Weight, relative to the critics' loss, of their predicting the next observation. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
         temperature: Entropy coefficient alpha, in the reward's units. None: it is learned. Default: `None`.
         initial_temperature: Initial value of a learned temperature. Default: `1.0`.
-        target_entropy: Target of a learned temperature. None: see entropy_per_dimension. Default: `None`.
-        entropy_per_dimension: Without target_entropy, the target is this times the action's dimension. Default: `-1.0`.
+        target_entropy: Target of a learned temperature. None: minus the action's dimension. Default: `None`.
         actor_network: Your own Keras layers in place of the actor's hidden ones. Default: `None`.
         critic_network: Your own Keras layers in place of each critic's hidden ones. Default: `None`.
         encoder: Your own Keras layers for images or, if there are none, for the features. Default: `None`.
@@ -1807,7 +1803,7 @@ class SAC(_SAC):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -1839,19 +1835,18 @@ class SAC(_SAC):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'gaussian', noise_std: float = 0.0,
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
         tau: float = 0.005, policy_delay: int = 1, action_penalty: float = 0.0,
-        imitation_weight: float = 0.0, cloning_weight: float = 0.0, dynamics_weight: float = 0.0,
+        imitation_weight: float = 0.0, cloning_weight: float = 0.0,
         normalization: Optional[Literal['layer', 'batch']] = None,
         temperature: float | None = None, initial_temperature: float = 1.0,
-        target_entropy: float | None = None, entropy_per_dimension: float = -1.0,
-        actor_network: Layer | None = None, critic_network: Layer | None = None,
-        encoder: Layer | None = None, name: str | None = None,
+        target_entropy: float | None = None, actor_network: Layer | None = None,
+        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1881,11 +1876,11 @@ class SAC(_SAC):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
-        imitation_weight: float = ..., cloning_weight: float = ..., dynamics_weight: float = ...,
+        imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ..., temperature: float | None = ...,
         initial_temperature: float = ..., target_entropy: float | None = ...,
-        entropy_per_dimension: float = ..., actor_network: Layer | None = ...,
-        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
+        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
+        encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class TD3(_TD3):
@@ -1897,7 +1892,7 @@ class TD3(_TD3):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1959,7 +1954,6 @@ class TD3(_TD3):
         action_penalty: Weight of mean(action²) in the actor's loss. Default: `0.0`.
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
-        dynamics_weight: Weight, relative to the critics' loss, of their predicting the next observation. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
         saturation_penalty: Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish. Default: `0.0`.
         target_noise_std: Target policy smoothing: the noise's deviation. Default: `0.2`.
@@ -1973,7 +1967,7 @@ class TD3(_TD3):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -2005,7 +1999,7 @@ class TD3(_TD3):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'gaussian', noise_std: float = 0.1,
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
         tau: float = 0.005, policy_delay: int = 2, action_penalty: float = 0.0,
-        imitation_weight: float = 0.0, cloning_weight: float = 0.0, dynamics_weight: float = 0.0,
+        imitation_weight: float = 0.0, cloning_weight: float = 0.0,
         normalization: Optional[Literal['layer', 'batch']] = None, saturation_penalty: float = 0.0,
         target_noise_std: float = 0.2, target_noise_clip: float = 0.5,
         actor_network: Layer | None = None, critic_network: Layer | None = None,
@@ -2016,7 +2010,7 @@ class TD3(_TD3):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2046,7 +2040,7 @@ class TD3(_TD3):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
-        imitation_weight: float = ..., cloning_weight: float = ..., dynamics_weight: float = ...,
+        imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ..., saturation_penalty: float = ...,
         target_noise_std: float = ..., target_noise_clip: float = ...,
         actor_network: Layer | None = ..., critic_network: Layer | None = ...,
@@ -2062,7 +2056,7 @@ class TD3BC(_TD3BC):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2124,7 +2118,6 @@ class TD3BC(_TD3BC):
         action_penalty: Weight of mean(action²) in the actor's loss. Default: `0.0`.
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
-        dynamics_weight: Weight, relative to the critics' loss, of their predicting the next observation. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
         saturation_penalty: Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish. Default: `0.0`.
         target_noise_std: Target policy smoothing: the noise's deviation. Default: `0.2`.
@@ -2140,7 +2133,7 @@ class TD3BC(_TD3BC):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -2172,7 +2165,7 @@ class TD3BC(_TD3BC):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'gaussian', noise_std: float = 0.1,
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
         tau: float = 0.005, policy_delay: int = 2, action_penalty: float = 0.0,
-        imitation_weight: float = 0.0, cloning_weight: float = 0.0, dynamics_weight: float = 0.0,
+        imitation_weight: float = 0.0, cloning_weight: float = 0.0,
         normalization: Optional[Literal['layer', 'batch']] = None, saturation_penalty: float = 0.0,
         target_noise_std: float = 0.2, target_noise_clip: float = 0.5, q_weight: float = 2.5,
         critic_penalty: float = 0.0, actor_network: Layer | None = None,
@@ -2183,7 +2176,7 @@ class TD3BC(_TD3BC):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2213,7 +2206,7 @@ class TD3BC(_TD3BC):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
-        imitation_weight: float = ..., cloning_weight: float = ..., dynamics_weight: float = ...,
+        imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ..., saturation_penalty: float = ...,
         target_noise_std: float = ..., target_noise_clip: float = ..., q_weight: float = ...,
         critic_penalty: float = ..., actor_network: Layer | None = ...,
@@ -2225,7 +2218,7 @@ class TD3BC(_TD3BC):
         action_space: Space | None = None, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2255,7 +2248,7 @@ class TD3BC(_TD3BC):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
-        imitation_weight: float = ..., cloning_weight: float = ..., dynamics_weight: float = ...,
+        imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ..., saturation_penalty: float = ...,
         target_noise_std: float = ..., target_noise_clip: float = ..., q_weight: float = ...,
         critic_penalty: float = ..., actor_network: Layer | None = ...,
@@ -2271,7 +2264,7 @@ class TQC(_TQC):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2333,12 +2326,10 @@ class TQC(_TQC):
         action_penalty: Weight of mean(action²) in the actor's loss. Default: `0.0`.
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
-        dynamics_weight: Weight, relative to the critics' loss, of their predicting the next observation. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
         temperature: Entropy coefficient alpha, in the reward's units. None: it is learned. Default: `None`.
         initial_temperature: Initial value of a learned temperature. Default: `1.0`.
-        target_entropy: Target of a learned temperature. None: see entropy_per_dimension. Default: `None`.
-        entropy_per_dimension: Without target_entropy, the target is this times the action's dimension. Default: `-1.0`.
+        target_entropy: Target of a learned temperature. None: minus the action's dimension. Default: `None`.
         num_critics: Number of critics. Default: `5`.
         num_quantiles: Quantiles that each critic predicts. Default: `25`.
         dropped_quantiles: Top quantiles left out of the targets, per critic. Default: `2`.
@@ -2351,7 +2342,7 @@ class TQC(_TQC):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -2383,20 +2374,19 @@ class TQC(_TQC):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'gaussian', noise_std: float = 0.0,
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
         tau: float = 0.005, policy_delay: int = 1, action_penalty: float = 0.0,
-        imitation_weight: float = 0.0, cloning_weight: float = 0.0, dynamics_weight: float = 0.0,
+        imitation_weight: float = 0.0, cloning_weight: float = 0.0,
         normalization: Optional[Literal['layer', 'batch']] = None,
         temperature: float | None = None, initial_temperature: float = 1.0,
-        target_entropy: float | None = None, entropy_per_dimension: float = -1.0,
-        num_critics: int = 5, num_quantiles: int = 25, dropped_quantiles: int = 2,
-        actor_network: Layer | None = None, critic_network: Layer | None = None,
-        encoder: Layer | None = None, name: str | None = None,
+        target_entropy: float | None = None, num_critics: int = 5, num_quantiles: int = 25,
+        dropped_quantiles: int = 2, actor_network: Layer | None = None,
+        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2426,12 +2416,12 @@ class TQC(_TQC):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
-        imitation_weight: float = ..., cloning_weight: float = ..., dynamics_weight: float = ...,
+        imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ..., temperature: float | None = ...,
         initial_temperature: float = ..., target_entropy: float | None = ...,
-        entropy_per_dimension: float = ..., num_critics: int = ..., num_quantiles: int = ...,
-        dropped_quantiles: int = ..., actor_network: Layer | None = ...,
-        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
+        num_critics: int = ..., num_quantiles: int = ..., dropped_quantiles: int = ...,
+        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
+        encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class TRPO(_TRPO):
@@ -2443,7 +2433,7 @@ class TRPO(_TRPO):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2492,7 +2482,7 @@ class TRPO(_TRPO):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4000, clip_rewards: bool = False,
@@ -2521,7 +2511,7 @@ class TRPO(_TRPO):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2553,7 +2543,7 @@ class VPG(_VPG):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2597,7 +2587,7 @@ class VPG(_VPG):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4000, clip_rewards: bool = False,
@@ -2624,7 +2614,7 @@ class VPG(_VPG):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2654,7 +2644,7 @@ class CrossQ(_CrossQ):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2717,8 +2707,7 @@ class CrossQ(_CrossQ):
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
         temperature: Entropy coefficient alpha, in the reward's units. None: it is learned. Default: `None`.
         initial_temperature: Initial value of a learned temperature. Default: `1.0`.
-        target_entropy: Target of a learned temperature. None: see entropy_per_dimension. Default: `None`.
-        entropy_per_dimension: Without target_entropy, the target is this times the action's dimension. Default: `-1.0`.
+        target_entropy: Target of a learned temperature. None: minus the action's dimension. Default: `None`.
         critic_units: Widths of the critics' hidden layers. None: those of hidden_units. Default: `(2048, 2048)`.
         actor_network: Your own Keras layers in place of the actor's hidden ones. Default: `None`.
         critic_network: Your own Keras layers in place of each critic's hidden ones. Default: `None`.
@@ -2729,7 +2718,7 @@ class CrossQ(_CrossQ):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -2763,16 +2752,15 @@ class CrossQ(_CrossQ):
         policy_delay: int = 3, action_penalty: float = 0.0, imitation_weight: float = 0.0,
         cloning_weight: float = 0.0, temperature: float | None = None,
         initial_temperature: float = 1.0, target_entropy: float | None = None,
-        entropy_per_dimension: float = -1.0, critic_units: Sequence[int] | None = (2048, 2048),
-        actor_network: Layer | None = None, critic_network: Layer | None = None,
-        encoder: Layer | None = None, name: str | None = None,
+        critic_units: Sequence[int] | None = (2048, 2048), actor_network: Layer | None = None,
+        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2804,9 +2792,8 @@ class CrossQ(_CrossQ):
         policy_delay: int = ..., action_penalty: float = ..., imitation_weight: float = ...,
         cloning_weight: float = ..., temperature: float | None = ...,
         initial_temperature: float = ..., target_entropy: float | None = ...,
-        entropy_per_dimension: float = ..., critic_units: Sequence[int] | None = ...,
-        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
-        encoder: Layer | None = ..., name: str | None = ...,
+        critic_units: Sequence[int] | None = ..., actor_network: Layer | None = ...,
+        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class NStepDQN(_NStepDQN):
@@ -2818,7 +2805,7 @@ class NStepDQN(_NStepDQN):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0007`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `40.0`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `16`.
@@ -2868,7 +2855,7 @@ class NStepDQN(_NStepDQN):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0007,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 40.0, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
@@ -2897,7 +2884,7 @@ class NStepDQN(_NStepDQN):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2929,7 +2916,7 @@ class OptionCritic(_OptionCritic):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0007`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `0.5`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `16`.
@@ -2975,7 +2962,7 @@ class OptionCritic(_OptionCritic):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0007,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 0.5, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
@@ -3003,7 +2990,7 @@ class OptionCritic(_OptionCritic):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -3034,7 +3021,7 @@ class Rainbow(_Rainbow):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `6.25e-05`.
-        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -3107,7 +3094,7 @@ class Rainbow(_Rainbow):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 6.25e-05,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
@@ -3147,7 +3134,7 @@ class Rainbow(_Rainbow):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,

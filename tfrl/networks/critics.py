@@ -27,20 +27,14 @@ class Critics(keras.layers.Layer):
         action: tf.Tensor,
         training: bool = False,
         count: int | None = None,
-        with_hidden: bool = False,
-    ) -> tf.Tensor | tuple[tf.Tensor, tf.Tensor]:
-        """With `count`, only the first so many critics are asked.
-
-        `with_hidden` also returns their last hidden layers, [B, N, H].
-        """
+    ) -> tf.Tensor:
+        """With `count`, only the first so many critics are asked."""
         joined = tf.concat([features, action], axis=1)
-        values, hidden = [], []
+        values = []
         for torso, output in list(zip(self.torsos, self.heads, strict=True))[:count]:
             takes_two = isinstance(torso, keras.Function) and len(torso.inputs) == 2
-            hidden.append(torso([features, action] if takes_two else joined, training=training))
-            values.append(output(hidden[-1]))
-        if with_hidden:
-            return tf.stack(values, axis=1), tf.stack(hidden, axis=1)
+            hidden = torso([features, action] if takes_two else joined, training=training)
+            values.append(output(hidden))
         return tf.stack(values, axis=1)
 
 

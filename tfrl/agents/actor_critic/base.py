@@ -14,7 +14,6 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.errors import TfrlError
 from tfrl.memory.replay import Batch
 from tfrl.networks.critics import Critics, polyak_update, rescale_output
-from tfrl.networks.dynamics import Dynamics
 from tfrl.networks.torsos import Stack, head
 from tfrl.ops import losses
 from tfrl.policies.continuous import TanhPolicy
@@ -35,9 +34,6 @@ class ActorCriticSettings(NoiseSettings, OffPolicySettings):
     )
     cloning_weight: NonNegative = setting(
         0.0, "Weight of behaviour cloning on the demonstrations, with a Q-filter."
-    )
-    dynamics_weight: NonNegative = setting(
-        0.0, "Weight, relative to the critics' loss, of their predicting the next observation."
     )
     normalization: Literal["layer", "batch"] | None = setting(
         None, "Layer or batch normalisation after each hidden layer of the critics."
@@ -74,7 +70,6 @@ class ActorCritic(OffPolicy):
 
     hyperparameters: ActorCriticSettings
     policy: TanhPolicy
-    dynamics: Dynamics | None = None
 
     def train_step(self, batch: Batch[tf.Tensor]) -> Tensors:
         """Updates the critics and, every `policy_delay` steps, the actor and the targets."""
@@ -119,15 +114,7 @@ class ActorCritic(OffPolicy):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The critics' outputs `[B, N, Q]` for the batch's actions, and their targets `[B, M]`."""
         targets = self.targets(batch, next_features)
-        if self.dynamics is None:
-            return self.critics(features.critic, batch.action, training=True), targets
-        inputs = features.critic, batch.action
-        values, hidden = self.critics(*inputs, training=True, with_hidden=True)
-        # A fixed weight would swamp a critic whose own errors are small.
-        own_loss = tf.reduce_mean(self.critic_loss(values, targets))
-        weight = self.hyperparameters.dynamics_weight * own_loss
-        self.dynamics(hidden, next_features.critic - features.critic, weight)
-        return values, targets
+        return self.critics(features.critic, batch.action, training=True), targets
 
     def targets(self, batch: Batch[tf.Tensor], next_features: Features) -> tf.Tensor:
         """What the critics should predict, `[B, M]`."""
@@ -245,10 +232,7 @@ class ActorCritic(OffPolicy):
     def build_networks(self, observation: Tensors) -> None:
         features = self.encode(observation, self.policy.initial_state(1))
         inputs = features.critic, tf.zeros((1, self.policy.actions.size))
-        _, hidden = self.critics(*inputs, with_hidden=True)
-        if self.hyperparameters.dynamics_weight:
-            self.dynamics = Dynamics(features.critic.shape[1])
-            self.dynamics(hidden, features.critic, tf.zeros(()))
+        self.critics(*inputs)
         for target, source in self.target_pairs():
             target(*inputs) if isinstance(target, Critics) else target(features.actor)
             polyak_update(target, source, 1.0)
@@ -257,8 +241,6 @@ class ActorCritic(OffPolicy):
     def trained_variables(self) -> VariableGroups:
         encoder = self.policy.encoder.trainable_variables
         critic, actor = self.critics.trainable_variables, self.policy.actor.trainable_variables
-        if self.dynamics is not None:
-            critic += self.dynamics.trainable_variables
         if self.critic_encoder is None:
             return {"critic": critic + encoder, "actor": actor}
         critic += self.critic_encoder.trainable_variables

@@ -26,7 +26,6 @@ class CrossQSettings(SACSettings):
     )
     # A class variable is no setting.
     tau: ClassVar[float] = 1.0  # type: ignore[misc]
-    dynamics_weight: ClassVar[float] = 0.0  # type: ignore[misc]
     normalization: ClassVar[Literal["batch"]] = "batch"  # type: ignore[misc]
 
     @property
