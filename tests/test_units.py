@@ -141,15 +141,6 @@ def test_long_episodes_raise_the_discount(length, gamma):
     assert learner.memory.sample(1, 4).discount == pytest.approx(gamma**learner._settings.n_step)
 
 
-def test_the_horizon_grows_no_faster_than_its_ramp():
-    settings = {"gamma": 0.5, "extend_horizon": True, "horizon_fraction": 1, "warmup_steps": 300}
-    with pytest.warns(match="no update"):
-        agent = trained(TD3, lambda: Counter(90), 100, horizon_ramp_steps=1000, **settings)
-    assert 1 / (1 - agent.rewards.read_gamma()) == pytest.approx(50, rel=0.01)
-    agent.fit(lambda: Counter(90), steps=100, validation_episodes=0, verbose=0)
-    assert 1 / (1 - agent.rewards.read_gamma()) == pytest.approx(90, rel=0.01)
-
-
 @given(st.floats(-100, 100), st.floats(0, 0.99), st.floats(-50, 50))
 def test_centring_changes_no_return(mean, discount, next_return):
     scale = RewardScale(0.99, True, centers=True)

@@ -50,7 +50,7 @@ class A2C(_A2C):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0007`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `0.5`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `16`.
@@ -93,7 +93,7 @@ class A2C(_A2C):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0007,
-        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 0.5, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
@@ -120,7 +120,7 @@ class A2C(_A2C):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -150,7 +150,7 @@ class A3C(_A3C):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0007`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `40.0`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -194,7 +194,7 @@ class A3C(_A3C):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0007,
-        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 40.0, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 5, clip_rewards: bool = False,
@@ -221,7 +221,7 @@ class A3C(_A3C):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -251,7 +251,7 @@ class BC(_BC):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -290,7 +290,7 @@ class BC(_BC):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -315,7 +315,7 @@ class BC(_BC):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -339,7 +339,7 @@ class BC(_BC):
         action_space: Space | None = None, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -367,7 +367,7 @@ class C51(_C51):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.00025`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -394,7 +394,7 @@ class C51(_C51):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -440,7 +440,7 @@ class C51(_C51):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.00025,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
@@ -454,7 +454,7 @@ class C51(_C51):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -481,7 +481,7 @@ class C51(_C51):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -494,7 +494,7 @@ class C51(_C51):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -525,7 +525,7 @@ class DDPG(_DDPG):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -552,7 +552,7 @@ class DDPG(_DDPG):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -598,7 +598,7 @@ class DDPG(_DDPG):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -612,7 +612,7 @@ class DDPG(_DDPG):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 64, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -640,7 +640,7 @@ class DDPG(_DDPG):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -653,7 +653,7 @@ class DDPG(_DDPG):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -685,7 +685,7 @@ class DQN(_DQN):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.00025`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -712,7 +712,7 @@ class DQN(_DQN):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -756,7 +756,7 @@ class DQN(_DQN):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.00025,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
@@ -770,7 +770,7 @@ class DQN(_DQN):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -796,7 +796,7 @@ class DQN(_DQN):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -809,7 +809,7 @@ class DQN(_DQN):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -840,7 +840,7 @@ class GAIL(_GAIL):
         demonstrations: Data to learn from as well: a Minari dataset, D4RL's arrays, or a Table. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `0.5`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -891,7 +891,7 @@ class GAIL(_GAIL):
         seed: int | None = None,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         gamma: float = 0.99, learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = 0.5, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 2048, clip_rewards: bool = False,
@@ -923,7 +923,7 @@ class GAIL(_GAIL):
         seed: int | None = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         gamma: float = ..., learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -957,7 +957,7 @@ class IQL(_IQL):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -984,7 +984,7 @@ class IQL(_IQL):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1025,7 +1025,7 @@ class IQL(_IQL):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -1039,7 +1039,7 @@ class IQL(_IQL):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1063,7 +1063,7 @@ class IQL(_IQL):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1076,7 +1076,7 @@ class IQL(_IQL):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -1100,7 +1100,7 @@ class IQL(_IQL):
         action_space: Space | None = None, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1113,7 +1113,7 @@ class IQL(_IQL):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -1141,7 +1141,7 @@ class PPO(_PPO):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `0.5`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1188,7 +1188,7 @@ class PPO(_PPO):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = 0.5, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 2048, clip_rewards: bool = False,
@@ -1217,7 +1217,7 @@ class PPO(_PPO):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1249,7 +1249,7 @@ class PQN(_PQN):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.00025`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `10.0`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `128`.
@@ -1298,7 +1298,7 @@ class PQN(_PQN):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.00025,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = 10.0, num_envs: int = 128,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4096, clip_rewards: bool = False,
@@ -1327,7 +1327,7 @@ class PQN(_PQN):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1359,7 +1359,7 @@ class QRDQN(_QRDQN):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `5e-05`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1386,7 +1386,7 @@ class QRDQN(_QRDQN):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1431,7 +1431,7 @@ class QRDQN(_QRDQN):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 5e-05,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
@@ -1445,7 +1445,7 @@ class QRDQN(_QRDQN):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1471,7 +1471,7 @@ class QRDQN(_QRDQN):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1484,7 +1484,7 @@ class QRDQN(_QRDQN):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -1514,7 +1514,7 @@ class QUOTA(_QUOTA):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0001`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `40.0`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `16`.
@@ -1568,7 +1568,7 @@ class QUOTA(_QUOTA):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0001,
-        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 40.0, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
@@ -1599,7 +1599,7 @@ class QUOTA(_QUOTA):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1633,7 +1633,7 @@ class REINFORCE(_REINFORCE):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1673,7 +1673,7 @@ class REINFORCE(_REINFORCE):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 200, clip_rewards: bool = False,
@@ -1699,7 +1699,7 @@ class REINFORCE(_REINFORCE):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1728,7 +1728,7 @@ class SAC(_SAC):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1755,7 +1755,7 @@ class SAC(_SAC):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1803,7 +1803,7 @@ class SAC(_SAC):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -1817,7 +1817,7 @@ class SAC(_SAC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1846,7 +1846,7 @@ class SAC(_SAC):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -1859,7 +1859,7 @@ class SAC(_SAC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -1892,7 +1892,7 @@ class TD3(_TD3):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -1919,7 +1919,7 @@ class TD3(_TD3):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1967,7 +1967,7 @@ class TD3(_TD3):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -1981,7 +1981,7 @@ class TD3(_TD3):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 100, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2010,7 +2010,7 @@ class TD3(_TD3):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2023,7 +2023,7 @@ class TD3(_TD3):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -2056,7 +2056,7 @@ class TD3BC(_TD3BC):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2083,7 +2083,7 @@ class TD3BC(_TD3BC):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `True`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2133,7 +2133,7 @@ class TD3BC(_TD3BC):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -2147,7 +2147,7 @@ class TD3BC(_TD3BC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = True, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2176,7 +2176,7 @@ class TD3BC(_TD3BC):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2189,7 +2189,7 @@ class TD3BC(_TD3BC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -2218,7 +2218,7 @@ class TD3BC(_TD3BC):
         action_space: Space | None = None, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2231,7 +2231,7 @@ class TD3BC(_TD3BC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -2264,7 +2264,7 @@ class TQC(_TQC):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0003`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2291,7 +2291,7 @@ class TQC(_TQC):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2342,7 +2342,7 @@ class TQC(_TQC):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0003,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -2356,7 +2356,7 @@ class TQC(_TQC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2386,7 +2386,7 @@ class TQC(_TQC):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2399,7 +2399,7 @@ class TQC(_TQC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -2433,7 +2433,7 @@ class TRPO(_TRPO):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2482,7 +2482,7 @@ class TRPO(_TRPO):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4000, clip_rewards: bool = False,
@@ -2511,7 +2511,7 @@ class TRPO(_TRPO):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2543,7 +2543,7 @@ class VPG(_VPG):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2587,7 +2587,7 @@ class VPG(_VPG):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4000, clip_rewards: bool = False,
@@ -2614,7 +2614,7 @@ class VPG(_VPG):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2644,7 +2644,7 @@ class CrossQ(_CrossQ):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.001`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -2671,7 +2671,7 @@ class CrossQ(_CrossQ):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2718,7 +2718,7 @@ class CrossQ(_CrossQ):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.001,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 1, clip_rewards: bool = False,
@@ -2732,7 +2732,7 @@ class CrossQ(_CrossQ):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2760,7 +2760,7 @@ class CrossQ(_CrossQ):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2773,7 +2773,7 @@ class CrossQ(_CrossQ):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -2805,7 +2805,7 @@ class NStepDQN(_NStepDQN):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0007`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `40.0`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `16`.
@@ -2855,7 +2855,7 @@ class NStepDQN(_NStepDQN):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0007,
-        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 40.0, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
@@ -2884,7 +2884,7 @@ class NStepDQN(_NStepDQN):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -2916,7 +2916,7 @@ class OptionCritic(_OptionCritic):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `0.0007`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'rmsprop'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'rmsprop'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `0.5`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `16`.
@@ -2962,7 +2962,7 @@ class OptionCritic(_OptionCritic):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 0.0007,
-        optimizer: Literal['adam', 'rmsprop'] = 'rmsprop', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'rmsprop', weight_decay: float = 0.0,
         max_grad_norm: float | None = 0.5, num_envs: int = 16,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 80, clip_rewards: bool = False,
@@ -2990,7 +2990,7 @@ class OptionCritic(_OptionCritic):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -3021,7 +3021,7 @@ class Rainbow(_Rainbow):
         seed: Seed of the weights and of training. None draws one. Default: `None`.
         gamma: Discount factor. Default: `0.99`.
         learning_rate: Learning rate, for every network. Default: `6.25e-05`.
-        optimizer: Adam, or RMSprop as in the DQN and A3C papers. `compile` takes any other. Default: `'adam'`.
+        optimizer: Adam, RMSprop as in DQN and A3C, or second-order SOAP. `compile` takes any other. Default: `'adam'`.
         weight_decay: Decoupled weight decay on kernels, as in AdamW. Default: `0.0`.
         max_grad_norm: Gradient clipping: the largest global norm of each optimizer's gradient. Default: `None`.
         num_envs: Parallel environments that `fit` makes and steps together. Default: `1`.
@@ -3048,7 +3048,7 @@ class Rainbow(_Rainbow):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -3094,7 +3094,7 @@ class Rainbow(_Rainbow):
         self, observation_space: Space, action_space: Space, *,
         seed: int | None = None, gamma: float = 0.99,
         learning_rate: float | Linear | Mapping[str, float] = 6.25e-05,
-        optimizer: Literal['adam', 'rmsprop'] = 'adam', weight_decay: float = 0.0,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = 'adam', weight_decay: float = 0.0,
         max_grad_norm: float | None = None, num_envs: int = 1,
         vectorization: Literal['serial', 'threads', 'processes'] = 'serial',
         collect_steps: int = 4, clip_rewards: bool = False,
@@ -3108,7 +3108,7 @@ class Rainbow(_Rainbow):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 20000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
+        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -3134,7 +3134,7 @@ class Rainbow(_Rainbow):
         cls, env: EnvLike, *,
         seed: int | None = ..., gamma: float = ...,
         learning_rate: float | Linear | Mapping[str, float] = ...,
-        optimizer: Literal['adam', 'rmsprop'] = ..., weight_decay: float = ...,
+        optimizer: Literal['adam', 'rmsprop', 'soap'] = ..., weight_decay: float = ...,
         max_grad_norm: float | None = ..., num_envs: int = ...,
         vectorization: Literal['serial', 'threads', 'processes'] = ..., collect_steps: int = ...,
         clip_rewards: bool = ..., average: Literal['gradients', 'weights'] = ...,
@@ -3147,7 +3147,7 @@ class Rainbow(_Rainbow):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
+        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
