@@ -63,11 +63,19 @@ def test_other_units_give_the_same_policy_and_values(agent_class):
         {"reward": 1e6, "scale": 1e7, "shift": -5, "reach": 1e-3},
     ]:
         make = functools.partial(Track, agent_class is DQN, **units)
-        agent, env = trained(agent_class, make, 900, n_step=1), make()
+        agent, env = trained(agent_class, make, 900, n_step=1, optimizer="adam"), make()
         seen = [env.seen(one) for one in x]
         results.append([env.position(agent.predict(seen)), agent.predict_value(seen) / env.reward])
         assert results[-1][0] == pytest.approx(x.round() if agent_class is DQN else x, abs=0.2)
     np.testing.assert_allclose(results[1:], [results[0]] * 2, atol=0.1)
+
+
+def test_the_default_optimizer_learns_the_right_policy_in_other_units():
+    """SOAP magnifies rounding as another seed would, so only Adam's runs can be compared."""
+    make = functools.partial(Track, False, reward=1e-6, scale=1e7, shift=-5, reach=1e4)
+    agent, env, x = trained(SAC, make, 900), make(), np.array([-0.7, 0.0, 0.7])
+    assert agent.hyperparameters.optimizer == "soap"
+    assert env.position(agent.predict([env.seen(one) for one in x])) == pytest.approx(x, abs=0.2)
 
 
 def test_a_wrapped_task_with_a_preset_has_its_rewards_scaled():
