@@ -394,7 +394,7 @@ class C51(_C51):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -454,7 +454,7 @@ class C51(_C51):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -494,7 +494,7 @@ class C51(_C51):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -552,7 +552,7 @@ class DDPG(_DDPG):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -612,7 +612,7 @@ class DDPG(_DDPG):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 64, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -653,7 +653,7 @@ class DDPG(_DDPG):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -712,7 +712,7 @@ class DQN(_DQN):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -770,7 +770,7 @@ class DQN(_DQN):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -809,7 +809,7 @@ class DQN(_DQN):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -984,7 +984,7 @@ class IQL(_IQL):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1039,7 +1039,7 @@ class IQL(_IQL):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1076,7 +1076,7 @@ class IQL(_IQL):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -1113,7 +1113,7 @@ class IQL(_IQL):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -1386,7 +1386,7 @@ class QRDQN(_QRDQN):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1445,7 +1445,7 @@ class QRDQN(_QRDQN):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1484,7 +1484,7 @@ class QRDQN(_QRDQN):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -1755,7 +1755,7 @@ class SAC(_SAC):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1817,7 +1817,7 @@ class SAC(_SAC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -1859,7 +1859,7 @@ class SAC(_SAC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -1919,7 +1919,7 @@ class TD3(_TD3):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1981,7 +1981,7 @@ class TD3(_TD3):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 100, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2023,7 +2023,7 @@ class TD3(_TD3):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -2083,7 +2083,7 @@ class TD3BC(_TD3BC):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `True`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2147,7 +2147,7 @@ class TD3BC(_TD3BC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = True, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2189,7 +2189,7 @@ class TD3BC(_TD3BC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -2231,7 +2231,7 @@ class TD3BC(_TD3BC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -2291,7 +2291,7 @@ class TQC(_TQC):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2356,7 +2356,7 @@ class TQC(_TQC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2399,7 +2399,7 @@ class TQC(_TQC):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -2671,7 +2671,7 @@ class CrossQ(_CrossQ):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2732,7 +2732,7 @@ class CrossQ(_CrossQ):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -2773,7 +2773,7 @@ class CrossQ(_CrossQ):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
@@ -3048,7 +3048,7 @@ class Rainbow(_Rainbow):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -3108,7 +3108,7 @@ class Rainbow(_Rainbow):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 20000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_needs_evidence: bool = False, demonstration_fraction: float = 0.25,
+        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
         normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
         observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
         normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
@@ -3147,7 +3147,7 @@ class Rainbow(_Rainbow):
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_needs_evidence: bool = ..., demonstration_fraction: float = ...,
+        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
         normalize_observations: bool | None = ..., observation_min_std: float = ...,
         observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
         normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,

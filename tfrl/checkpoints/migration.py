@@ -72,7 +72,8 @@ def _replay_learner(old: Stored) -> Stored:
     return {name: old[name] for name in kept} | {
         "transitions": old["remembered"],
         "updates_due": old["owed"],
-        "horizon": {"open": {}, "longest": 0, "deadline": None, "repeats": 0, "evidence": 0},
+        "episode_lengths": {},
+        "longest_episode": old.get("longest_episode", 0),
     }
 
 

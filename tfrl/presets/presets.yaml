@@ -100,8 +100,6 @@ defaults:
   untuned:
     run: {agent: [sac, dqn], steps_per_epoch: 10000}
     sac:
-      optimizer: soap
-      hidden_units: [96, 96, 96]
       normalization: layer
       batch_size: 128
       num_envs: 4
@@ -112,12 +110,11 @@ defaults:
       initial_temperature: 0.05
       random_actions: {start: 1.0, end: 0.0, steps: 8000}
       center_rewards: true
-      n_step: 2
-      n_step_fraction: 0.004
+      n_step: 5
+      n_step_fraction: 0.01
       extend_horizon: true
       horizon_fraction: 0.5
-      horizon_needs_evidence: true
-    crossq: {optimizer: adam}
+      horizon_ramp_steps: 80000  # With a long horizon from the start, a walker learns to stand.
     dqn:
       normalization: layer
       cut_at_random_actions: true
