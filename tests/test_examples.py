@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers import python
 from probes import ROOT
 
 from examples import battery
+from tfrl.agents.core.agent import Agent
 from tfrl.export.saved_policy import SavedPolicy
 
 FLOORS = {
@@ -47,6 +49,17 @@ def test_an_example_learns(name, tmp_path, monkeypatch, capsys):
     run(name, tmp_path, monkeypatch)
     key, floor = FLOORS[name]
     assert ast.literal_eval(capsys.readouterr().out.splitlines()[-1])[key] >= floor
+
+
+def test_the_tighter_threshold_decides_success(tmp_path, monkeypatch):
+    """Its learning is tested above, so the training is cut short."""
+    fit = Agent.fit
+    monkeypatch.setattr(Agent, "fit", lambda agent, env, **_: fit(agent, env, steps=50))
+    example = run("fetch_tighter_threshold", tmp_path, monkeypatch)
+    assert example["agent"].hyperparameters.hindsight
+    reward = example["make_env"]().unwrapped.compute_reward
+    reached = np.float32([[0.015, 0, 0], [0.03, 0, 0]])
+    assert reward(reached, 0 * reached, {}).tolist() == [0, -1]
 
 
 def test_the_battery_example_compares_four_policies_on_the_same_days(tmp_path, monkeypatch):

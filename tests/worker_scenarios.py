@@ -76,6 +76,7 @@ def variants(folder):
     stopping = small(Aim, tfrl.agents.PPO, target_kl=2e-4, update_epochs=8, learning_rate=0.01)
     seldom = small(Aim, tfrl.agents.SAC, average="weights")
     agents = {"compiled": compiled, "kl stop": stopping, "weights": seldom}
+    agents["soap"] = small(Aim, tfrl.agents.DDPG, average="weights", optimizer="soap")
     results = {name: watched(agent, Aim) for name, agent in agents.items()}
     partial = {"recurrent": "gru", "recurrent_units": 8, "sequence_length": 4}
     partial |= {"critic_only": ["truth"]}
