@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from gymnasium.spaces import Box
 from probes import UNIT
 
 from tfrl.agents import DDPG, SAC, TD3, TQC
@@ -117,6 +118,13 @@ def test_sac_moves_its_temperature_towards_the_target_entropy(target_entropy):
     entropy = -log_probs(agent, 1).mean()
     assert step(agent)["entropy"] == pytest.approx(entropy, rel=1e-4)
     assert float(agent.log_temperature) == pytest.approx(0.1 * (target_entropy - entropy), rel=1e-4)
+
+
+def test_the_target_entropy_is_by_default_in_proportion_to_the_action_s_dimension():
+    agent = SAC(UNIT, Box(-1, 1, (3,)), seed=0, hidden_units=(), entropy_per_dimension=-0.5)
+    agent.compile(keras.optimizers.SGD(0.1))
+    entropy = float(agent.train_step(BATCH._replace(action=tf.zeros((2, 3))))["entropy"])
+    assert float(agent.log_temperature) == pytest.approx(0.1 * (-1.5 - entropy), rel=1e-4)
 
 
 def test_tqc():

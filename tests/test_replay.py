@@ -72,6 +72,15 @@ def test_n_step_returns_across_environments_rounds_and_overflow(lengths, n, capa
         assert batch.discount[0, i] == pytest.approx(0 if is_terminal else 0.9**steps)
 
 
+@pytest.mark.parametrize(("recency", "share"), [(0, 0.25), (1, 0.5), (3, 0.5**0.5)])
+def test_recency_favours_the_newest_quarter_and_leaves_no_row_out(recency, share):
+    memory = replay(buffer_size=40, recency=recency)
+    memory.add(collect(Counter(1000), 100)[0])
+    now = sampled(memory, 20_000)[0]
+    assert set(now) == set(range(60, 100))
+    assert np.mean(now >= 90) == pytest.approx(share, abs=0.01)
+
+
 def test_an_abandoned_episode_is_not_joined_to_the_next():
     memory = replay(n_step=3)
     for _ in range(2):

@@ -74,3 +74,12 @@ def test_its_state_is_saved_with_the_agent(tmp_path):
         np.testing.assert_allclose(basis.T @ basis, np.eye(len(basis)), atol=1e-5)
     np.testing.assert_equal(*([x.numpy() for x in y.optimizer.variables] for y in (agent, loaded)))
     assert same_weights(agent, loaded)
+
+
+def test_by_default_it_trains_sac_s_critics_alone():
+    kinds = {name: type(x) for name, x in small(Aim, SAC).optimizer.by_name.items()}
+    assert kinds == {"critic": Soap} | dict.fromkeys(
+        ["actor", "temperature"], keras.optimizers.Adam
+    )
+    given = small(Aim, SAC, optimizer="rmsprop").optimizer.optimizers
+    assert set(map(type, given)) == {keras.optimizers.RMSprop}

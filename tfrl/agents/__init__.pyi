@@ -384,6 +384,7 @@ class C51(_C51):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -394,7 +395,8 @@ class C51(_C51):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -449,16 +451,18 @@ class C51(_C51):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (512,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
@@ -489,16 +493,17 @@ class C51(_C51):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -542,6 +547,7 @@ class DDPG(_DDPG):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -552,7 +558,8 @@ class DDPG(_DDPG):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -588,6 +595,7 @@ class DDPG(_DDPG):
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
+        critic_optimizer: Another optimizer for the critics and their encoder. None: `optimizer`. Default: `None`.
         saturation_penalty: Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish. Default: `0.0`.
         actor_network: Your own Keras layers in place of the actor's hidden ones. Default: `None`.
         critic_network: Your own Keras layers in place of each critic's hidden ones. Default: `None`.
@@ -607,16 +615,18 @@ class DDPG(_DDPG):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 64, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None,
         hidden_units: Sequence[int] = (400, 300),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
@@ -632,6 +642,7 @@ class DDPG(_DDPG):
         random_actions: float | Linear | Mapping[str, float] = 0.0, tau: float = 0.001,
         policy_delay: int = 1, action_penalty: float = 0.0, imitation_weight: float = 0.0,
         cloning_weight: float = 0.0, normalization: Optional[Literal['layer', 'batch']] = None,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
         saturation_penalty: float = 0.0, actor_network: Layer | None = None,
         critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
@@ -648,16 +659,17 @@ class DDPG(_DDPG):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -671,9 +683,10 @@ class DDPG(_DDPG):
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
         imitation_weight: float = ..., cloning_weight: float = ...,
-        normalization: Optional[Literal['layer', 'batch']] = ..., saturation_penalty: float = ...,
-        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
-        encoder: Layer | None = ..., name: str | None = ...,
+        normalization: Optional[Literal['layer', 'batch']] = ...,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
+        saturation_penalty: float = ..., actor_network: Layer | None = ...,
+        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class DQN(_DQN):
@@ -702,6 +715,7 @@ class DQN(_DQN):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -712,7 +726,8 @@ class DQN(_DQN):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -765,16 +780,18 @@ class DQN(_DQN):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (512,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
@@ -804,16 +821,17 @@ class DQN(_DQN):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -974,6 +992,7 @@ class IQL(_IQL):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -984,7 +1003,8 @@ class IQL(_IQL):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1034,16 +1054,18 @@ class IQL(_IQL):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None,
         hidden_units: Sequence[int] = (256, 256),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
@@ -1071,16 +1093,17 @@ class IQL(_IQL):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -1108,16 +1131,17 @@ class IQL(_IQL):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -1376,6 +1400,7 @@ class QRDQN(_QRDQN):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -1386,7 +1411,8 @@ class QRDQN(_QRDQN):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1440,16 +1466,18 @@ class QRDQN(_QRDQN):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 50000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (512,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
@@ -1479,16 +1507,17 @@ class QRDQN(_QRDQN):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -1745,6 +1774,7 @@ class SAC(_SAC):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -1755,7 +1785,8 @@ class SAC(_SAC):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1791,9 +1822,11 @@ class SAC(_SAC):
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
+        critic_optimizer: Another optimizer for the critics and their encoder. None: `optimizer`. Default: `None`.
         temperature: Entropy coefficient alpha, in the reward's units. None: it is learned. Default: `None`.
         initial_temperature: Initial value of a learned temperature. Default: `1.0`.
-        target_entropy: Target of a learned temperature. None: minus the action's dimension. Default: `None`.
+        target_entropy: Target of a learned temperature. None: see entropy_per_dimension. Default: `None`.
+        entropy_per_dimension: Without target_entropy, the target is this times the action's dimension. Default: `-1.0`.
         actor_network: Your own Keras layers in place of the actor's hidden ones. Default: `None`.
         critic_network: Your own Keras layers in place of each critic's hidden ones. Default: `None`.
         encoder: Your own Keras layers for images or, if there are none, for the features. Default: `None`.
@@ -1812,16 +1845,18 @@ class SAC(_SAC):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None,
         hidden_units: Sequence[int] = (256, 256),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
@@ -1837,9 +1872,11 @@ class SAC(_SAC):
         tau: float = 0.005, policy_delay: int = 1, action_penalty: float = 0.0,
         imitation_weight: float = 0.0, cloning_weight: float = 0.0,
         normalization: Optional[Literal['layer', 'batch']] = None,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
         temperature: float | None = None, initial_temperature: float = 1.0,
-        target_entropy: float | None = None, actor_network: Layer | None = None,
-        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
+        target_entropy: float | None = None, entropy_per_dimension: float = -1.0,
+        actor_network: Layer | None = None, critic_network: Layer | None = None,
+        encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
@@ -1854,16 +1891,17 @@ class SAC(_SAC):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -1877,8 +1915,10 @@ class SAC(_SAC):
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
         imitation_weight: float = ..., cloning_weight: float = ...,
-        normalization: Optional[Literal['layer', 'batch']] = ..., temperature: float | None = ...,
-        initial_temperature: float = ..., target_entropy: float | None = ...,
+        normalization: Optional[Literal['layer', 'batch']] = ...,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
+        temperature: float | None = ..., initial_temperature: float = ...,
+        target_entropy: float | None = ..., entropy_per_dimension: float = ...,
         actor_network: Layer | None = ..., critic_network: Layer | None = ...,
         encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
@@ -1909,6 +1949,7 @@ class TD3(_TD3):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -1919,7 +1960,8 @@ class TD3(_TD3):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1955,6 +1997,7 @@ class TD3(_TD3):
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
+        critic_optimizer: Another optimizer for the critics and their encoder. None: `optimizer`. Default: `None`.
         saturation_penalty: Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish. Default: `0.0`.
         target_noise_std: Target policy smoothing: the noise's deviation. Default: `0.2`.
         target_noise_clip: That noise is clipped to plus or minus this. Default: `0.5`.
@@ -1976,16 +2019,18 @@ class TD3(_TD3):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 100, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None,
         hidden_units: Sequence[int] = (400, 300),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
@@ -2000,10 +2045,11 @@ class TD3(_TD3):
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
         tau: float = 0.005, policy_delay: int = 2, action_penalty: float = 0.0,
         imitation_weight: float = 0.0, cloning_weight: float = 0.0,
-        normalization: Optional[Literal['layer', 'batch']] = None, saturation_penalty: float = 0.0,
-        target_noise_std: float = 0.2, target_noise_clip: float = 0.5,
-        actor_network: Layer | None = None, critic_network: Layer | None = None,
-        encoder: Layer | None = None, name: str | None = None,
+        normalization: Optional[Literal['layer', 'batch']] = None,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
+        saturation_penalty: float = 0.0, target_noise_std: float = 0.2,
+        target_noise_clip: float = 0.5, actor_network: Layer | None = None,
+        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
@@ -2018,16 +2064,17 @@ class TD3(_TD3):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -2041,10 +2088,11 @@ class TD3(_TD3):
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
         imitation_weight: float = ..., cloning_weight: float = ...,
-        normalization: Optional[Literal['layer', 'batch']] = ..., saturation_penalty: float = ...,
-        target_noise_std: float = ..., target_noise_clip: float = ...,
-        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
-        encoder: Layer | None = ..., name: str | None = ...,
+        normalization: Optional[Literal['layer', 'batch']] = ...,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
+        saturation_penalty: float = ..., target_noise_std: float = ...,
+        target_noise_clip: float = ..., actor_network: Layer | None = ...,
+        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class TD3BC(_TD3BC):
@@ -2073,6 +2121,7 @@ class TD3BC(_TD3BC):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -2083,7 +2132,8 @@ class TD3BC(_TD3BC):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `True`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2119,6 +2169,7 @@ class TD3BC(_TD3BC):
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
+        critic_optimizer: Another optimizer for the critics and their encoder. None: `optimizer`. Default: `None`.
         saturation_penalty: Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish. Default: `0.0`.
         target_noise_std: Target policy smoothing: the noise's deviation. Default: `0.2`.
         target_noise_clip: That noise is clipped to plus or minus this. Default: `0.5`.
@@ -2142,16 +2193,18 @@ class TD3BC(_TD3BC):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = True, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = True,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None,
         hidden_units: Sequence[int] = (256, 256),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
@@ -2166,10 +2219,12 @@ class TD3BC(_TD3BC):
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
         tau: float = 0.005, policy_delay: int = 2, action_penalty: float = 0.0,
         imitation_weight: float = 0.0, cloning_weight: float = 0.0,
-        normalization: Optional[Literal['layer', 'batch']] = None, saturation_penalty: float = 0.0,
-        target_noise_std: float = 0.2, target_noise_clip: float = 0.5, q_weight: float = 2.5,
-        critic_penalty: float = 0.0, actor_network: Layer | None = None,
-        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
+        normalization: Optional[Literal['layer', 'batch']] = None,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
+        saturation_penalty: float = 0.0, target_noise_std: float = 0.2,
+        target_noise_clip: float = 0.5, q_weight: float = 2.5, critic_penalty: float = 0.0,
+        actor_network: Layer | None = None, critic_network: Layer | None = None,
+        encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
@@ -2184,16 +2239,17 @@ class TD3BC(_TD3BC):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -2207,10 +2263,12 @@ class TD3BC(_TD3BC):
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
         imitation_weight: float = ..., cloning_weight: float = ...,
-        normalization: Optional[Literal['layer', 'batch']] = ..., saturation_penalty: float = ...,
-        target_noise_std: float = ..., target_noise_clip: float = ..., q_weight: float = ...,
-        critic_penalty: float = ..., actor_network: Layer | None = ...,
-        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
+        normalization: Optional[Literal['layer', 'batch']] = ...,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
+        saturation_penalty: float = ..., target_noise_std: float = ...,
+        target_noise_clip: float = ..., q_weight: float = ..., critic_penalty: float = ...,
+        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
+        encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
     @classmethod
     def for_data(  # type: ignore[override]
@@ -2226,16 +2284,17 @@ class TD3BC(_TD3BC):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -2249,10 +2308,12 @@ class TD3BC(_TD3BC):
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
         imitation_weight: float = ..., cloning_weight: float = ...,
-        normalization: Optional[Literal['layer', 'batch']] = ..., saturation_penalty: float = ...,
-        target_noise_std: float = ..., target_noise_clip: float = ..., q_weight: float = ...,
-        critic_penalty: float = ..., actor_network: Layer | None = ...,
-        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
+        normalization: Optional[Literal['layer', 'batch']] = ...,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
+        saturation_penalty: float = ..., target_noise_std: float = ...,
+        target_noise_clip: float = ..., q_weight: float = ..., critic_penalty: float = ...,
+        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
+        encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class TQC(_TQC):
@@ -2281,6 +2342,7 @@ class TQC(_TQC):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -2291,7 +2353,8 @@ class TQC(_TQC):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2327,9 +2390,11 @@ class TQC(_TQC):
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
+        critic_optimizer: Another optimizer for the critics and their encoder. None: `optimizer`. Default: `None`.
         temperature: Entropy coefficient alpha, in the reward's units. None: it is learned. Default: `None`.
         initial_temperature: Initial value of a learned temperature. Default: `1.0`.
-        target_entropy: Target of a learned temperature. None: minus the action's dimension. Default: `None`.
+        target_entropy: Target of a learned temperature. None: see entropy_per_dimension. Default: `None`.
+        entropy_per_dimension: Without target_entropy, the target is this times the action's dimension. Default: `-1.0`.
         num_critics: Number of critics. Default: `5`.
         num_quantiles: Quantiles that each critic predicts. Default: `25`.
         dropped_quantiles: Top quantiles left out of the targets, per critic. Default: `2`.
@@ -2351,16 +2416,18 @@ class TQC(_TQC):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None,
         hidden_units: Sequence[int] = (256, 256),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
@@ -2376,10 +2443,12 @@ class TQC(_TQC):
         tau: float = 0.005, policy_delay: int = 1, action_penalty: float = 0.0,
         imitation_weight: float = 0.0, cloning_weight: float = 0.0,
         normalization: Optional[Literal['layer', 'batch']] = None,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
         temperature: float | None = None, initial_temperature: float = 1.0,
-        target_entropy: float | None = None, num_critics: int = 5, num_quantiles: int = 25,
-        dropped_quantiles: int = 2, actor_network: Layer | None = None,
-        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
+        target_entropy: float | None = None, entropy_per_dimension: float = -1.0,
+        num_critics: int = 5, num_quantiles: int = 25, dropped_quantiles: int = 2,
+        actor_network: Layer | None = None, critic_network: Layer | None = None,
+        encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
@@ -2394,16 +2463,17 @@ class TQC(_TQC):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -2417,8 +2487,10 @@ class TQC(_TQC):
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         tau: float = ..., policy_delay: int = ..., action_penalty: float = ...,
         imitation_weight: float = ..., cloning_weight: float = ...,
-        normalization: Optional[Literal['layer', 'batch']] = ..., temperature: float | None = ...,
-        initial_temperature: float = ..., target_entropy: float | None = ...,
+        normalization: Optional[Literal['layer', 'batch']] = ...,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
+        temperature: float | None = ..., initial_temperature: float = ...,
+        target_entropy: float | None = ..., entropy_per_dimension: float = ...,
         num_critics: int = ..., num_quantiles: int = ..., dropped_quantiles: int = ...,
         actor_network: Layer | None = ..., critic_network: Layer | None = ...,
         encoder: Layer | None = ..., name: str | None = ...,
@@ -2661,6 +2733,7 @@ class CrossQ(_CrossQ):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `False`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.6`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -2671,7 +2744,8 @@ class CrossQ(_CrossQ):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2705,9 +2779,11 @@ class CrossQ(_CrossQ):
         action_penalty: Weight of mean(action²) in the actor's loss. Default: `0.0`.
         imitation_weight: Weight of mean((action - replayed action)²) in the actor's loss. Default: `0.0`.
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
+        critic_optimizer: Another optimizer for the critics and their encoder. None: `optimizer`. Default: `None`.
         temperature: Entropy coefficient alpha, in the reward's units. None: it is learned. Default: `None`.
         initial_temperature: Initial value of a learned temperature. Default: `1.0`.
-        target_entropy: Target of a learned temperature. None: minus the action's dimension. Default: `None`.
+        target_entropy: Target of a learned temperature. None: see entropy_per_dimension. Default: `None`.
+        entropy_per_dimension: Without target_entropy, the target is this times the action's dimension. Default: `-1.0`.
         critic_units: Widths of the critics' hidden layers. None: those of hidden_units. Default: `(2048, 2048)`.
         actor_network: Your own Keras layers in place of the actor's hidden ones. Default: `None`.
         critic_network: Your own Keras layers in place of each critic's hidden ones. Default: `None`.
@@ -2727,16 +2803,18 @@ class CrossQ(_CrossQ):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 1,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = False, priority_exponent: float = 0.6,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = False,
+        priority_exponent: float = 0.6,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 1.0, batch_size: int = 256, warmup_steps: int = 1000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None,
         hidden_units: Sequence[int] = (256, 256),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
@@ -2750,8 +2828,10 @@ class CrossQ(_CrossQ):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = 'gaussian', noise_std: float = 0.0,
         noise_theta: float = 0.15, random_actions: float | Linear | Mapping[str, float] = 0.0,
         policy_delay: int = 3, action_penalty: float = 0.0, imitation_weight: float = 0.0,
-        cloning_weight: float = 0.0, temperature: float | None = None,
-        initial_temperature: float = 1.0, target_entropy: float | None = None,
+        cloning_weight: float = 0.0,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
+        temperature: float | None = None, initial_temperature: float = 1.0,
+        target_entropy: float | None = None, entropy_per_dimension: float = -1.0,
         critic_units: Sequence[int] | None = (2048, 2048), actor_network: Layer | None = None,
         critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
@@ -2768,16 +2848,17 @@ class CrossQ(_CrossQ):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,
@@ -2790,8 +2871,10 @@ class CrossQ(_CrossQ):
         noise: Literal['gaussian', 'ornstein_uhlenbeck'] = ..., noise_std: float = ...,
         noise_theta: float = ..., random_actions: float | Linear | Mapping[str, float] = ...,
         policy_delay: int = ..., action_penalty: float = ..., imitation_weight: float = ...,
-        cloning_weight: float = ..., temperature: float | None = ...,
-        initial_temperature: float = ..., target_entropy: float | None = ...,
+        cloning_weight: float = ...,
+        critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
+        temperature: float | None = ..., initial_temperature: float = ...,
+        target_entropy: float | None = ..., entropy_per_dimension: float = ...,
         critic_units: Sequence[int] | None = ..., actor_network: Layer | None = ...,
         critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
@@ -3038,6 +3121,7 @@ class Rainbow(_Rainbow):
         n_step_fraction: Limit n-step returns to this share of the horizon 1 / (1 - gamma). None: no limit. Default: `None`.
         cut_at_random_actions: End an n-step return before a random action, as in Watkins's Q(λ). Default: `False`.
         burn_in: With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2. Default: `4`.
+        recency: Favour new rows: a sample's age is the buffer's length times u ** (1 + recency). Default: `0.0`.
         prioritized: Prioritised replay: sample in proportion to the TD error. Default: `True`.
         priority_exponent: Prioritised replay's alpha. 0 is uniform sampling. Default: `0.5`.
         importance_exponent: Prioritised replay's beta, the exponent of the importance weights. Default: `Linear(start=0.4, end=1.0, steps=1000000)`.
@@ -3048,7 +3132,8 @@ class Rainbow(_Rainbow):
         overlap: Collect on one core while another updates. The actor then lags by one round. Default: `False`.
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
-        horizon_ramp_steps: With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps. Default: `0`.
+        horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
+        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -3103,16 +3188,18 @@ class Rainbow(_Rainbow):
         sequence_length: int = 16, buffer_size: int = 1000000,
         buffer_directory: str | PathLike[str] | None = None, n_step: int = 3,
         n_step_fraction: float | None = None, cut_at_random_actions: bool = False,
-        burn_in: int = 4, prioritized: bool = True, priority_exponent: float = 0.5,
+        burn_in: int = 4, recency: float = 0.0, prioritized: bool = True,
+        priority_exponent: float = 0.5,
         importance_exponent: float | Linear | Mapping[str, float] = Linear(start=0.4, end=1.0, steps=1000000),
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = None,
         updates_per_step: float = 0.25, batch_size: int = 32, warmup_steps: int = 20000,
         overlap: bool = False, extend_horizon: bool = False, horizon_fraction: float = 0.2,
-        horizon_ramp_steps: int = 0, demonstration_fraction: float = 0.25,
-        normalize_observations: bool | None = None, observation_min_std: float = 1e-08,
-        observation_clip: float = 5.0, observation_tails: Literal['clip', 'log'] = 'clip',
-        normalize_images: bool = False, image_scale: Literal['bounds', 'observed'] = 'bounds',
-        encode_grids: bool = False, bytes_are_codes: bool = False, relative_goal: bool = False,
+        horizon_needs_evidence: bool = False, adapt_n_step: bool = False,
+        demonstration_fraction: float = 0.25, normalize_observations: bool | None = None,
+        observation_min_std: float = 1e-08, observation_clip: float = 5.0,
+        observation_tails: Literal['clip', 'log'] = 'clip', normalize_images: bool = False,
+        image_scale: Literal['bounds', 'observed'] = 'bounds', encode_grids: bool = False,
+        bytes_are_codes: bool = False, relative_goal: bool = False,
         convolutions: Sequence[Sequence[int]] | None = None, hidden_units: Sequence[int] = (512,),
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = 'relu',
         precision: Literal['auto', 'float32', 'bfloat16'] = 'auto', xla: bool | None = None,
@@ -3142,16 +3229,17 @@ class Rainbow(_Rainbow):
         sequence_length: int = ..., buffer_size: int = ...,
         buffer_directory: str | PathLike[str] | None = ..., n_step: int = ...,
         n_step_fraction: float | None = ..., cut_at_random_actions: bool = ..., burn_in: int = ...,
-        prioritized: bool = ..., priority_exponent: float = ...,
+        recency: float = ..., prioritized: bool = ..., priority_exponent: float = ...,
         importance_exponent: float | Linear | Mapping[str, float] = ...,
         demonstrations: str | PathLike[str] | Table | InMemory | Mapping[str, object] | None = ...,
         updates_per_step: float = ..., batch_size: int = ..., warmup_steps: int = ...,
         overlap: bool = ..., extend_horizon: bool = ..., horizon_fraction: float = ...,
-        horizon_ramp_steps: int = ..., demonstration_fraction: float = ...,
-        normalize_observations: bool | None = ..., observation_min_std: float = ...,
-        observation_clip: float = ..., observation_tails: Literal['clip', 'log'] = ...,
-        normalize_images: bool = ..., image_scale: Literal['bounds', 'observed'] = ...,
-        encode_grids: bool = ..., bytes_are_codes: bool = ..., relative_goal: bool = ...,
+        horizon_needs_evidence: bool = ..., adapt_n_step: bool = ...,
+        demonstration_fraction: float = ..., normalize_observations: bool | None = ...,
+        observation_min_std: float = ..., observation_clip: float = ...,
+        observation_tails: Literal['clip', 'log'] = ..., normalize_images: bool = ...,
+        image_scale: Literal['bounds', 'observed'] = ..., encode_grids: bool = ...,
+        bytes_are_codes: bool = ..., relative_goal: bool = ...,
         convolutions: Sequence[Sequence[int]] | None = ..., hidden_units: Sequence[int] = ...,
         activation: Literal['relu', 'tanh', 'elu', 'gelu', 'silu', 'leaky_relu'] = ...,
         precision: Literal['auto', 'float32', 'bfloat16'] = ..., xla: bool | None = ...,

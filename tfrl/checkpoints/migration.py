@@ -72,8 +72,8 @@ def _replay_learner(old: Stored) -> Stored:
     return {name: old[name] for name in kept} | {
         "transitions": old["remembered"],
         "updates_due": old["owed"],
-        "episode_lengths": {},
-        "longest_episode": old.get("longest_episode", 0),
+        "horizon": {"open": {}, "longest": 0, "deadline": None, "repeats": 0, "evidence": 0},
+        "return_length": {"seen": 0, "last": {}, "pairs": np.empty((0, 2)), "steps": np.inf},
     }
 
 

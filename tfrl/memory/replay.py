@@ -14,7 +14,16 @@ from tfrl.memory.priorities import Priorities
 from tfrl.memory.recurrence import RecurrenceSettings
 from tfrl.memory.ring import Ring
 from tfrl.memory.storage import Storage
-from tfrl.settings import Count, Fraction, Linear, Natural, Rate, ScheduledFraction, setting
+from tfrl.settings import (
+    Count,
+    Fraction,
+    Linear,
+    Natural,
+    NonNegative,
+    Rate,
+    ScheduledFraction,
+    setting,
+)
 
 Array = TypeVar("Array")  # np.ndarray or tf.Tensor
 IS_RANDOM = "is_random"  # In a transition's `state`: n-step returns stop before such a step.
@@ -36,6 +45,9 @@ class MemorySettings(RecurrenceSettings):
     )
     burn_in: Natural = setting(
         4, "With recurrent, earlier steps that only refresh a sequence's stored state, as in R2D2."
+    )
+    recency: NonNegative = setting(
+        0.0, "Favour new rows: a sample's age is the buffer's length times u ** (1 + recency)."
     )
     prioritized: bool = setting(False, "Prioritised replay: sample in proportion to the TD error.")
     priority_exponent: Fraction = setting(0.6, "Prioritised replay's alpha. 0 is uniform sampling.")
@@ -127,7 +139,7 @@ class Replay:
             else None
         )
         self._open_rows: dict[int, int] = {}  # Each environment's last row in an open episode.
-        self.gamma = settings.gamma
+        self.gamma, self.longest_return = settings.gamma, math.inf
         self.sampled_rewards = np.empty(0)  # The one-step rewards in the last sample.
 
     def _set_up(self, action_size: int) -> dict[str, np.dtype]:
@@ -186,7 +198,7 @@ class Replay:
         self._sampled_rows = last = sampled.rows
         reward, terminated = self._clipped_reward_and_termination(sampled, last)
         rewards, discount = [reward], gamma * ~terminated
-        for _ in range(self._settings.return_steps(gamma) - 1):
+        for _ in range(int(min(self._settings.return_steps(gamma), self.longest_return)) - 1):
             ahead = self.ring.take("ahead", last) * ~terminated
             last, goes_on = last + ahead, ahead > 0
             later_reward, ends = self._clipped_reward_and_termination(sampled, last)
@@ -223,10 +235,16 @@ class Replay:
     def _choose_rows(self, count: int) -> SampledRows:
         ring, horizon = self.ring, np.full(count, self.ring.added)
         if self._priorities is None:
-            rows = self._rng.integers(ring.oldest, ring.added, count)
-            return SampledRows(rows, np.ones(count, np.float32), horizon)
+            return SampledRows(self._rows_by_age(count), np.ones(count, np.float32), horizon)
         slots, priorities = self._priorities.sample(count, self._rng)
         return SampledRows(ring.oldest + (slots - ring.oldest) % ring.capacity, priorities, horizon)
+
+    def _rows_by_age(self, count: int) -> np.ndarray:
+        ring, recency = self.ring, self._settings.recency
+        if not recency:
+            return self._rng.integers(ring.oldest, ring.added, count)
+        ages = len(ring) * self._rng.random(count) ** (1 + recency)
+        return ring.added - 1 - ages.astype(np.int64)
 
     def _relabel(self, sampled: SampledRows) -> SampledRows:
         return sampled

@@ -17,6 +17,15 @@ from tfrl.envs.spaces import MAX_CATEGORIES, Space, is_goal_space, leaves
 from tfrl.registry import AGENTS
 from tfrl.settings import Config, merge
 
+# What the user sets is what is used, so a preset loses the setting that would alter it.
+_DISPLACED_BY = {
+    "extend_horizon": "gamma",
+    "n_step_fraction": "n_step",
+    "adapt_n_step": "n_step",
+    "critic_optimizer": "optimizer",
+    "demonstrations": "demonstrations",
+}
+
 
 @functools.cache
 def table() -> Config:
@@ -46,16 +55,11 @@ class Preset:
 
 def override(settings: Mapping[str, object], overrides: Mapping[str, object]) -> Config:
     """A preset's `settings`, with the user's laid over them."""
-    settings, overrides = dict(settings), dict(overrides)
+    overrides = dict(overrides)
     if isinstance(overrides.get("hindsight"), str):  # Keeps the preset's finer settings.
         overrides["hindsight"] = {"strategy": overrides["hindsight"]}
-    if "gamma" in overrides:  # The discount that is asked for is the one that is used.
-        settings.pop("extend_horizon", None)
-    if "n_step" in overrides:  # Likewise.
-        settings.pop("n_step_fraction", None)
-    if "demonstrations" in overrides:  # Two sources of data do not mix.
-        settings.pop("demonstrations", None)
-    return merge(settings, overrides)
+    kept = {name: x for name, x in settings.items() if _DISPLACED_BY.get(name) not in overrides}
+    return merge(kept, overrides)
 
 
 def find(envs: EnvGroup) -> Preset:

@@ -100,21 +100,25 @@ defaults:
   untuned:
     run: {agent: [sac, dqn], steps_per_epoch: 10000}
     sac:
+      critic_optimizer: soap
+      hidden_units: [96, 96, 96]
       normalization: layer
       batch_size: 128
-      num_envs: 4
+      recency: 1.0
       collect_steps: 64
       policy_delay: 2
       tau: 0.02
       weight_decay: 0.01
-      initial_temperature: 0.05
+      initial_temperature: 0.5
+      entropy_per_dimension: -0.5
       random_actions: {start: 1.0, end: 0.0, steps: 8000}
       center_rewards: true
-      n_step: 5
-      n_step_fraction: 0.01
+      n_step: 3
+      adapt_n_step: true
       extend_horizon: true
       horizon_fraction: 0.5
-      horizon_ramp_steps: 80000  # With a long horizon from the start, a walker learns to stand.
+      horizon_needs_evidence: true
+    crossq: {critic_optimizer: null}
     dqn:
       normalization: layer
       cut_at_random_actions: true
@@ -127,8 +131,9 @@ defaults:
       epsilon: {steps: 30000}
     rainbow: {epsilon: {steps: 3000}}
   inertia:
-    sac: &held {random_hold: 0.99, hold_tail: heavy}
-    dqn: *held
+    dqn: &held {random_hold: 0.99, hold_tail: heavy}
+    # A policy cannot find its own way out of actions that have no effect, as at a limit.
+    sac: {<<: *held, random_actions: {end: 0.1}, cut_at_random_actions: true}
   goals:
     run: {agent: [ddpg, dqn], steps: 50000, validation_episodes: 50}
     all: {gamma: 0.95, observation_clip: 5.0, relative_goal: true}

@@ -9,9 +9,17 @@ import tensorflow as tf
 from tfrl.errors import TfrlError
 from tfrl.ops import internals
 from tfrl.settings import Config
+from tfrl.training.settings import OptimizerName
+from tfrl.training.soap import Soap
 
 Optimizer: TypeAlias = keras.optimizers.Optimizer
 Variables: TypeAlias = Sequence[keras.Variable]
+
+
+def named(name: OptimizerName, learning_rate: float) -> Optimizer:
+    if name == "rmsprop":
+        return keras.optimizers.RMSprop(learning_rate, rho=0.99, epsilon=1e-5)
+    return Soap(learning_rate) if name == "soap" else keras.optimizers.Adam(learning_rate)
 
 
 def innermost(optimizer: Optimizer) -> list[Optimizer]:

@@ -20,6 +20,8 @@ from tfrl.policies.continuous import TanhPolicy
 from tfrl.policies.encoding import Tensors
 from tfrl.policies.exploration import Exploration, NoiseSettings, NoisyExploration
 from tfrl.settings import Count, NonNegative, Rate, setting
+from tfrl.training import optimizers
+from tfrl.training.settings import OptimizerName
 from tfrl.training.updater import VariableGroups
 
 _SATURATED = 0.99  # An action this near its bound has almost no gradient.
@@ -37,6 +39,9 @@ class ActorCriticSettings(NoiseSettings, OffPolicySettings):
     )
     normalization: Literal["layer", "batch"] | None = setting(
         None, "Layer or batch normalisation after each hidden layer of the critics."
+    )
+    critic_optimizer: OptimizerName | None = setting(
+        None, "Another optimizer for the critics and their encoder. None: `optimizer`."
     )
 
     @pydantic.model_validator(mode="after")
@@ -245,6 +250,13 @@ class ActorCritic(OffPolicy):
             return {"critic": critic + encoder, "actor": actor}
         critic += self.critic_encoder.trainable_variables
         return {"critic": critic + encoder, "actor": actor + encoder}
+
+    def compile_defaults(self, learning_rate: float) -> None:
+        if (name := self.hyperparameters.critic_optimizer) is None:
+            super().compile_defaults(learning_rate)
+        else:
+            own = optimizers.named(name, learning_rate)
+            self.compile(self.default_optimizer(learning_rate), critic_optimizer=own)
 
     def make_exploration(self, num_envs: int, rng: np.random.Generator) -> Exploration:
         return NoisyExploration(

@@ -26,7 +26,10 @@ class SACSettings(ActorCriticSettings):
     )
     initial_temperature: Positive = setting(1.0, "Initial value of a learned temperature.")
     target_entropy: Real | None = setting(
-        None, "Target of a learned temperature. None: minus the action's dimension."
+        None, "Target of a learned temperature. None: see entropy_per_dimension."
+    )
+    entropy_per_dimension: Real = setting(
+        -1.0, "Without target_entropy, the target is this times the action's dimension."
     )
 
 
@@ -59,8 +62,8 @@ class SAC(ActorCritic):
     def update_actor(self, batch: Batch[tf.Tensor], features: Features) -> Tensors:
         logs, settings = super().update_actor(batch, features), self.hyperparameters
         if settings.temperature is None:
-            target = settings.target_entropy
-            target = -self.policy.actions.size if target is None else target
+            if (target := settings.target_entropy) is None:
+                target = settings.entropy_per_dimension * self.policy.actions.size
             with tf.GradientTape() as tape:
                 loss = self.log_temperature * (logs["entropy"] - target)
             self.descend(tape, loss, "temperature")

@@ -64,7 +64,6 @@ from tfrl.training.progress import closing_bars, progress_callbacks
 from tfrl.training.provenance import Provenance
 from tfrl.training.resuming import Construction
 from tfrl.training.run import Run
-from tfrl.training.soap import Soap
 from tfrl.training.streams import ACTING
 from tfrl.training.training_envs import TrainingEnvs
 from tfrl.training.updater import Updater, VariableGroups
@@ -133,7 +132,7 @@ class Agent(Predictions, Exports, TrainStepTools, keras.Model):
         coarse_inputs = self.policy.encoder.coarse_inputs
         self._run = Run(self, Diagnostics(settings.gamma, self.saturation_remedy, coarse_inputs))
         with internals.numbering_names_anew():
-            self.compile(self.default_optimizer(value_at(settings.learning_rate, 0)))
+            self.compile_defaults(value_at(settings.learning_rate, 0))
         self.updater.schedule_optimizers(list(self.optimizer.by_name))
 
     def _build(self, observations: ObservationLayout, actions: ActionLayout) -> None:
@@ -201,11 +200,10 @@ class Agent(Predictions, Exports, TrainStepTools, keras.Model):
         raise NotImplementedError
 
     def default_optimizer(self, learning_rate: float) -> Optimizer:
-        if self.hyperparameters.optimizer == "rmsprop":
-            return keras.optimizers.RMSprop(learning_rate, rho=0.99, epsilon=1e-5)
-        if self.hyperparameters.optimizer == "soap":
-            return Soap(learning_rate)
-        return keras.optimizers.Adam(learning_rate)
+        return optimizers.named(self.hyperparameters.optimizer, learning_rate)
+
+    def compile_defaults(self, learning_rate: float) -> None:
+        self.compile(self.default_optimizer(learning_rate))
 
     def make_exploration(self, num_envs: int, rng: np.random.Generator) -> Exploration:
         """What is done to the policy's actions while collecting."""

@@ -205,7 +205,7 @@ class OffPolicy(Agent):
         log.require("the replay buffer's `demonstrations` setting")
         data = Dataset(log, self.policy.observations, self.policy.actions)
         data.require_outcomes()
-        changes: dict[str, object] = {"prioritized": False}
+        changes: dict[str, object] = {"prioritized": False, "recency": 0.0}
         changes["buffer_size"] = int(np.sum(data.stops - data.starts))
         if settings.hindsight:  # A swapped goal is one that the demonstrator was not heading for.
             changes["hindsight"] = settings.hindsight.model_copy(update={"swap_met_goals": 0.0})

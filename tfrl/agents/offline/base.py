@@ -34,7 +34,10 @@ from tfrl.training.plan import Epochs, ValidationPlan
 from tfrl.training.streams import LEARNING
 
 # Settings that need the environment, or a replay buffer.
-_ONLINE_ONLY = ("hindsight", "prioritized", "extend_horizon", "center_rewards")
+_ONLINE_ONLY = (
+    *("hindsight", "prioritized", "recency"),
+    *("extend_horizon", "adapt_n_step", "center_rewards"),
+)
 
 
 class OfflineSettings(AgentSettings):

@@ -17,12 +17,13 @@ from tfrl.memory.replay import Batch, MemorySettings, Replay
 from tfrl.memory.ring import Ring
 from tfrl.networks.statistics import RewardScale
 from tfrl.settings import Count, Fraction, Natural, Positive, setting, value_at
+from tfrl.training.horizon import Horizon, HorizonRule
 from tfrl.training.learners.base import BYTES_PER_CALL, Learner
 from tfrl.training.logs import Logs
+from tfrl.training.return_length import ReturnLength
 from tfrl.training.settings import TrainingSettings
 from tfrl.training.updater import Updater
 
-_LONGEST_HORIZON = 500
 _MOST_ROWS_TO_PREPARE = 1024  # Sampling more takes long enough to be worth another thread.
 
 
@@ -41,8 +42,11 @@ class ReplaySettings(DemonstrationSettings, MemorySettings, TrainingSettings):
     horizon_fraction: Positive = setting(
         0.2, "With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode."
     )
-    horizon_ramp_steps: Natural = setting(
-        0, "With extend_horizon, the limit on 1 / (1 - gamma) rises to 500 over this many steps."
+    horizon_needs_evidence: bool = setting(
+        False, "With extend_horizon, raise gamma only as episodes show that it is too low."
+    )
+    adapt_n_step: bool = setting(
+        False, "Shorten n-step returns, down to 1, if rewards jump from one step to the next."
     )
     demonstration_fraction: Fraction = setting(
         0.25, "Share of each batch that is sampled from the demonstrations."
@@ -66,7 +70,7 @@ class ReplayLearner(Learner):
 
     stateful = (
         *("memory", "demonstrations", "_transitions", "_updates_due", "_importance_exponent"),
-        *("_episode_lengths", "_longest_episode"),
+        *("_horizon", "_return_length"),
     )
 
     def __init__(
@@ -82,7 +86,12 @@ class ReplayLearner(Learner):
         self._settings, self._updater = settings, updater
         self.memory, self.demonstrations = memory, demonstrations
         self._rewards, self._observe_rewards = rewards, observe_rewards
-        self._transitions = self._longest_episode = 0
+        self._transitions = 0
+        first = 1 / (1 - settings.gamma) if rewards.extends_horizon else 1
+        self._horizon = Horizon(
+            HorizonRule(first, settings.horizon_fraction, settings.horizon_needs_evidence)
+        )
+        self._return_length = ReturnLength()
         self._updates_due = 0.0
         self._importance_exponent = 1.0
         self._prepared: Batch[np.ndarray] | None = None
@@ -90,7 +99,8 @@ class ReplayLearner(Learner):
     def start(self, num_envs: int) -> None:
         super().start(num_envs)
         self.memory.end_episodes()
-        self._episode_lengths: dict[int, int] = {}  # So far, by environment.
+        self._horizon.forget_open_episodes()
+        self._return_length.forget_open_episodes()
         # Every call runs the same number of updates, so there is one graph to compile.
         settings = self._settings
         per_round = max(1, int(self.round_steps * settings.updates_per_step + 1e-6))
@@ -112,8 +122,10 @@ class ReplayLearner(Learner):
         self.memory.add(transitions)
         updater.observe(self.memory.observations_for_statistics(transitions))
         if self._rewards.extends_horizon:
-            self._measure_episodes(transitions)
-            self._rewards.extend_horizon(self._horizon())
+            self._horizon.add(transitions)
+            self._rewards.extend_horizon(max(updater.replicas.gather(self._horizon.steps())))
+        if settings.adapt_n_step:
+            self._return_length.add(transitions)
         steps = updater.counters.env_steps
         self._importance_exponent = value_at(settings.importance_exponent, steps)
         everyone = updater.replicas.gather([len(transitions), len(self.memory)])
@@ -121,19 +133,6 @@ class ReplayLearner(Learner):
         self._transitions += added
         if self._transitions > settings.warmup_steps and all(held for _, held in everyone):
             self._updates_due += added / len(everyone) * settings.updates_per_step
-
-    def _horizon(self) -> float:
-        settings, updater = self._settings, self._updater
-        longest = max(updater.replicas.gather(self._longest_episode))
-        ramp = min((updater.counters.env_steps + 1) / (settings.horizon_ramp_steps + 1), 1)
-        return min(settings.horizon_fraction * longest, ramp * _LONGEST_HORIZON)
-
-    def _measure_episodes(self, rows: Transitions) -> None:
-        lengths, ends = self._episode_lengths, rows.terminated | rows.truncated
-        for env, has_ended in zip(rows.env.tolist(), ends.tolist(), strict=True):
-            length = lengths.get(env, 0) + 1
-            self._longest_episode = max(self._longest_episode, length)
-            lengths[env] = 0 if has_ended else length
 
     @property
     def _is_due(self) -> bool:
@@ -155,11 +154,13 @@ class ReplayLearner(Learner):
 
     def _sample(self) -> Batch[np.ndarray]:
         own_rows = self._settings.batch_size - self._settings.demonstrated_rows
-        self.memory.gamma = self._rewards.read_gamma()
+        for memory in (self.memory, self.demonstrations):
+            if memory is not None:
+                memory.gamma = self._rewards.read_gamma()
+                memory.longest_return = self._return_length.steps
         batches = self.memory.sample(self._per_call, own_rows, self._importance_exponent)
         rewards = self.memory.sampled_rewards
         if self.demonstrations is not None:
-            self.demonstrations.gamma = self.memory.gamma
             shown = self.demonstrations.sample(self._per_call, self._settings.demonstrated_rows)
             batches = tf.nest.map_structure(lambda *parts: np.concatenate(parts, 1), batches, shown)
             rewards = np.concatenate([rewards, self.demonstrations.sampled_rewards])
