@@ -78,6 +78,30 @@ def test_the_default_optimizer_learns_the_right_policy_in_other_units():
     assert env.position(agent.predict([env.seen(one) for one in x])) == pytest.approx(x, abs=0.2)
 
 
+class Switches(Track):
+    """The best action turns the first switch on for x > 0, and the second for x < 0."""
+
+    def __init__(self, actions, **units):
+        super().__init__(True, **units)
+        self.action_space = actions
+
+    def position(self, action):
+        return (action[..., 0] - float(action[..., 1])) / 2
+
+
+@pytest.mark.parametrize("actions", [spaces.MultiDiscrete([2, 2]), spaces.MultiBinary(2)])
+def test_ppo_learns_alike_in_other_units_from_its_first_rollout(actions):
+    x, values = np.array([-0.6, 0.6]), []
+    for units in [{}, {"reward": 1e-6, "scale": 1e-11, "shift": 30}, {"reward": 1e6, "scale": 1e7}]:
+        make = functools.partial(Switches, actions, **units)
+        agent, env = trained(PPO, make, 200, collect_steps=200), make()
+        seen = [env.seen(one) for one in x]
+        values.append(agent.predict_value(seen) / env.reward)
+        agent.fit(make, steps=1000, validation_episodes=0, verbose=0)
+        assert agent.predict(seen).tolist() == [[0, 1], [1, 0]]
+    np.testing.assert_allclose(values[1:], [values[0]] * 2, atol=0.03)
+
+
 def test_a_wrapped_task_with_a_preset_has_its_rewards_scaled():
     env = gym.wrappers.TransformReward(gym.make("Pendulum-v1"), lambda reward: 1e6 * reward)
     settings = SAC.for_env(env).hyperparameters

@@ -94,14 +94,17 @@ class RolloutLearner(Learner):
         self._pending, self.round_steps = [], self._rollout_steps
         if self._settings.recurrent:  # Each environment's steps in a row.
             rows = rows[np.argsort(rows.env, kind="stable")]
+        # An untrained policy all but ignores its inputs, so its first update can have them scaled.
+        if is_first := not updater.counters.read_updates():
+            updater.observe(rows.observation)
         rollout, logs = self._rollout(rows), []
         epochs, batch_size = algorithm.epochs_and_batch_size()
         for _ in range(epochs):
             logs.append(updater.train_on_batches(self._batches(rollout, batch_size, counts))[0])
             if algorithm.exceeds_target_kl(logs[-1]):
                 break
-        # Only now, so that the updates saw the observations as the policy did when it acted.
-        updater.observe(rows.observation)
+        if not is_first:  # Only now, so that the updates saw them as the policy did when it acted.
+            updater.observe(rows.observation)
         return logs
 
     def _rollout(self, rows: Transitions) -> Rollout[np.ndarray]:
