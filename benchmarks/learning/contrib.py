@@ -8,9 +8,7 @@ that of the best validated policy on new episodes.
 """
 
 import argparse
-import copy
 import os
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -18,10 +16,10 @@ import numpy as np
 
 from benchmarks import pages
 from benchmarks.learning import partial
+from benchmarks.learning.on_the_clock import Clock
 
 RESULTS = pages.RESULTS / "contrib.csv"
 TASKS = ("CartPoleNoVelocity-v1", "PendulumNoVelocity-v1", "RepeatPreviousEasy-v0", "Taxi-v4")
-_VALIDATIONS = 10
 
 
 def make_model(task: str, seed: int, remaining: Callable[[], float]) -> Any:
@@ -73,28 +71,14 @@ def score(model: Any, normalize: Callable[[Any], Any], task: str, seeds: range) 
 
 
 def train(task: str, seed: int, seconds: float) -> pages.Record:
-    """Validation is off the clock."""
-    spent, best = 0.0, (-np.inf, None, None)
-    model = make_model(task, seed, lambda: max(0, 1 - spent / seconds))
+    clock = Clock(seconds)
+    model = make_model(task, seed, clock.remaining)
     normalizer = model.get_vec_normalize_env()
     normalize = normalizer.normalize_obs if normalizer else np.asarray
-    for validation in range(1, _VALIDATIONS + 1):
-        if spent >= (due := seconds * validation / _VALIDATIONS):
-            continue
-        while spent < due:
-            started = time.process_time()
-            model.learn(1, reset_num_timesteps=not model.num_timesteps)  # One rollout.
-            spent += time.process_time() - started
-        if (result := score(model, normalize, task, range(10**6, 10**6 + 10))) >= best[0]:
-            best = copy.deepcopy(
-                (result, model.policy.state_dict(), normalizer and normalizer.obs_rms)
-            )
-    model.policy.load_state_dict(best[1])
-    if normalizer:
-        normalizer.obs_rms = best[2]
+    clock.train(model, lambda: score(model, normalize, task, range(10**6, 10**6 + 10)))
     result = score(model, normalize, task, range(2 * 10**6, 2 * 10**6 + 100))
     record = {"task": task, "agent": type(model).__name__, "seed": seed, "score": round(result, 3)}
-    return record | {"steps": model.num_timesteps, "seconds": round(spent)}
+    return record | {"steps": model.num_timesteps, "seconds": round(clock.spent)}
 
 
 def seconds_of_tfrl(task: str) -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import pages
-from benchmarks.learning import contrib
+from benchmarks.learning import contrib, sb3
 from benchmarks.learning.rows import ROWS, SHIPPED, SUITES, Row
 from tfrl.reports import plots
 from tfrl.reports.curves import Run
@@ -57,6 +57,19 @@ def _suite(rows: list[Row]) -> str:
     head = ["Row", "Steps", "Score, by seed", "Minutes", "Published"]
     if not any(row.published for row in rows):
         head, lines = head[:-1], [line[:-1] for line in lines]
+    return _with_missing(rows, head, lines)
+
+
+def _untuned(rows: list[Row]) -> str:
+    peers, lines = {record["row"]: record for record in pages.read(sb3.RESULTS)}, []
+    for row in filter(_runs, rows):
+        theirs = "not run"
+        if peer := peers.get(row.name):
+            steps = int(peer["steps"])
+            theirs = f"{_shown(row, float(peer['score']))} ({peer['agent']}, {steps:,} steps)"
+        task = row.task.removeprefix("Untuned/")
+        lines.append([task, row.agent, f"{row.steps:,}", _scores(row), _minutes(row), theirs])
+    head = ["Task", "Agent", "Steps", "Score, by seed", "Minutes", "Stable-Baselines3"]
     return _with_missing(rows, head, lines)
 
 
@@ -134,10 +147,8 @@ def blocks() -> dict[Path, dict[str, str]]:
         ]
         for folder, row in _shipped().items()
     ]
-    suites = {
-        name: _ablation(rows) if name in _ABLATIONS else _suite(rows)
-        for name, rows in SUITES.items()
-    }
+    tables = dict.fromkeys(_ABLATIONS, _ablation) | {"untuned": _untuned}
+    suites = {name: tables.get(name, _suite)(rows) for name, rows in SUITES.items()}
     others = {"machines": _machines(), "taxi": _steps_to_taxi(), "contrib": _contrib()}
     return {
         pages.ROOT / "docs" / "results.md": suites | others,

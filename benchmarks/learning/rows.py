@@ -185,11 +185,9 @@ SUITES = {
         *_each("CartPole-v1", "nstepdqn quota pqn", 100_000),
         Row("Acrobot-v1", "dqn", 100_000, "-77 (zoo)"),
         Row("Acrobot-v1", "ppo", 100_000),
-        Row("MountainCar-v0", "dqn", 120_000, "-101 (zoo)"),
         Row("Pendulum-v1", "td3", 20_000, "-152 (zoo)"),
         *_each("Pendulum-v1", "ddpg sac tqc crossq", 20_000),
         *_each("Pendulum-v1", "ppo trpo", 100_000),
-        Row("LunarLander-v3", "ppo", 400_000, "242 at 1M (zoo)"),
     ],
 }
 ROWS = {row.name: row for suite in SUITES.values() for row in suite}

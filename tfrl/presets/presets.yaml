@@ -162,13 +162,15 @@ defaults:
   untuned_goals:
     replay: {extend_horizon: true}
     actor_critic:
-      num_envs: 4
+      critic_optimizer: soap
+      hidden_units: [96, 96, 96]
       collect_steps: 200
       weight_decay: 0.1
       n_step: 3
       n_step_fraction: 0.025
       cut_at_random_actions: true
       hindsight: {region_margin: 0.2}
+    crossq: {critic_optimizer: null}
   images:
     all: {normalize_images: true}
     replay: {batch_size: 64, buffer_size: 50000, updates_per_step: 0.25, learning_rate: 5.0e-4}
@@ -215,17 +217,6 @@ tasks:
       hidden_units: [64, 64]
       learning_rate: {start: 2.0e-3, end: 2.0e-4, steps: 100000}
       random_hold: 0.7
-  MountainCar:
-    run: {agent: [dqn], steps: 120000, validation_episodes: 30}
-    dqn:
-      n_step: 5
-      hidden_units: [64, 64]
-      learning_rate: {start: 2.0e-3, end: 2.0e-4, steps: 120000}
-      epsilon: {steps: 20000}
-      random_hold: 0.9
-  LunarLander:
-    run: {steps: 400000, steps_per_epoch: 50000}
-    ppo: {num_envs: 16, collect_steps: 4096, batch_size: 256, gamma: 0.995, entropy_bonus: 0.01}
   BipedalWalker:
     run: {agent: [tqc], steps: 250000, steps_per_epoch: 25000}
     actor_critic:
