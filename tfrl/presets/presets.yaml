@@ -132,8 +132,11 @@ defaults:
     rainbow: {epsilon: {steps: 3000}}
   inertia:
     dqn: &held {random_hold: 0.99, hold_tail: heavy}
-    # A policy cannot find its own way out of actions that have no effect, as at a limit.
-    sac: {<<: *held, random_actions: {end: 0.1}, cut_at_random_actions: true}
+    sac:
+      <<: *held
+      # A policy cannot find its own way out of actions that have no effect, as at a limit.
+      random_actions: {start: 1.0, end: 0.1, steps: 8000}
+      cut_at_random_actions: true
   goals:
     run: {agent: [ddpg, dqn], steps: 50000, validation_episodes: 50}
     all: {gamma: 0.95, observation_clip: 5.0, relative_goal: true}
