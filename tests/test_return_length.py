@@ -51,8 +51,8 @@ def test_constant_rewards_set_no_limit_and_late_ones_change_nothing():
 class Paid(Counter):
     """For the action itself, or for the time that has passed."""
 
-    def __init__(self, for_action):
-        super().__init__(length=100)
+    def __init__(self, for_action, length):
+        super().__init__(length)
         self.for_action = for_action
 
     def step(self, action):
@@ -61,10 +61,16 @@ class Paid(Counter):
 
 
 @pytest.mark.parametrize(
-    ("for_action", "settings", "steps"), [(True, {}, 1), (False, {}, 3), (True, {"n_step": 2}, 2)]
+    ("task", "settings", "steps"),
+    [
+        ((True, 1000), {}, 1),
+        ((False, 1000), {}, 3),
+        ((False, 60), {}, 1),
+        ((True, 60), {"n_step": 2}, 2),
+    ],
 )
-def test_sac_s_defaults_follow_it_unless_a_length_is_set(for_action, settings, steps):
+def test_sac_s_defaults_follow_it_unless_a_length_is_set(task, settings, steps):
     settings = settings | {"warmup_steps": 190, "random_hold": 0.0, "cut_at_random_actions": False}
-    agent = briefly_trained(SAC, lambda: Paid(for_action), 200, **settings)
+    agent = briefly_trained(SAC, lambda: Paid(*task), 200, **settings)
     (learner,) = agent._run.learners
     assert learner.memory.sample(1, 50).discount.min() == pytest.approx(0.99**steps)

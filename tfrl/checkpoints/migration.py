@@ -73,7 +73,8 @@ def _replay_learner(old: Stored) -> Stored:
         "transitions": old["remembered"],
         "updates_due": old["owed"],
         "horizon": {"open": {}, "longest": 0, "deadline": None, "repeats": 0, "evidence": 0},
-        "return_length": {"seen": 0, "last": {}, "pairs": np.empty((0, 2)), "steps": np.inf},
+        "return_length": {"seen": 0, "last": {}, "pairs": np.empty((0, 2))}
+        | {"time_limit": 0, "steps": np.inf},
     }
 
 

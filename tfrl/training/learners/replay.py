@@ -46,7 +46,7 @@ class ReplaySettings(DemonstrationSettings, MemorySettings, TrainingSettings):
         False, "With extend_horizon, raise gamma only as episodes show that it is too low."
     )
     adapt_n_step: bool = setting(
-        False, "Shorten n-step returns, down to 1, if rewards jump from one step to the next."
+        False, "Shorten n-step returns if rewards jump between steps, or episodes are short."
     )
     demonstration_fraction: Fraction = setting(
         0.25, "Share of each batch that is sampled from the demonstrations."
