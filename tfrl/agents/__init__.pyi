@@ -396,7 +396,7 @@ class C51(_C51):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -559,7 +559,7 @@ class DDPG(_DDPG):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -727,7 +727,7 @@ class DQN(_DQN):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1004,7 +1004,7 @@ class IQL(_IQL):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1412,7 +1412,7 @@ class QRDQN(_QRDQN):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1786,7 +1786,7 @@ class SAC(_SAC):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -1961,7 +1961,7 @@ class TD3(_TD3):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2133,7 +2133,7 @@ class TD3BC(_TD3BC):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `True`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2354,7 +2354,7 @@ class TQC(_TQC):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -2745,7 +2745,7 @@ class CrossQ(_CrossQ):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
@@ -3133,7 +3133,7 @@ class Rainbow(_Rainbow):
         extend_horizon: Raise gamma, up to 0.998, as episodes turn out to be long. Default: `False`.
         horizon_fraction: With extend_horizon, 1 / (1 - gamma) grows to this share of the longest episode. Default: `0.2`.
         horizon_needs_evidence: With extend_horizon, raise gamma only as episodes show that it is too low. Default: `False`.
-        adapt_n_step: Shorten n-step returns, down to 1, if rewards jump from one step to the next. Default: `False`.
+        adapt_n_step: Shorten n-step returns if rewards jump between steps, or episodes are short. Default: `False`.
         demonstration_fraction: Share of each batch that is sampled from the demonstrations. Default: `0.25`.
         normalize_observations: Standardise observations by their running mean and deviation. None: only with hindsight. Default: `None`.
         observation_min_std: Floor on the standard deviation by which observations are divided. Default: `1e-08`.
