@@ -126,10 +126,39 @@ _TAXI_PPO = (
 _TAXI = ("validation_episodes=100",)
 _NOISY = f"{partial.__name__}:Partial/NoisyPendulum"
 
+UNTUNED = {
+    name: Row(f"{untuned.__name__}:Untuned/{name}", task.agent, task.steps, scored_on=task.episodes)
+    for name, task in untuned.TASKS.items()
+}
+
+
+def _defaults_without(task: str, steps: int, *settings: str) -> list[Row]:
+    """For each setting, the start of a task's seed 0 with that one changed."""
+    start = dataclasses.replace(UNTUNED[task], steps=steps, seeds=1, scored_on=10)
+    return [
+        dataclasses.replace(start, variant=setting.partition("=")[0], flags=_set(setting))
+        for setting in settings
+    ]
+
+
+_ADAM, _FIXED_HORIZON, _NO_HOLD = "critic_optimizer=adam", "extend_horizon=false", "random_hold=0"
+_SAC = (_ADAM, "normalization=null", "recency=0", "center_rewards=false", "weight_decay=0")
+_DQN = ("normalization=null", "dueling=false", "cut_at_random_actions=false", _FIXED_HORIZON)
+
 SUITES = {
-    "untuned": [
-        Row(f"{untuned.__name__}:Untuned/{name}", task.agent, task.steps, scored_on=task.episodes)
-        for name, task in untuned.TASKS.items()
+    "untuned": list(UNTUNED.values()),
+    "ablation-sac": [
+        *_defaults_without("walker-run-v0", 50_000, *_SAC, "n_step=1"),
+        *_defaults_without("Battery-v0", 50_000, *_SAC, _NO_HOLD),
+        *_defaults_without("quadruped-walk-v0", 60_000, "n_step=1"),
+        *_defaults_without("Swimmer-v5", 80_000, _FIXED_HORIZON),
+        *_defaults_without("MountainCarContinuous-v0", 30_000, _NO_HOLD),
+    ],
+    "ablation-others": [
+        *_defaults_without("Taxi-v4", 50_000, *_DQN),
+        *_defaults_without("FrozenLake8x8-v1", 100_000, *_DQN),
+        *_defaults_without("MountainCar-v0", 100_000, *_DQN, _NO_HOLD),
+        *_defaults_without("PointMaze_Medium-v3", 75_000, _ADAM, _FIXED_HORIZON),
     ],
     "partial": [
         *_with_and_without("CartPoleNoVelocity-v1", "ppo", 60_000, "gru"),
