@@ -68,8 +68,10 @@ def _thread(old: Stored) -> Stored:
 
 
 def _replay_learner(old: Stored) -> Stored:
-    kept = ("round_steps", "memory", "demonstrations", "importance_exponent")
-    return {name: old[name] for name in kept} | {
+    no_bonus = {"bonus": {"left": 0}}
+    return {name: old[name] for name in ("round_steps", "importance_exponent")} | {
+        "memory": old["memory"] | no_bonus,
+        "demonstrations": old["demonstrations"] and old["demonstrations"] | no_bonus,
         "transitions": old["remembered"],
         "updates_due": old["owed"],
         "horizon": {"open": {}, "longest": 0, "deadline": None, "repeats": 0, "evidence": 0},

@@ -13,9 +13,10 @@ from tfrl.envs.spaces import GOAL_KEYS, Arrays
 from tfrl.errors import TfrlError, warn
 from tfrl.memory.episodes import OpenEpisodes
 from tfrl.memory.moved_episodes import GoalRegion, MovedEpisodes
+from tfrl.memory.movement_bonus import MovementBonus
 from tfrl.memory.replay import MemorySettings, Replay, SampledRows
 from tfrl.memory.termination import SuccessTermination
-from tfrl.settings import Fraction, NonNegative, Settings, setting
+from tfrl.settings import Fraction, Natural, NonNegative, Settings, setting
 
 ACHIEVED, DESIRED = GOAL_KEYS
 _MAX_EPISODE_STEPS = 10_000  # Longer ones are stored in pieces, so that endless tasks train too.
@@ -63,6 +64,11 @@ class Hindsight(Settings):
         "Probability that a new goal is interpolated a uniformly random part of the way to the "
         "episode's desired goal. Only for float goals that can be interpolated, such as positions.",
     )
+    movement_bonus_steps: Natural = setting(
+        0,
+        "For exploration, an untrained agent is paid for moving the achieved goal as for reaching "
+        "the desired one. That bonus falls to 0 as this many such steps are collected.",
+    )
 
 
 def check_goal_layout(layout: ObservationLayout, hindsight: Hindsight) -> None:
@@ -95,6 +101,7 @@ class HindsightReplay(Replay):
         "_endings",
         "_focus",
         "_region",
+        "bonus",
         "_has_drawn",
         "_still_episodes",
     )
@@ -115,6 +122,7 @@ class HindsightReplay(Replay):
         self._endings = SuccessTermination()
         self._focus = MovedEpisodes(capacity, hindsight.moved_fraction)
         self._region = GoalRegion(hindsight.region_margin)
+        self.bonus = MovementBonus(hindsight.movement_bonus_steps, self._region)
         self._interned_infos: dict[tuple[tuple[str, object], ...], Info] = {}
         self._has_drawn = self._has_warned = False
         self._still_episodes: int | None = 0  # None once the achieved goal has moved in one.
@@ -159,6 +167,7 @@ class HindsightReplay(Replay):
         self._endings.observe(gap, episode.terminated)
         start = episode.observation[ACHIEVED][:1]
         self._region.include(start)
+        self.bonus.count(episode.observation[ACHIEVED], achieved)
         moved = self.rules.reward(achieved[-1:], start, episode.info[-1:]) != met_reward[-1]
         self._count_still(bool(moved[0]))
         self._focus.forget_before(self.ring.oldest)
@@ -255,6 +264,15 @@ class HindsightReplay(Replay):
         self, sampled: SampledRows, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         assert isinstance(sampled, _Relabelled)
+        reward, terminated = self._relabelled_outcome(sampled, rows)
+        if self.bonus.weight:
+            columns = "met_reward", f"now/{ACHIEVED}", f"next/{ACHIEVED}"
+            reward = self.bonus.added_to(reward, *(self.ring.take(x, rows) for x in columns))
+        return reward, terminated
+
+    def _relabelled_outcome(
+        self, sampled: _Relabelled, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         reward, terminated = super()._reward_and_termination(sampled, rows)
         take, relabelled, goals = self.ring.take, sampled.relabelled, sampled.goals
         rows = rows[relabelled]

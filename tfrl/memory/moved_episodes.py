@@ -16,14 +16,17 @@ class GoalRegion:
         self._high: np.ndarray | float = -np.inf
 
     def include(self, goals: np.ndarray) -> None:
-        if self._margin is not None:
-            self._low = np.minimum(self._low, goals.min(0), dtype=np.float64)
-            self._high = np.maximum(self._high, goals.max(0), dtype=np.float64)
+        self._low = np.minimum(self._low, goals.min(0), dtype=np.float64)
+        self._high = np.maximum(self._high, goals.max(0), dtype=np.float64)
+
+    @property
+    def longest_side(self) -> float:
+        return float(np.max(self._high - self._low))
 
     def contains(self, goals: np.ndarray) -> np.ndarray:
         if self._margin is None:
             return np.ones(len(goals), bool)
-        room = self._margin * np.max(self._high - self._low)
+        room = self._margin * self.longest_side
         inside = (goals >= self._low - room) & (goals <= self._high + room)
         return np.asarray(inside.reshape(len(goals), -1).all(1))
 

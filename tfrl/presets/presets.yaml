@@ -173,7 +173,7 @@ defaults:
       n_step: 3
       n_step_fraction: 0.025
       cut_at_random_actions: true
-      hindsight: {region_margin: 0.2}
+      hindsight: {region_margin: 0.2, movement_bonus_steps: 5000}
     crossq: {critic_optimizer: null}
   images:
     all: {normalize_images: true}
@@ -281,19 +281,30 @@ tasks:
     replay: {num_envs: 2}
     ddpg: &fetch_ddpg {saturation_penalty: 0.0}  # These tasks were tuned without it.
   FetchPush:
-    run: {steps: 150000, steps_per_epoch: 25000}
+    run: {steps: 80000, steps_per_epoch: 10000}
     all: &fetch {observation_min_std: 0.01, num_envs: 16, vectorization: threads}
     replay: &fetch_replay
       collect_steps: 800
       warmup_steps: 2400
       weight_decay: 0.1
       hindsight: {region_margin: 0.2}
+    actor_critic: &fetch_block
+      critic_optimizer: soap
+      hidden_units: [96, 96, 96]
+      batch_size: 128
+      updates_per_step: 1.0
+      collect_steps: 400
+      warmup_steps: 1600
+      hindsight: {movement_bonus_steps: 4000}
     ddpg: *fetch_ddpg
+    crossq: {critic_optimizer: null}
   FetchPickAndPlace:
-    run: {steps: 300000, steps_per_epoch: 25000}
+    run: {steps: 120000, steps_per_epoch: 10000}
     all: *fetch
     replay: *fetch_replay
+    actor_critic: {<<: *fetch_block, hindsight: {movement_bonus_steps: 8000}}
     ddpg: *fetch_ddpg
+    crossq: {critic_optimizer: null}
   FetchSlide:
     run: {steps: 1000000, steps_per_epoch: 100000, validation_episodes: 200}
     all: {<<: *fetch, gamma: 0.98}

@@ -174,6 +174,8 @@ class OffPolicy(Agent):
         memory = self._memory(settings, rules, sampling)
         shown = self._demonstrations(rules, sampling)
         has_learned = self.provenance.fine_tuned or self.provenance.data is not None
+        if isinstance(memory, HindsightReplay) and (has_learned or self.updates or shown):
+            memory.bonus.end()  # It would mislead an agent that has something better to go by.
         actor = Actor(
             self.policy,
             self.make_exploration,
@@ -208,7 +210,8 @@ class OffPolicy(Agent):
         changes: dict[str, object] = {"prioritized": False, "recency": 0.0}
         changes["buffer_size"] = int(np.sum(data.stops - data.starts))
         if settings.hindsight:  # A swapped goal is one that the demonstrator was not heading for.
-            changes["hindsight"] = settings.hindsight.model_copy(update={"swap_met_goals": 0.0})
+            plain = {"swap_met_goals": 0.0, "movement_bonus_steps": 0}
+            changes["hindsight"] = settings.hindsight.model_copy(update=plain)
         memory = self._memory(settings.model_copy(update=changes), rules, rng)
         for episode in data.episodes():
             memory.add(episode)
