@@ -28,7 +28,7 @@ def test_the_manual_shows_the_committed_results(report):
 def test_every_row_is_a_valid_command():
     assert len(rows.ROWS) == len({row for suite in rows.SUITES.values() for row in suite})
     assert set(rows.SHIPPED) <= set(rows.ROWS)
-    tuned = [row for row in rows.ROWS.values() if row not in rows.SUITES["untuned"]]
+    tuned = [row for row in rows.ROWS.values() if "Untuned" not in row.env]
     tuned = [row for row in tuned if "RepeatPrevious" not in row.env]  # POPGym is not installed.
     for row in {(row.env, row.flags): row for row in tuned}.values():
         plan = planning.make_plan(make_parser().parse_args(row.command(0)))

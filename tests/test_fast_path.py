@@ -4,13 +4,15 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from gymnasium import spaces
 from helpers import fit
 from probes import UNIT, Sampler
 from test_actor_critics import random_batches
 from test_resuming import assert_resumes
 
-from tfrl.agents import DDPG, PPO, SAC, TD3, TRPO
+from tfrl.agents import DDPG, DQN, PPO, SAC, TD3, TRPO
 from tfrl.agents.core import fast_path
+from tfrl.memory.replay import Batch
 from tfrl.ops import calling, internals
 from tfrl.training.optimizers import fuse
 
@@ -105,6 +107,39 @@ def test_automatic_choices(kind, width, features, settings, expected, machine):
     threads = machine(**features)
     choices = kind(UNIT, UNIT, hidden_units=(width,), **settings).construction().choices
     assert (choices["xla_updates"], choices["precision"], *threads) == expected
+
+
+PICTURES, TWO = spaces.Box(0, 255, (12, 12, 1), np.uint8), spaces.Discrete(2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "features", "settings", "expected"),
+    [
+        (DQN, {"onednn": False}, dict, (True, True, False)),
+        (DQN, {}, dict, (True, False, True)),
+        (DQN, {}, lambda: {"xla": True}, (True, True, False)),
+        (DQN, {"gpu": True}, dict, (True, True, True)),
+        (PPO, {"onednn": False}, dict, (True, False, True)),
+        (DQN, {}, lambda: {"encoder": keras.layers.DepthwiseConv2D(3)}, (False, False, True)),
+    ],
+)
+def test_automatic_choices_with_convolutions(kind, features, settings, expected, machine):
+    machine(**features)
+    execution = kind(PICTURES, TWO, hidden_units=(4,), **settings()).updater.execution
+    assert (execution.xla, execution.xla_updates, execution.loops) == expected
+
+
+def test_steps_taken_one_a_call_equal_those_in_a_loop(machine):
+    machine(onednn=False)
+    rng, ones = np.random.default_rng(0), np.ones((3, 4), "f")
+    now, after = ({"observation": x} for x in rng.integers(0, 256, (2, 3, 4, 12, 12, 1), np.uint8))
+    batches = Batch(now, ones[..., None], rng.random((3, 4), "f"), 0.9 * ones, after, ones)
+    single, looped = (DQN(PICTURES, TWO, seed=0, hidden_units=(4,), xla=x) for x in (None, False))
+    (logs, errors), expected = (x.updater.train_on_batches(batches) for x in (single, looped))
+    assert list(single.updater.steps.graphs) == [(1, 4)]
+    assert single.updates == looped.updates == 3
+    assert logs == pytest.approx(expected[0], abs=1e-5)
+    np.testing.assert_allclose(errors, expected[1], atol=1e-5)
 
 
 def dense(*widths):

@@ -1,3 +1,4 @@
+import contextlib
 import time
 import tracemalloc
 import warnings
@@ -12,9 +13,11 @@ from probes import Point, collect
 
 import tfrl
 from tfrl import Hindsight, TfrlError, TfrlWarning
+from tfrl.checkpoints.state import capture, restore
 from tfrl.envs.collector import Transitions
 from tfrl.envs.goals import GoalRules
 from tfrl.envs.layout import ObservationLayout
+from tfrl.envs.opening import open_envs
 from tfrl.memory.hindsight import HindsightReplay
 from tfrl.memory.replay import MemorySettings
 
@@ -68,6 +71,53 @@ def filled_from(env, steps=1500, **settings):
     )
     memory.add(collect(env, steps)[0])
     return memory
+
+
+def rewards_by_state(memory):
+    state, *_, reward, _ = sampled(memory)
+    return dict(zip(state.tolist(), reward.tolist(), strict=True))
+
+
+@pytest.mark.parametrize(("unit", "pay", "shift"), [(1, 1, 0), (2.0**-20, 2.0**20, 2.0**21)])
+def test_the_movement_bonus_by_hand(unit, pay, shift):
+    """The region is 9 long, so a step of 1/64 is jitter, and one of 1 is a move."""
+
+    def reward(achieved, desired, info):
+        return pay * sparse(achieved / unit, desired / unit, info) + shift
+
+    memory = line_buffer(reward, relabel_fraction=0, movement_bonus_steps=4)
+    states = unit * np.array([0, 1 / 64, 1])
+    for bonus in (0.75, 0.5, 0.25, 0, 0):
+        memory.add(episode(states, -9 * unit, reward=reward))
+        assert rewards_by_state(memory) == {0: shift - pay, states[1]: shift - pay * (1 - bonus)}
+
+
+def test_the_movement_bonus_is_not_paid_outside_the_region_or_above_success():
+    memory = line_buffer(relabel_fraction=0, movement_bonus_steps=4, region_margin=0)
+    memory.add(episode([0, -1, -9, -20]))
+    assert rewards_by_state(memory) == {0: -0.5, -1: 0, -9: -1}
+
+
+def test_the_movement_bonus_goes_on_from_a_checkpoint():
+    first, second = (line_buffer(movement_bonus_steps=4) for _ in range(2))
+    first.add(episode([0, 1]))
+    restore(second, capture(first))
+    assert second.bonus.weight == 0.75
+
+
+def test_only_an_untrained_agent_gets_the_movement_bonus(tmp_path):
+    def weight(agent):
+        with contextlib.closing(open_envs(Point, 1)) as envs:
+            return agent.make_actor_learner(envs, 0)[1].memory.bonus.weight
+
+    settings = {"hidden_units": (4,), "warmup_steps": 0, "collect_steps": 60, "xla": False}
+    agent = tfrl.agents.DDPG.for_env(Point, critic_optimizer=None, **settings)
+    assert weight(agent) == 1
+    tfrl.record(agent, Point, tmp_path / "shown-v0", episodes=1)
+    shown = tfrl.agents.DDPG.for_env(Point, demonstrations=tmp_path / "shown-v0", **settings)
+    assert weight(shown) == 0
+    agent.fit(Point, steps=120, validation_episodes=0, verbose=0)
+    assert weight(agent) == 0
 
 
 @pytest.mark.parametrize(

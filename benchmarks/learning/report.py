@@ -3,6 +3,8 @@
 python -m benchmarks.learning.report
 """
 
+import itertools
+import operator
 import shlex
 import statistics
 from pathlib import Path
@@ -11,7 +13,7 @@ import numpy as np
 
 from benchmarks import pages
 from benchmarks.learning import contrib, sb3
-from benchmarks.learning.rows import ROWS, SHIPPED, SUITES, Row
+from benchmarks.learning.rows import ROWS, SHIPPED, SUITES, UNTUNED, Row
 from tfrl.reports import plots
 from tfrl.reports.curves import Run
 from tfrl.reports.summaries import summarize
@@ -19,7 +21,6 @@ from tfrl.reports.summaries import summarize
 SCORES = pages.read(pages.RESULTS / "scores.csv")
 SAVED = pages.ROOT / "savedmodels"
 _TAXI_SOLVED = 7.5
-_ABLATIONS = ("ablation", "ablation-reach")
 _VALUE_BASED = ("dqn", "c51", "qrdqn", "rainbow", "nstepdqn", "quota", "pqn")
 _NAMES = {"tensorflow": "TensorFlow", "gymnasium": "Gymnasium"}
 _NAMES |= {"gymnasium-robotics": "Gymnasium-Robotics", "mujoco": "MuJoCo"}
@@ -79,10 +80,32 @@ def _ablation(rows: list[Row]) -> str:
         points = pages.read(pages.RESULTS / "curves" / f"{row.name}.csv")
         mean = statistics.mean(float(point["validation"]) for point in points)
         settings = ", ".join(f"`{setting}`" for setting in row.flags[1::2])
-        lines.append(
-            [row.variant if settings else "the preset", settings, _scores(row), f"{mean:.2f}"]
-        )
+        lines.append([row.variant if settings else "none", settings, _scores(row), f"{mean:.2f}"])
     return _with_missing(rows, ["Change", "`--set`", "Success, by seed", "Mean validation"], lines)
+
+
+def _mean_validations(row: Row, steps: int) -> str:
+    """For each seed, over the epochs of the first `steps`."""
+    points = pages.read(pages.RESULTS / "curves" / f"{row.name}.csv")
+    points = [point for point in points if int(point["env_steps"]) < 1.01 * steps]
+    means = [
+        statistics.mean(float(point["validation"]) for point in own)
+        for _, own in itertools.groupby(points, operator.itemgetter("seed"))
+    ]
+    return " / ".join(f"{mean:.2f}" if abs(mean) < 10 else f"{mean:.0f}" for mean in means)
+
+
+def _without_each(rows: list[Row]) -> str:
+    """A column for each task, and a line for each changed setting."""
+    tasks = {row.task.removeprefix("Untuned/"): row for row in rows}
+    cells = {(row.flags[1], row.task): _mean_validations(row, row.steps) for row in rows}
+    lines = [["the defaults", *(_mean_validations(UNTUNED[x], tasks[x].steps) for x in tasks)]]
+    lines += [
+        [f"`{setting}`", *(cells.get((setting, row.task), "") for row in tasks.values())]
+        for setting in dict.fromkeys(row.flags[1] for row in rows)
+    ]
+    head = ["`--set`", *(f"{name}, {row.steps // 1000}k" for name, row in tasks.items())]
+    return _with_missing(rows, head, lines)
 
 
 def _steps_to_taxi() -> str:
@@ -137,7 +160,6 @@ def blocks() -> dict[Path, dict[str, str]]:
             f"{max(_column(row, 'peak_gb')):.1f}",
         ]
         for row in timed
-        if not row.variant
     ]
     policies = [
         [
@@ -147,7 +169,8 @@ def blocks() -> dict[Path, dict[str, str]]:
         ]
         for folder, row in _shipped().items()
     ]
-    tables = dict.fromkeys(_ABLATIONS, _ablation) | {"untuned": _untuned}
+    tables = {"untuned": _untuned, "ablation": _ablation, "ablation-reach": _ablation}
+    tables |= {"ablation-sac": _without_each, "ablation-others": _without_each}
     suites = {name: tables.get(name, _suite)(rows) for name, rows in SUITES.items()}
     others = {"machines": _machines(), "taxi": _steps_to_taxi(), "contrib": _contrib()}
     return {
@@ -167,7 +190,7 @@ def blocks() -> dict[Path, dict[str, str]]:
 def _curves(row: Row) -> list[Run]:
     path = pages.RESULTS / "curves" / f"{row.name}.csv"
     points = np.array([[float(x) for x in point.values()] for point in pages.read(path)])
-    label = row.agent if row.after else f"{row.agent} {row.variant}".strip()
+    label = f"{row.agent} {row.variant}".strip()
     panel, runs = row.task, []
     if row.env.startswith("CartPole"):  # It has too many agents for one panel.
         panel += ", by values" if row.agent in _VALUE_BASED else ", by policy gradients"
@@ -180,10 +203,8 @@ def _curves(row: Row) -> list[Run]:
 def main() -> None:
     pages.fill(blocks())
     for name, rows in SUITES.items():
-        covered = {row.after for row in rows}  # A longer row has the same curve, and more.
-        rows = [row for row in rows if _runs(row) and row.name not in covered]
-        rows = [row for row in rows if "Noisy" not in row.task]  # They have two points each.
-        if name not in _ABLATIONS and (runs := [run for row in rows for run in _curves(row)]):
+        rows = [row for row in rows if _runs(row) and "Noisy" not in row.task]  # Two points each.
+        if "ablation" not in name and (runs := [run for row in rows for run in _curves(row)]):
             summaries = summarize(runs, "env_steps", None, "median")
             plots.draw(summaries, "env_steps", pages.ROOT / "docs" / "results" / f"{name}.png")
     entry = (

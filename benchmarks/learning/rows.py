@@ -14,8 +14,8 @@ class Row:
     seeds: int = 3
     variant: str = ""  # What `flags` change.
     flags: tuple[str, ...] = ()
+    base: tuple[str, ...] = ()  # Flags that the rows of an ablation share.
     is_timed: bool = False  # If so, it has two cores to itself. Any other has one.
-    after: str = ""  # A shorter timed row of the same command, from whose end this one resumes.
     scored_on: int = 0  # Episodes, if not the usual number.
 
     @property
@@ -45,20 +45,11 @@ class Row:
 
     def command(self, seed: int | str) -> list[str]:
         length = ["--steps", str(self.steps), "--seed", str(seed)]
-        return ["train", self.env, "--agent", self.agent, *length, *self.flags]
+        return ["train", self.env, "--agent", self.agent, *length, *self.base, *self.flags]
 
 
 def _each(env: str, agents: str, steps: int, **more: object) -> list[Row]:
     return [Row(env, agent, steps, **more) for agent in agents.split()]
-
-
-def _stages(env: str, *stages: tuple[str, int, str]) -> list[Row]:
-    """One timed run, scored at several lengths."""
-    rows: list[Row] = []
-    for variant, steps, published in stages:
-        row = Row(env, "ddpg", steps, published, variant=variant, is_timed=True)
-        rows.append(dataclasses.replace(row, after=rows[-1].name if rows else ""))
-    return rows
 
 
 def _set(*settings: str) -> tuple[str, ...]:
@@ -66,7 +57,7 @@ def _set(*settings: str) -> tuple[str, ...]:
 
 
 def _changed(short: Row, variant: str, *settings: str) -> Row:
-    return Row(short.env, short.agent, short.steps, variant=variant, flags=_set(*settings))
+    return dataclasses.replace(short, variant=variant, flags=_set(*settings))
 
 
 PUSH, PICK, CHEETAH = "FetchPush-v4", "FetchPickAndPlace-v4", "HalfCheetah-v5"
@@ -79,13 +70,12 @@ _WIDER = _set(
     "policy_delay=2",
     "learning_rate={start: 0.001, end: 0.0002, steps: 1000000}",
 )
-_PUSHES = _stages(
-    PUSH,
-    ("short", 100_000, ""),
-    ("", 150_000, "0.9 at 250k (mrl)"),
-    ("long", 400_000, "0.99 at 500k (mrl)"),
+_PLAIN = _set(
+    *("critic_optimizer=null", "hidden_units=[128,128,128]", "batch_size=256"),
+    *("updates_per_step=0.5", "collect_steps=800", "warmup_steps=2400"),
+    *("hindsight.movement_bonus_steps=0", "steps_per_epoch=25000"),
 )
-_PICKS = _stages(PICK, ("short", 200_000, "0.9 at 560k (mrl)"), ("", 300_000, "0.98 at 750k (mrl)"))
+_PLAIN_PUSH = Row(PUSH, "ddpg", 100_000, variant="plain", base=_PLAIN)
 _FIRST_REACHES = Row("FetchReach-v4", "ddpg", 2000, variant="short")
 _WITHOUT = {
     "hindsight": "hindsight=null",
@@ -159,6 +149,7 @@ SUITES = {
         *_defaults_without("FrozenLake8x8-v1", 100_000, *_DQN),
         *_defaults_without("MountainCar-v0", 100_000, *_DQN, _NO_HOLD),
         *_defaults_without("PointMaze_Medium-v3", 75_000, _ADAM, _FIXED_HORIZON),
+        *_defaults_without(PUSH, 50_000, _ADAM, "hindsight.movement_bonus_steps=0"),
     ],
     "partial": [
         *_with_and_without("CartPoleNoVelocity-v1", "ppo", 60_000, "gru"),
@@ -174,17 +165,17 @@ SUITES = {
     ],
     "robots": [
         Row("FetchReach-v4", "ddpg", 10_000, is_timed=True),
-        *_PUSHES,
-        *_PICKS,
+        Row(PUSH, "ddpg", 100_000, "0.9 at 250k (mrl)", is_timed=True),
+        Row(PICK, "ddpg", 150_000, "0.9 at 560k (mrl)", is_timed=True),
         Row("FetchSlide-v4", "ddpg", MILLION, "0.8 at 1.1M (mrl)"),
         Row("HandReach-v3", "ddpg", 400_000, seeds=1),
-        *_each(PUSH, "td3 sac tqc", 150_000, seeds=1),
+        *_each(PUSH, "td3 sac tqc", 70_000, seeds=1),
     ],
     "ablation": [
-        _PUSHES[0],
-        _changed(_PUSHES[0], "bfloat16", "precision=bfloat16"),
-        *(_changed(_PUSHES[0], f"no {name}", setting) for name, setting in _WITHOUT.items()),
-        _changed(_PUSHES[0], "none of the minor three", *_MINOR),
+        _PLAIN_PUSH,
+        _changed(_PLAIN_PUSH, "bfloat16", "precision=bfloat16"),
+        *(_changed(_PLAIN_PUSH, f"no {name}", setting) for name, setting in _WITHOUT.items()),
+        _changed(_PLAIN_PUSH, "none of the minor three", *_MINOR),
     ],
     "ablation-reach": [
         _FIRST_REACHES,

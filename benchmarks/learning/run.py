@@ -31,7 +31,6 @@ from tfrl.envs.groups import EpisodeSeeds, episode_seed
 from tfrl.runtime import usable_cores, versions
 
 Job = tuple[Row, int]
-_COSTS = "costs.json"
 _VERSIONED = ("tfrl", "tensorflow", "gymnasium", "gymnasium-robotics", "mujoco")
 
 
@@ -50,19 +49,6 @@ def timed(arguments: list[str]) -> pages.Record:
     return {"seconds": round(time.perf_counter() - started), "peak_gb": round(peak / 1e9, 2)}
 
 
-def timed_run(train: list[str], folder: Path, shorter: Path | None) -> pages.Record:
-    """Starts afresh, as a stopped run's time is lost; or at the end of a shorter, timed run."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if shorter and (shorter / _COSTS).exists():
-        shutil.copytree(shorter, folder)
-        before, costs = json.loads((shorter / _COSTS).read_text()), timed([*train, "--resume"])
-        costs["seconds"] += before["seconds"]
-    else:
-        costs = timed(train)
-    (folder / _COSTS).write_text(json.dumps(costs))
-    return costs
-
-
 def tfrl_here(*arguments: str) -> str:
     """What the command prints. Running it in this process saves loading TensorFlow again."""
     with contextlib.redirect_stdout(io.StringIO()) as output:
@@ -77,7 +63,8 @@ def run(runs: Path, job: Job) -> tuple[pages.Record, list[pages.Record]]:
     folder = runs / row.name / f"seed{seed}"
     train, costs = [*row.command(seed), "--out", str(folder)], {}
     if row.is_timed:
-        costs = timed_run(train, folder, runs / row.after / folder.name if row.after else None)
+        shutil.rmtree(folder, ignore_errors=True)  # A stopped run's time is lost.
+        costs = timed(train)
     else:
         tfrl_here(*train, *["--resume"] * folder.exists())
     scores = tfrl_here("evaluate", str(folder), "--episodes", str(row.episodes), "--json")

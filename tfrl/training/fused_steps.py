@@ -1,6 +1,7 @@
 """K train steps in one compiled call."""
 
 import dataclasses
+import operator
 import threading
 from collections.abc import Callable, Mapping
 from types import MethodType
@@ -43,6 +44,7 @@ class Execution:
     xla_updates: bool
     bfloat16: bool
     eager: bool
+    loops: bool  # Whether one call takes all of a round's steps. Otherwise each takes one.
 
 
 class FusedSteps:
@@ -128,13 +130,22 @@ class FusedSteps:
         return checked
 
     def __call__(self, batches: Batches) -> tuple[Logs, np.ndarray]:
-        arrays, shape = tf.nest.flatten(batches), batches.weight.shape
+        if self._execution.loops:
+            means, errors = self._run(batches)
+        else:
+            picks = (operator.itemgetter(slice(k, k + 1)) for k in range(len(batches.weight)))
+            results = [self._run(tf.nest.map_structure(pick, batches)) for pick in picks]
+            means = np.mean([logs for logs, _ in results], axis=0)
+            errors = np.concatenate([each for _, each in results])
+        return dict(zip(self._keys, means.tolist(), strict=True)), errors
+
+    def _run(self, batches: Batches) -> list[np.ndarray]:
+        shape = batches.weight.shape
         with self._tracing:
             if shape not in self.graphs:
                 self.graphs[shape] = self._call_for(batches)
             call = self.graphs[shape]
-        means, errors = call(arrays)
-        return dict(zip(self._keys, means.tolist(), strict=True)), errors
+        return call(tf.nest.flatten(batches))
 
     def _call_for(self, batches: Batches) -> FlatCall:
         form = tf.nest.map_structure(lambda _: None, batches)

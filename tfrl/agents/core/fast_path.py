@@ -19,6 +19,7 @@ from tfrl.runtime import (
     usable_cores,
 )
 from tfrl.training.fused_steps import Execution, JitCompile
+from tfrl.training.learners.replay import ReplaySettings
 from tfrl.training.updater import averages_gradients
 
 _UNITS_PER_THREAD = 128  # A narrower share of a product takes longer to hand over than to do.
@@ -46,17 +47,20 @@ class FastPath:
     def execution(self, networks: Layer, jit_compile: JitCompile, eager: bool) -> Execution:
         settings = self._settings
         xla = settings.xla if jit_compile == "auto" else jit_compile
+        convolves, suits_updates = any(map(_convolves_on_cpu, all_layers(networks))), True
         if xla is None:  # A compiled update locks every weight, which would make threads wait.
             xla = not settings.async_threads and _suits_xla(networks)
+            suits_updates = not convolves or _suits_xla_convolutions(settings)
         xla, in_parallel = xla and not eager, self._runs_in_parallel(jit_compile)
         # XLA cannot compile an exchange between workers.
-        xla_updates = xla and not (in_parallel or averages_gradients(settings))
+        xla_updates = xla and suits_updates and not (in_parallel or averages_gradients(settings))
         bfloat16 = settings.precision == "bfloat16" or (
             settings.precision == "auto"
             and (xla_updates or in_parallel)
             and _suits_bfloat16(networks)
         )
-        return Execution(jit_compile, bool(xla), bool(xla_updates), bfloat16, eager)
+        loops = not (xla_updates and convolves)
+        return Execution(jit_compile, bool(xla), bool(xla_updates), bfloat16, eager, loops)
 
     def _width(self, name: str) -> float:
         """The units of the widest layer in the user's network of that name, or in tfrl's."""
@@ -102,15 +106,32 @@ def _own_width(layer: Layer) -> float:
 
 
 def _suits_xla(model: Layer) -> bool:
-    """XLA cannot be counted on to compile custom layers, and on a CPU slows convolutions."""
-    on_cpu = not _has_gpu()
+    """XLA cannot be counted on to compile custom layers, and on a CPU slows rare convolutions."""
     return all(
         type(layer).__module__.startswith(("keras.", "tfrl."))
         and layer.supports_jit
         and not isinstance(layer, keras.layers.Lambda)
-        and not (on_cpu and "Conv" in type(layer).__name__)
+        and (_is_plain_convolution(layer) or not _convolves_on_cpu(layer))
         for layer in all_layers(model)[1:]
     )
+
+
+def _convolves_on_cpu(layer: Layer) -> bool:
+    is_stock = type(layer).__module__.startswith("keras.")
+    return is_stock and "Conv" in type(layer).__name__ and not _has_gpu()
+
+
+def _is_plain_convolution(layer: Layer) -> bool:
+    return type(layer) is keras.layers.Conv2D and layer.groups == 1
+
+
+def _suits_xla_convolutions(settings: AgentSettings) -> bool:
+    """XLA takes their gradients sooner than a plain graph does, unless that has oneDNN's kernels.
+
+    In a loop or a branch it takes over ten times as long. Agents with a replay buffer have them in
+    neither, unless a delayed actor trains the encoder, as it does with `critic_only`.
+    """
+    return isinstance(settings, ReplaySettings) and not settings.critic_only and not has_onednn()
 
 
 def _suits_bfloat16(model: Layer) -> bool:
