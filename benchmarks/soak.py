@@ -120,7 +120,7 @@ def checkpoints():
     """With the presets' agents. Pong's epochs are a fifth of the preset's, which is harder."""
     for kind, env, steps, length, settings in [
         (DQN, "CartPole-v1", 40_000, 5000, {}),
-        (DDPG, "FetchPush-v4", 25_000, 25_000, {}),
+        (DDPG, "FetchPush-v4", 20_000, 10_000, {}),
         (DQN, "ALE/Pong-v5", 10_000, 10_000, {"warmup_steps": 2000}),
     ]:
         agent = kind.for_env(tfrl.make_env(env), seed=0, **settings)

@@ -21,9 +21,11 @@ from tfrl.distribute.launching import init_child, launch
 from tfrl.distribute.place import place
 
 PPO = ["HalfCheetah-v5", "--agent=ppo", "--set=num_envs=1", "--set=collect_steps=2048"]
+ADAM = ["--set=critic_optimizer=null", "--set=hidden_units=128,128,128", "--set=batch_size=256"]
+ADAM += ["--set=updates_per_step=0.5", "--set=collect_steps=800"]
 TASKS = {  # The arguments, and each worker's steps in an epoch.
     "PPO, HalfCheetah": ([*PPO, "--set=batch_size=64"], 4096),
-    "DDPG, FetchPush": (["FetchPush-v4", "--set=warmup_steps=800"], 2400),
+    "DDPG, FetchPush": (["FetchPush-v4", *ADAM, "--set=warmup_steps=800"], 2400),
 }
 TURNS = 5
 

@@ -27,12 +27,12 @@ def make_agent(work: Workload, **more: Any) -> Any:
     if work.agent == "dqn":
         settings |= {"double": False, "dueling": False, "epsilon": 0.05, "target_period": 2500}
     elif work.agent != "ppo":
-        settings |= {"normalization": None}
+        settings |= {"normalization": None, "critic_optimizer": None}
     if work.lstm_units:
         settings |= {"recurrent": "lstm", "recurrent_units": work.lstm_units}
         settings |= {"sequence_length": work.collect // work.envs}
     if work.hindsight:
-        settings |= {"hindsight": "future", "policy_delay": 1}
+        settings |= {"hindsight": {"movement_bonus_steps": 0}, "policy_delay": 1}
     return getattr(tfrl.agents, work.agent.upper()).for_env(work.env, seed=0, **settings | more)
 
 
