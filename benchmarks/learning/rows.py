@@ -57,7 +57,9 @@ def _set(*settings: str) -> tuple[str, ...]:
 
 
 def _changed(short: Row, variant: str, *settings: str) -> Row:
-    return dataclasses.replace(short, variant=variant, flags=_set(*settings))
+    replaced = tuple(setting.partition("=")[0] + "." for setting in settings)
+    base = _set(*(setting for setting in short.base[1::2] if not setting.startswith(replaced)))
+    return dataclasses.replace(short, variant=variant, flags=_set(*settings), base=base)
 
 
 PUSH, PICK, CHEETAH = "FetchPush-v4", "FetchPickAndPlace-v4", "HalfCheetah-v5"
