@@ -6,9 +6,11 @@ The networks are small and updates few, so that the memory's and the loop's cost
 """
 
 import argparse
+import contextlib
 import statistics
 import tempfile
 import time
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -19,6 +21,7 @@ from tfrl.agents import DDPG, DQN
 from tfrl.callbacks import Checkpoint
 
 import keras  # isort: skip
+from tfrl.training.resuming import Resumption  # isort: skip
 
 
 class Walk(gym.Env):
@@ -107,13 +110,18 @@ def size():
         print(f"{name}: {statistics.median(ratios):.2f} times the cost per update", flush=True)
 
 
-class TimedCheckpoint(Checkpoint):
-    seconds = 0.0
+@contextlib.contextmanager
+def timing_saves():
+    """Gives a list, to which each checkpoint adds its seconds."""
+    seconds, save = [], Resumption.save
 
-    def save(self, *arguments):
+    def timed(*arguments):
         started = time.perf_counter()
-        super().save(*arguments)
-        self.seconds += time.perf_counter() - started
+        save(*arguments)
+        seconds.append(time.perf_counter() - started)
+
+    with mock.patch.object(Resumption, "save", timed):
+        yield seconds
 
 
 def checkpoints():
@@ -124,10 +132,11 @@ def checkpoints():
         (DQN, "ALE/Pong-v5", 10_000, 10_000, {"warmup_steps": 2000}),
     ]:
         agent = kind.for_env(tfrl.make_env(env), seed=0, **settings)
-        with tempfile.TemporaryDirectory() as folder:
-            timed, started = TimedCheckpoint(folder), time.perf_counter()
-            agent.fit(env, steps=steps, steps_per_epoch=length, callbacks=[timed], **QUIET)
-            print(f"{env}: {timed.seconds / (time.perf_counter() - started):.1%}", flush=True)
+        with tempfile.TemporaryDirectory() as folder, timing_saves() as seconds:
+            callbacks, started = [Checkpoint(folder)], time.perf_counter()
+            agent.fit(env, steps=steps, steps_per_epoch=length, callbacks=callbacks, **QUIET)
+            share = sum(seconds) / (time.perf_counter() - started)
+            print(f"{env}: {share:.1%}, {statistics.mean(seconds) * 1e3:.0f} ms each", flush=True)
 
 
 if __name__ == "__main__":
