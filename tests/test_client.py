@@ -387,12 +387,19 @@ def test_an_address_without_a_model_or_a_protocol(address):
         tfrl.Client(address)
 
 
-def test_the_control_loop_example_runs_without_tensorflow(double):
+@pytest.mark.parametrize("id", ["Pendulum-v1", "FetchReach-v4"])
+def test_the_control_loop_example_plays_as_the_export_does_without_tensorflow(id):
     code = """
 import runpy, sys
 sys.modules.update(tensorflow=None, keras=None, grpc=None)  # Importing one now fails.
 sys.argv = sys.argv[1:]
 runpy.run_path(sys.argv[0])
 """
-    line = python(code, ROOT / "examples" / "control_loop.py", double.address("rest", "push"))
-    assert ast.literal_eval(line)["episode_return"] > -30
+    with contextlib.closing(Double({"m": PUSH.parent / id})) as server:
+        line = python(code, ROOT / "examples" / "control_loop.py", server.address("rest", "m"))
+    policy, env, total = tfrl.load(PUSH.parent / id), tfrl.make_env(id), 0.0
+    observation, _ = env.reset(seed=0)
+    for _ in range(env.spec.max_episode_steps):
+        observation, reward, *_ = env.step(policy.act(observation))
+        total += float(reward)
+    assert ast.literal_eval(line)["episode_return"] == pytest.approx(total, rel=1e-3)

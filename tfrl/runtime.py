@@ -1,6 +1,7 @@
-"""Loading TensorFlow quietly, and querying versions, devices, threads and CPU features."""
+"""Loading TensorFlow quietly, and the process's versions, devices, threads and memory."""
 
 import contextlib
+import ctypes
 import functools
 import gc
 import importlib.metadata
@@ -74,6 +75,12 @@ def load_probability() -> ModuleType:
     """Imports tensorflow-probability, which takes seconds."""
     with _without_collecting():
         return importlib.import_module("tensorflow_probability")
+
+
+def return_freed_memory() -> None:
+    """Hands freed memory back to the system. glibc otherwise keeps it for the thread that had it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def versions() -> dict[str, str]:

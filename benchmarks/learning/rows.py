@@ -150,6 +150,8 @@ SUITES = {
         *_defaults_without("Taxi-v4", 50_000, *_DQN),
         *_defaults_without("FrozenLake8x8-v1", 100_000, *_DQN),
         *_defaults_without("MountainCar-v0", 100_000, *_DQN, _NO_HOLD),
+        *_defaults_without("LunarLander-v3", 200_000, "dueling=false", _FIXED_HORIZON),
+        *_defaults_without("DoorKey-5x5-v0", 80_000, "dueling=false", _FIXED_HORIZON),
         *_defaults_without("PointMaze_Medium-v3", 75_000, _ADAM, _FIXED_HORIZON),
         *_defaults_without(PUSH, 50_000, _ADAM, "hindsight.movement_bonus_steps=0"),
     ],
@@ -167,7 +169,7 @@ SUITES = {
     ],
     "robots": [
         Row("FetchReach-v4", "ddpg", 10_000, is_timed=True),
-        Row(PUSH, "ddpg", 100_000, "0.9 at 250k (mrl)", is_timed=True),
+        Row(PUSH, "ddpg", 150_000, "0.9 at 250k (mrl)", is_timed=True),
         Row(PICK, "ddpg", 150_000, "0.9 at 560k (mrl)", is_timed=True),
         Row("FetchSlide-v4", "ddpg", MILLION, "0.8 at 1.1M (mrl)"),
         Row("HandReach-v3", "ddpg", 400_000, seeds=1),

@@ -15,6 +15,7 @@ import tensorflow as tf
 
 from tfrl.ops import internals
 from tfrl.ops.internals import ConcreteFunction, FlatCall
+from tfrl.runtime import return_freed_memory
 
 _FEWEST_TO_COLLECT = 4  # Two agents' functions.
 
@@ -67,13 +68,19 @@ class CompiledCall:
         dtypes = [spec.dtype.as_numpy_dtype for spec in specs]
         self._concrete = concrete
         self._call: FlatCall = internals.direct_call(launcher.get_concrete_function(*specs), dtypes)
+        self._has_run = False
         _cache.add(self)
+        return_freed_memory()
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         thread = threading.get_ident()
         try:
             with _cache.lock:
                 _cache.running.add(thread)
-            return self._call(arrays)
+            outputs = self._call(arrays)
         finally:
             _cache.running.discard(thread)
+        if not self._has_run:  # The first call compiles, in memory that nothing else would use.
+            self._has_run = True
+            return_freed_memory()
+        return outputs

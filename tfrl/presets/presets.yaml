@@ -281,7 +281,7 @@ tasks:
     replay: {num_envs: 2}
     ddpg: &fetch_ddpg {saturation_penalty: 0.0}  # These tasks were tuned without it.
   FetchPush:
-    run: {steps: 100000, steps_per_epoch: 10000}
+    run: {steps: 150000, steps_per_epoch: 10000}
     all: &fetch {observation_min_std: 0.01, num_envs: 16, vectorization: threads}
     replay: &fetch_replay
       collect_steps: 800

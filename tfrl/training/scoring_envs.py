@@ -8,6 +8,7 @@ from tfrl.envs.groups import EnvGroup
 from tfrl.envs.opening import EnvLike, Vectorization, open_for_evaluation
 from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.errors import TfrlError, is_from_environment, warn
+from tfrl.runtime import return_freed_memory
 from tfrl.training.session import Session
 
 
@@ -51,6 +52,7 @@ class ScoringEnvs:
             yield envs
 
     def _open(self) -> EnvGroup:
+        return_freed_memory()  # That of closed environments, whose threads have ended.
         try:
             return self._open_new()
         except Exception as error:
