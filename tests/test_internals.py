@@ -2,12 +2,14 @@
 
 import functools
 import gc
+import platform
 import re
 import threading
 import weakref
 
 import keras
 import numpy as np
+import psutil
 import pytest
 import tensorflow as tf
 from helpers import live_memory
@@ -48,6 +50,17 @@ def test_dropped_agents_leave_little_behind(clearings):
     bytes_gained, mappings_gained = gains[-1]
     assert bytes_gained < 1e6
     assert mappings_gained < 5  # Neighbours merge and split. Code that is kept leaves dozens.
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Only glibc is asked to.")
+def test_compiling_gives_freed_memory_back_to_the_system():
+    compiled()
+    blocks = [bytes(bytearray(50_000)) for _ in range(8000)]
+    kept = blocks[::20]  # They stand between the holes, so the heap cannot simply shrink.
+    del blocks
+    before = psutil.Process().memory_info().rss
+    compiled(2.0)
+    assert before - psutil.Process().memory_info().rss > 10 * sum(map(len, kept))
 
 
 def test_agents_give_their_variables_the_same_names():
