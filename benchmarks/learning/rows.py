@@ -135,7 +135,7 @@ def _defaults_without(task: str, steps: int, *settings: str) -> list[Row]:
 
 _ADAM, _FIXED_HORIZON, _NO_HOLD = "critic_optimizer=adam", "extend_horizon=false", "random_hold=0"
 _SAC = (_ADAM, "normalization=null", "recency=0", "center_rewards=false", "weight_decay=0")
-_DQN = ("normalization=null", "dueling=false", "cut_at_random_actions=false", _FIXED_HORIZON)
+_DQN = ("normalization=null", "cut_at_random_actions=false")
 
 SUITES = {
     "untuned": list(UNTUNED.values()),
@@ -150,8 +150,7 @@ SUITES = {
         *_defaults_without("Taxi-v4", 50_000, *_DQN),
         *_defaults_without("FrozenLake8x8-v1", 100_000, *_DQN),
         *_defaults_without("MountainCar-v0", 100_000, *_DQN, _NO_HOLD),
-        *_defaults_without("LunarLander-v3", 200_000, "dueling=false", _FIXED_HORIZON),
-        *_defaults_without("DoorKey-5x5-v0", 80_000, "dueling=false", _FIXED_HORIZON),
+        *_defaults_without("LunarLander-v3", 200_000, _FIXED_HORIZON),
         *_defaults_without("PointMaze_Medium-v3", 75_000, _ADAM, _FIXED_HORIZON),
         *_defaults_without(PUSH, 50_000, _ADAM, "hindsight.movement_bonus_steps=0"),
     ],

@@ -126,7 +126,6 @@ defaults:
       batch_size: 128
       num_envs: 8
       updates_per_step: 0.25
-      dueling: true
       reward_span: 8.0
       epsilon: {steps: 30000}
     rainbow: {epsilon: {steps: 3000}}
