@@ -31,7 +31,7 @@ def _runs(row: Row) -> list[pages.Record]:
 
 
 def _column(row: Row, key: str) -> list[float]:
-    return [float(record[key]) for record in _runs(row)]
+    return [float(record[key]) for record in _runs(row) if record[key]]
 
 
 def _shown(row: Row, score: float) -> str:
