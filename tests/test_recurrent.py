@@ -178,7 +178,7 @@ def test_replayed_states_are_those_that_acted_whatever_the_goal_is_relabelled_to
 
 @pytest.mark.parametrize(
     ("kind", "cell", "steps"),
-    [(agents.PPO, "gru", 3000), (agents.DQN, "lstm", 2000), (agents.SAC, "gru", 1600)],
+    [(agents.PPO, "gru", 3000), (agents.DQN, "lstm", 4000), (agents.SAC, "gru", 1600)],
 )
 def test_it_learns_what_only_memory_can_tell(kind, cell, steps, tmp_path):
     def env():
@@ -197,7 +197,7 @@ def test_it_learns_what_only_memory_can_tell(kind, cell, steps, tmp_path):
         for seen in ([[-1, 0], [1, 0]], [[0, 0]] * 2):
             state = agent.step(np.float32(seen), state)[1]
         values = agent.predict_q(np.float32([[0, 1]] * 2), state=state)
-        np.testing.assert_allclose(values, [[1, 0], [0, 1]], atol=0.15)
+        np.testing.assert_allclose(values, [[1, 0], [0, 1]], atol=0.05)
     with pytest.raises(TfrlError, match=r"recurrent.*initial_state.*step"):
         agent.act(np.zeros(2))
     with pytest.raises(TfrlError, match="state="):
