@@ -78,7 +78,7 @@ def load_probability() -> ModuleType:
 
 
 def return_freed_memory() -> None:
-    """Hands freed memory back to the system. glibc otherwise keeps it for the thread that had it."""
+    """Hands freed memory back to the system. glibc would keep it for the thread that had it."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
