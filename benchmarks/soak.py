@@ -21,7 +21,7 @@ from tfrl.agents import DDPG, DQN
 from tfrl.callbacks import Checkpoint
 
 import keras  # isort: skip
-from tfrl.training.resuming import Resumption  # isort: skip
+from tfrl.training.resuming import Resumption
 
 
 class Walk(gym.Env):
