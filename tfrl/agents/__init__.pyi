@@ -1827,6 +1827,8 @@ class SAC(_SAC):
         initial_temperature: Initial value of a learned temperature. Default: `1.0`.
         target_entropy: Target of a learned temperature. None: see entropy_per_dimension. Default: `None`.
         entropy_per_dimension: Without target_entropy, the target is this times the action's dimension. Default: `-1.0`.
+        longest_noise_hold: With multi-step returns, the most steps for which the policy's noise is kept. Default: `1`.
+        average_critics: Until an episode terminates, multi-step targets use the critics' mean, not minimum. Default: `False`.
         actor_network: Your own Keras layers in place of the actor's hidden ones. Default: `None`.
         critic_network: Your own Keras layers in place of each critic's hidden ones. Default: `None`.
         encoder: Your own Keras layers for images or, if there are none, for the features. Default: `None`.
@@ -1875,6 +1877,7 @@ class SAC(_SAC):
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
         temperature: float | None = None, initial_temperature: float = 1.0,
         target_entropy: float | None = None, entropy_per_dimension: float = -1.0,
+        longest_noise_hold: int = 1, average_critics: bool = False,
         actor_network: Layer | None = None, critic_network: Layer | None = None,
         encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
@@ -1919,6 +1922,7 @@ class SAC(_SAC):
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
         temperature: float | None = ..., initial_temperature: float = ...,
         target_entropy: float | None = ..., entropy_per_dimension: float = ...,
+        longest_noise_hold: int = ..., average_critics: bool = ...,
         actor_network: Layer | None = ..., critic_network: Layer | None = ...,
         encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
@@ -2395,6 +2399,7 @@ class TQC(_TQC):
         initial_temperature: Initial value of a learned temperature. Default: `1.0`.
         target_entropy: Target of a learned temperature. None: see entropy_per_dimension. Default: `None`.
         entropy_per_dimension: Without target_entropy, the target is this times the action's dimension. Default: `-1.0`.
+        longest_noise_hold: With multi-step returns, the most steps for which the policy's noise is kept. Default: `1`.
         num_critics: Number of critics. Default: `5`.
         num_quantiles: Quantiles that each critic predicts. Default: `25`.
         dropped_quantiles: Top quantiles left out of the targets, per critic. Default: `2`.
@@ -2446,9 +2451,9 @@ class TQC(_TQC):
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
         temperature: float | None = None, initial_temperature: float = 1.0,
         target_entropy: float | None = None, entropy_per_dimension: float = -1.0,
-        num_critics: int = 5, num_quantiles: int = 25, dropped_quantiles: int = 2,
-        actor_network: Layer | None = None, critic_network: Layer | None = None,
-        encoder: Layer | None = None, name: str | None = None,
+        longest_noise_hold: int = 1, num_critics: int = 5, num_quantiles: int = 25,
+        dropped_quantiles: int = 2, actor_network: Layer | None = None,
+        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
@@ -2491,9 +2496,9 @@ class TQC(_TQC):
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
         temperature: float | None = ..., initial_temperature: float = ...,
         target_entropy: float | None = ..., entropy_per_dimension: float = ...,
-        num_critics: int = ..., num_quantiles: int = ..., dropped_quantiles: int = ...,
-        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
-        encoder: Layer | None = ..., name: str | None = ...,
+        longest_noise_hold: int = ..., num_critics: int = ..., num_quantiles: int = ...,
+        dropped_quantiles: int = ..., actor_network: Layer | None = ...,
+        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class TRPO(_TRPO):
@@ -2784,6 +2789,7 @@ class CrossQ(_CrossQ):
         initial_temperature: Initial value of a learned temperature. Default: `1.0`.
         target_entropy: Target of a learned temperature. None: see entropy_per_dimension. Default: `None`.
         entropy_per_dimension: Without target_entropy, the target is this times the action's dimension. Default: `-1.0`.
+        longest_noise_hold: With multi-step returns, the most steps for which the policy's noise is kept. Default: `1`.
         critic_units: Widths of the critics' hidden layers. None: those of hidden_units. Default: `(2048, 2048)`.
         actor_network: Your own Keras layers in place of the actor's hidden ones. Default: `None`.
         critic_network: Your own Keras layers in place of each critic's hidden ones. Default: `None`.
@@ -2832,8 +2838,9 @@ class CrossQ(_CrossQ):
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
         temperature: float | None = None, initial_temperature: float = 1.0,
         target_entropy: float | None = None, entropy_per_dimension: float = -1.0,
-        critic_units: Sequence[int] | None = (2048, 2048), actor_network: Layer | None = None,
-        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
+        longest_noise_hold: int = 1, critic_units: Sequence[int] | None = (2048, 2048),
+        actor_network: Layer | None = None, critic_network: Layer | None = None,
+        encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
@@ -2875,8 +2882,9 @@ class CrossQ(_CrossQ):
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
         temperature: float | None = ..., initial_temperature: float = ...,
         target_entropy: float | None = ..., entropy_per_dimension: float = ...,
-        critic_units: Sequence[int] | None = ..., actor_network: Layer | None = ...,
-        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
+        longest_noise_hold: int = ..., critic_units: Sequence[int] | None = ...,
+        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
+        encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class NStepDQN(_NStepDQN):

@@ -57,6 +57,7 @@ def _thread(old: Stored) -> Stored:
         "actor": {
             "rng": both["rng"],
             "exploration": exploration,
+            "noise": {"seed": 0, "left": 0},
             "policy_state": both["state"],
             "behaviour": both["behaviour"],
         },

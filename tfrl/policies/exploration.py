@@ -125,3 +125,28 @@ class NoisyExploration(Exploration):
                 noise += (1 - settings.noise_theta) * self._noise * ~starts[:, None]
             self._noise, actions = noise, np.minimum(np.maximum(actions + noise, -1), 1)
         return super().__call__(actions, starts)
+
+
+class HeldNoise:
+    """Has a stochastic policy draw the same noise for several steps, as FlashSAC does.
+
+    A hold of t steps, up to `longest()`, has a probability in proportion to 1 / t². Noise that
+    changes at every step averages out before a slow body has moved.
+    """
+
+    stateful = ("_seed", "_left")
+
+    def __init__(self, rng: np.random.Generator, longest: Callable[[], int]) -> None:
+        self._rng, self._longest = rng, longest
+        self._seed = self._left = 0
+
+    def generator(self) -> np.random.Generator:
+        """For this step's noise."""
+        if not self._left:
+            if (longest := self._longest()) == 1:
+                return self._rng
+            self._seed, self._left = int(self._rng.integers(2**63)), longest + 1
+            while self._left > longest:
+                self._left = int(self._rng.zipf(2))
+        self._left -= 1
+        return np.random.default_rng(self._seed)

@@ -115,6 +115,8 @@ defaults:
       center_rewards: true
       n_step: 3
       adapt_n_step: true
+      longest_noise_hold: 16
+      average_critics: true
       extend_horizon: true
       horizon_fraction: 0.5
       horizon_needs_evidence: true

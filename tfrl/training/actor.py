@@ -11,7 +11,7 @@ from tfrl.memory.recurrence import with_action
 from tfrl.memory.replay import IS_RANDOM
 from tfrl.policies.acting import make_behaviour
 from tfrl.policies.base import Policy
-from tfrl.policies.exploration import Exploration
+from tfrl.policies.exploration import Exploration, HeldNoise
 from tfrl.training.health import check_experience
 
 
@@ -20,10 +20,11 @@ class Actor:
 
     A `lagged` actor has its own copy of the weights, so it can collect while a learner updates.
     With `marks_random`, each transition says whether its action was a random one.
+    The policy's own noise is kept for up to `longest_hold()` steps.
     A recurrent policy follows the warm-up too, so that those steps are stored with its state.
     """
 
-    stateful = ("_rng", "_exploration", "_policy_state", "_behaviour")
+    stateful = ("_rng", "_exploration", "_noise", "_policy_state", "_behaviour")
     runtime: str | None = None  # Where the policy runs, once it has started.
 
     def __init__(
@@ -35,11 +36,13 @@ class Actor:
         warmup_steps: int = 0,
         lagged: bool = False,
         marks_random: bool = False,
+        longest_hold: Callable[[], int] = lambda: 1,
     ) -> None:
         self._policy, self._make_exploration, self._rng = policy, make_exploration, rng
         self._warmup_steps, self.lagged, self._marks_random = warmup_steps, lagged, marks_random
         self._num_envs, self._is_recurrent = 0, policy.is_recurrent
         self._is_masked = policy.observations.mask_leaf is not None
+        self._noise = HeldNoise(rng, longest_hold)
 
     def start(self, num_envs: int, jit_compile: bool) -> None:
         """Prepares for new episodes in every environment."""
@@ -71,7 +74,7 @@ class Actor:
         if warms_up and not self._is_recurrent:
             step = collector.advance(self._legal(explore.random(starts), collector))
         else:
-            actions, after = self._behaviour(observation, state, self._rng)
+            actions, after = self._behaviour(observation, state, self._noise.generator())
             actions = explore.random(starts) if warms_up else explore(actions, starts)
             step = collector.advance(self._legal(actions, collector))
             if state:

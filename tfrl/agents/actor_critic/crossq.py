@@ -27,6 +27,7 @@ class CrossQSettings(SACSettings):
     # A class variable is no setting.
     tau: ClassVar[float] = 1.0  # type: ignore[misc]
     normalization: ClassVar[Literal["batch"]] = "batch"  # type: ignore[misc]
+    average_critics: ClassVar[bool] = False  # type: ignore[misc]
 
     @property
     def critic_hidden_units(self) -> Sizes:

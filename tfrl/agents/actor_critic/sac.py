@@ -13,7 +13,7 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.memory.replay import Batch
 from tfrl.policies.continuous import GaussianPolicy
 from tfrl.policies.encoding import Tensors
-from tfrl.settings import NonNegative, Positive, Real, setting
+from tfrl.settings import Count, NonNegative, Positive, Real, setting
 from tfrl.training.updater import VariableGroups
 
 _VALUE_SAMPLES = 32
@@ -31,6 +31,12 @@ class SACSettings(ActorCriticSettings):
     entropy_per_dimension: Real = setting(
         -1.0, "Without target_entropy, the target is this times the action's dimension."
     )
+    longest_noise_hold: Count = setting(
+        1, "With multi-step returns, the most steps for which the policy's noise is kept."
+    )
+    average_critics: bool = setting(
+        False, "Until an episode terminates, multi-step targets use the critics' mean, not minimum."
+    )
 
 
 @keras.saving.register_keras_serializable("tfrl")
@@ -45,8 +51,18 @@ class SAC(ActorCritic):
 
     def targets(self, batch: Batch[tf.Tensor], next_features: Features) -> tf.Tensor:
         action, log_prob = self.policy.distribution(next_features.actor).sample(self.step_seed(0))
-        next_values = self.reduce_target_q(self.target_critics(next_features.critic, action))
+        values = self.target_critics(next_features.critic, action)
+        next_values = self.reduce_target_q(values)
+        if self.hyperparameters.average_critics:
+            is_multi_step = batch.discount < self.rewards.gamma**1.5
+            averages = is_multi_step & (self.has_terminated.value == 0)
+            next_values = tf.where(averages[:, None], tf.reduce_mean(values, 1), next_values)
         return self.bootstrap(batch, next_values, bonus=-self.alpha() * log_prob)
+
+    def observe_rewards(self, rewards: np.ndarray, terminates: bool) -> None:
+        super().observe_rewards(rewards, terminates)
+        if self.hyperparameters.average_critics and any(self.updater.replicas.gather(terminates)):
+            self.has_terminated.assign(1.0)
 
     def actor_loss(self, features: Features, taken: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
         alpha, distribution = self.alpha(), self.policy.distribution(features.actor, training=True)
@@ -108,6 +124,13 @@ class SAC(ActorCritic):
         if self.hyperparameters.temperature is None:
             start = keras.initializers.Constant(math.log(self.hyperparameters.initial_temperature))
             self.log_temperature = self.add_weight((), start, name="log_temperature")
+        if self.hyperparameters.average_critics:
+            self.has_terminated = self.add_weight(
+                (), "zeros", trainable=False, name="has_terminated"
+            )
+
+    def longest_noise_hold(self) -> int:
+        return self.hyperparameters.longest_noise_hold
 
     def trained_variables(self) -> VariableGroups:
         variables = super().trained_variables()

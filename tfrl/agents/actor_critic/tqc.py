@@ -4,7 +4,7 @@ continuous distributional quantile critics".
 SAC whose critics predict quantiles of the return; the highest are left out of the targets.
 """
 
-from typing import Self
+from typing import ClassVar, Self
 
 import keras
 import pydantic
@@ -21,6 +21,8 @@ class TQCSettings(SACSettings):
     num_critics: Count = setting(5, "Number of critics.")
     num_quantiles: Count = setting(25, "Quantiles that each critic predicts.")
     dropped_quantiles: Natural = setting(2, "Top quantiles left out of the targets, per critic.")
+    # A class variable is no setting.
+    average_critics: ClassVar[bool] = False  # type: ignore[misc]
 
     @pydantic.model_validator(mode="after")
     def _keeps_some(self) -> Self:

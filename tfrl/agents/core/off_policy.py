@@ -176,6 +176,10 @@ class OffPolicy(Agent):
         has_learned = self.provenance.fine_tuned or self.provenance.data is not None
         if isinstance(memory, HindsightReplay) and (has_learned or self.updates or shown):
             memory.bonus.end()  # It would mislead an agent that has something better to go by.
+        learner = ReplayLearner(
+            settings, updater, memory, shown, self.rewards, self.observe_rewards
+        )
+        hold = self.longest_noise_hold()
         actor = Actor(
             self.policy,
             self.make_exploration,
@@ -183,11 +187,13 @@ class OffPolicy(Agent):
             warmup_steps=0 if has_learned else settings.warmup_steps,
             lagged=settings.overlap,
             marks_random=settings.cut_at_random_actions,
-        )
-        learner = ReplayLearner(
-            settings, updater, memory, shown, self.rewards, self.observe_rewards
+            longest_hold=lambda: hold if hold > 1 and learner.return_steps > 1 else 1,
         )
         return actor, learner
+
+    def longest_noise_hold(self) -> int:
+        """The most steps for which a stochastic policy keeps its noise, with multi-step returns."""
+        return 1
 
     def _memory(
         self, settings: OffPolicySettings, rules: GoalRules | None, rng: np.random.Generator
