@@ -112,6 +112,18 @@ def test_sac_masks_the_entropy_bonus_too():
     assert (logs["temperature"], len(agent.optimizer.optimizers)) == (0.5, 2)
 
 
+def test_averaged_critics_serve_multi_step_returns_until_an_episode_terminates(tmp_path):
+    agent = linear(SAC, [2, 2], [8, 5], temperature=0, average_critics=True)
+    batch = BATCH._replace(discount=tf.constant([0.9, 0.81]))
+    agent.observe_rewards(np.ones(2), terminates=False)
+    np.testing.assert_allclose(agent.targets(batch, blank(2)), [[5.5], [1 + 0.81 * 6.5]])
+    agent.observe_rewards(np.ones(2), terminates=True)
+    agent.observe_rewards(np.ones(2), terminates=False)
+    agent.save(tmp_path / "agent.keras")
+    for one in (agent, keras.saving.load_model(tmp_path / "agent.keras")):
+        np.testing.assert_allclose(one.targets(batch, blank(2)), [[5.5], [1 + 0.81 * 5]])
+
+
 @pytest.mark.parametrize("target_entropy", [-3, 3])
 def test_sac_moves_its_temperature_towards_the_target_entropy(target_entropy):
     agent = linear(SAC, [2, 2], [8, 5], target_entropy=target_entropy)

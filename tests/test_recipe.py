@@ -1,9 +1,12 @@
 """The ingredients of the recipes for tasks without a preset, and which task gets which."""
 
+import itertools
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
+from helpers import briefly_trained
 from probes import UNIT, Counter, Point, Sampler, collect
 from test_replay import replay, sampled
 
@@ -13,7 +16,7 @@ from tfrl.cli import main
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.opening import open_envs
 from tfrl.memory.replay import IS_RANDOM
-from tfrl.policies.exploration import Exploration, HoldSettings
+from tfrl.policies.exploration import Exploration, HeldNoise, HoldSettings
 
 CHOICE = spaces.Discrete(3)
 
@@ -89,6 +92,29 @@ def test_holds_have_a_heavy_tail():
     np.testing.assert_allclose(
         (actions == actions[0]).mean((1, 2)), 1 / np.arange(1, 21), atol=0.01
     )
+
+
+def test_noise_is_held_for_t_steps_in_proportion_to_one_over_t_squared():
+    noise = HeldNoise(np.random.default_rng(0), lambda: 3)
+    draws = [noise.generator().normal() for _ in range(20_000)]
+    lengths = [len(list(same)) for _, same in itertools.groupby(draws)]
+    shares = np.bincount(lengths) / len(lengths)
+    np.testing.assert_allclose(shares, np.array([0, 36, 9, 4]) / 49, atol=0.01)
+    assert (np.mean(draws), np.std(draws)) == pytest.approx((0, 1), abs=0.03)
+
+
+@pytest.mark.parametrize(("n_step", "repeated"), [(1, 0), (3, 0.53)])
+def test_sac_keeps_its_noise_only_with_multi_step_returns(n_step, repeated):
+    """Holds of up to 16 steps last 2.13 on average, so 1 - 1 / 2.13 of the steps repeat."""
+    taken = []
+
+    def env():
+        same = gym.wrappers.TransformObservation(Counter(1000), np.zeros_like, None)
+        return gym.wrappers.TransformAction(same, lambda x: taken.append(x[0]) or x, None)
+
+    still = {"learning_rate": 1e-30, "updates_per_step": 0.02, "random_actions": 0.0}
+    briefly_trained(SAC, env, 1500, n_step=n_step, warmup_steps=0, **still)
+    assert np.mean(np.diff(taken) == 0) == pytest.approx(repeated, abs=0.07)
 
 
 def test_a_task_s_own_preset_is_left_as_it_was_tuned():

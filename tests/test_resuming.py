@@ -15,7 +15,7 @@ from keras import callbacks
 from probes import Aim, Bits, Point, same_weights
 
 import tfrl
-from tfrl.agents import A2C, A3C, DDPG, DQN, PPO, TD3
+from tfrl.agents import A2C, A3C, DDPG, DQN, PPO, SAC, TD3
 from tfrl.callbacks import Checkpoint
 from tfrl.checkpoints import archive
 from tfrl.files import lock_directory
@@ -75,11 +75,12 @@ SHORT_PONG = functools.partial(tfrl.make_env, "ALE/Pong-v5", max_episode_steps=1
     ("env", "agent_class", "settings"),
     [
         ("Hopper-v5", PPO, {"num_envs": 2, "vectorization": "processes"}),
+        ("Swimmer-v5", SAC, {"n_step": 3, "random_actions": 0.0}),
         ("FetchPush-v4", TD3, {"noise": "ornstein_uhlenbeck", "collect_steps": 5}),
         (Bits, DQN, {"buffer_size": 40, "n_step": 2}),
         (SHORT_PONG, DQN, {"buffer_size": 40, "batch_size": 2, "collect_steps": 8}),
     ],
-    ids=["MuJoCo", "Fetch", "goals that end episodes", "Atari"],
+    ids=["MuJoCo", "held noise", "Fetch", "goals that end episodes", "Atari"],
 )
 def test_each_kind_of_environment(env, agent_class, settings, tmp_path):
     assert_resumes(lambda: small(env, agent_class, **settings), env, tmp_path)

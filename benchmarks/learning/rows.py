@@ -135,14 +135,15 @@ def _defaults_without(task: str, steps: int, *settings: str) -> list[Row]:
 
 _ADAM, _FIXED_HORIZON, _NO_HOLD = "critic_optimizer=adam", "extend_horizon=false", "random_hold=0"
 _SAC = (_ADAM, "normalization=null", "recency=0", "center_rewards=false", "weight_decay=0")
+_FRESH_NOISE, _MULTI_STEP = "longest_noise_hold=1", ("average_critics=false", "n_step=1")
 _DQN = ("normalization=null", "cut_at_random_actions=false")
 
 SUITES = {
     "untuned": list(UNTUNED.values()),
     "ablation-sac": [
-        *_defaults_without("walker-run-v0", 50_000, *_SAC, "n_step=1"),
+        *_defaults_without("walker-run-v0", 50_000, *_SAC, _FRESH_NOISE),
         *_defaults_without("Battery-v0", 50_000, *_SAC, _NO_HOLD),
-        *_defaults_without("quadruped-walk-v0", 60_000, "n_step=1"),
+        *_defaults_without("quadruped-walk-v0", 60_000, _FRESH_NOISE, *_MULTI_STEP),
         *_defaults_without("Swimmer-v5", 80_000, _FIXED_HORIZON),
         *_defaults_without("MountainCarContinuous-v0", 30_000, _NO_HOLD),
     ],

@@ -2,12 +2,13 @@
 
     python -m benchmarks.learning.sb3 [ROW...]
 
-It needs the packages in `untuned.txt`. Each run gets the seconds of tfrl's seed 0, on one core. As
-for tfrl, the score is that of the best validated policy on new episodes.
+It needs the packages in `untuned.txt`. Each run gets tfrl's median seconds, on one core. As for
+tfrl, the score is that of the best validated policy on new episodes.
 """
 
 import argparse
 import os
+import statistics
 from typing import Any
 
 import gymnasium as gym
@@ -17,6 +18,7 @@ from benchmarks import pages
 from benchmarks.learning.battery import share_of_saving
 from benchmarks.learning.on_the_clock import Clock
 from benchmarks.learning.rows import ROWS, SUITES, Row
+from benchmarks.machine import processor
 from tfrl import make_env
 
 RESULTS = pages.RESULTS / "sb3.csv"
@@ -63,7 +65,15 @@ def train(row: Row, seconds: float) -> pages.Record:
     clock.train(model, lambda: score(model, env, row, validation), _STEPS_AT_A_TIME)
     result = score(model, env, row, range(2 * 10**6, 2 * 10**6 + row.episodes))
     record = {"row": row.name, "agent": type(model).__name__, "score": round(result, 3)}
-    return record | {"steps": model.num_timesteps, "seconds": round(clock.spent)}
+    record |= {"steps": model.num_timesteps, "seconds": round(clock.spent)}
+    return record | {"processor": processor()}
+
+
+def seconds_of_tfrl(name: str, scores: list[pages.Record]) -> float:
+    """The median of the row's runs on this kind of processor or, if it has none, of all."""
+    runs = [record for record in scores if record["row"] == name]
+    here = [record for record in runs if record["processor"] == processor()]
+    return statistics.median(float(record["seconds"]) for record in here or runs)
 
 
 def main() -> None:
@@ -71,10 +81,10 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", default=[row.name for row in SUITES["untuned"]])
     names = parser.parse_args().rows
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    for ours in pages.read(pages.RESULTS / "scores.csv"):
-        is_done = ours["row"] in {record["row"] for record in pages.read(RESULTS)}
-        if ours["row"] in names and ours["seed"] == "0" and not is_done:
-            record = train(ROWS[ours["row"]], float(ours["seconds"]))
+    scores = pages.read(pages.RESULTS / "scores.csv")
+    for name in names:
+        if name not in {record["row"] for record in pages.read(RESULTS)}:
+            record = train(ROWS[name], seconds_of_tfrl(name, scores))
             pages.write(RESULTS, [*pages.read(RESULTS), record])
             print(record, flush=True)
 
