@@ -190,8 +190,6 @@ SUITES = {
         Row(CHEETAH, "td3", 100_000, "5,514 (its authors)"),
         *_each(CHEETAH, "tqc ddpg", 100_000),
         Row(CHEETAH, "tqc", 700_000, "12,090 at 1M (zoo)", 1, "long", _WIDER),
-        Row("Hopper-v5", "ppo", MILLION, "2,410 (zoo)"),
-        Row("Hopper-v5", "trpo", MILLION, "3,618 (zoo)"),
         Row("Walker2d-v5", "ppo", MILLION, "3,479 (zoo)"),
         Row("Walker2d-v5", "trpo", MILLION, "4,933 (zoo)"),
         Row("BipedalWalker-v3", "tqc", 250_000, "330 at 500k (zoo)", seeds=1),

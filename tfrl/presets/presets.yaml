@@ -216,12 +216,6 @@ tasks:
   CartPole:
     run: {steps: 100000}
     nstepdqn: {learning_rate: {start: 2.0e-3, end: 1.0e-4, steps: 100000}}
-  Acrobot:
-    run: {steps: 100000, steps_per_epoch: 10000, validation_episodes: 40}
-    dqn:
-      hidden_units: [64, 64]
-      learning_rate: {start: 2.0e-3, end: 2.0e-4, steps: 100000}
-      random_hold: 0.7
   BipedalWalker:
     run: {agent: [tqc], steps: 250000, steps_per_epoch: 25000}
     actor_critic:
@@ -258,16 +252,11 @@ tasks:
       learning_rate: {start: 1.0e-3, end: 2.0e-4, steps: 100000}
     td3: {tau: 0.04, target_noise_std: 0.1, learning_rate: 1.0e-3}
     tqc: {num_quantiles: 10, dropped_quantiles: 0}
-  Hopper: &upright
+  Walker2d:
     run: {agent: [trpo], steps: 1000000, steps_per_epoch: 50000, validation_episodes: 5}
     policy_gradient: {num_envs: 16, collect_steps: 4096}
     trpo: {learning_rate: 1.0e-3, max_kl: {start: 0.04, end: 0.004, steps: 1000000}}
     ppo: {batch_size: 256, learning_rate: {start: 6.0e-4, end: 1.0e-5, steps: 1000000}}
-  Walker2d: *upright
-  HumanoidStandup: &humanoid
-    run: {steps: 100000, steps_per_epoch: 10000, validation_episodes: 3}
-    actor_critic: {scale_rewards: true, normalization: layer, updates_per_step: 0.5}
-  Humanoid: *humanoid
   ALE/Pong:
     run: {steps: 150000, steps_per_epoch: 15000, validation_episodes: 2}
     all: {convolutions: [[16, 8, 4], [32, 4, 2], [32, 3, 1]], hidden_units: [256]}
