@@ -36,7 +36,9 @@ CHOICE = spaces.Discrete(3)
 def test_the_spaces_choose_the_recipe(env, agent, holds):
     preset = presets.find(open_envs(env, 1))
     assert preset.run["agent"] == agent
-    assert (preset.hyperparameters(agent.upper()).get("hold_tail") == "heavy") == holds
+    settings = preset.hyperparameters(agent.upper())
+    assert (settings.get("hold_tail") == "heavy") == holds
+    assert settings.get("average_critics", False) == (agent == "sac" and not holds)
 
 
 def test_a_setting_of_the_former_default_agent_gets_its_flag(tmp_path, capsys):
