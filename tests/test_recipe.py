@@ -115,7 +115,7 @@ def test_sac_keeps_its_noise_only_with_multi_step_returns(n_step, repeated):
         return gym.wrappers.TransformAction(same, lambda x: taken.append(x[0]) or x, None)
 
     still = {"learning_rate": 1e-30, "updates_per_step": 0.02, "random_actions": 0.0}
-    briefly_trained(SAC, env, 1500, n_step=n_step, warmup_steps=0, **still)
+    briefly_trained(SAC, env, 1500, n_step=n_step, longest_noise_hold=16, warmup_steps=0, **still)
     assert np.mean(np.diff(taken) == 0) == pytest.approx(repeated, abs=0.07)
 
 

@@ -75,7 +75,7 @@ SHORT_PONG = functools.partial(tfrl.make_env, "ALE/Pong-v5", max_episode_steps=1
     ("env", "agent_class", "settings"),
     [
         ("Hopper-v5", PPO, {"num_envs": 2, "vectorization": "processes"}),
-        ("Swimmer-v5", SAC, {"n_step": 3, "random_actions": 0.0}),
+        ("Swimmer-v5", SAC, {"n_step": 3, "longest_noise_hold": 16, "random_actions": 0.0}),
         ("FetchPush-v4", TD3, {"noise": "ornstein_uhlenbeck", "collect_steps": 5}),
         (Bits, DQN, {"buffer_size": 40, "n_step": 2}),
         (SHORT_PONG, DQN, {"buffer_size": 40, "batch_size": 2, "collect_steps": 8}),
