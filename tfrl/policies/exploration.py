@@ -128,7 +128,7 @@ class NoisyExploration(Exploration):
 
 
 class HeldNoise:
-    """Has a stochastic policy draw the same noise for several steps, as FlashSAC does.
+    """Has a stochastic policy draw the same noise for several steps.
 
     A hold of t steps, up to `longest()`, has a probability in proportion to 1 / t². Noise that
     changes at every step averages out before a slow body has moved.

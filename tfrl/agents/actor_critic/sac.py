@@ -54,7 +54,7 @@ class SAC(ActorCritic):
         values = self.target_critics(next_features.critic, action)
         next_values = self.reduce_target_q(values)
         if self.hyperparameters.average_critics:
-            is_multi_step = batch.discount < self.rewards.gamma**1.5
+            is_multi_step = batch.discount < self.rewards.gamma**1.5  # Between 1 and 2 steps.
             averages = is_multi_step & (self.has_terminated.value == 0)
             next_values = tf.where(averages[:, None], tf.reduce_mean(values, 1), next_values)
         return self.bootstrap(batch, next_values, bonus=-self.alpha() * log_prob)
