@@ -192,13 +192,17 @@ class Replay:
         """The observations from which to update normalisation statistics for `transitions`."""
         return transitions.observation
 
+    def return_steps(self, gamma: float, longest: float) -> int:
+        """How many rewards a sampled return sums, at this discount and within this limit."""
+        return int(min(self._settings.return_steps(gamma), longest))
+
     def sample(self, count: int, size: int, importance_exponent: float = 1.0) -> Batch[np.ndarray]:
         """Samples `count` batches of `size` rows, stacked as [count, size, ...]."""
         sampled, gamma = self._relabel(self._choose_rows(count * size)), self.gamma
         self._sampled_rows = last = sampled.rows
         reward, terminated = self._clipped_reward_and_termination(sampled, last)
         rewards, discount = [reward], gamma * ~terminated
-        for _ in range(int(min(self._settings.return_steps(gamma), self.longest_return)) - 1):
+        for _ in range(self.return_steps(gamma, self.longest_return) - 1):
             ahead = self.ring.take("ahead", last) * ~terminated
             last, goes_on = last + ahead, ahead > 0
             later_reward, ends = self._clipped_reward_and_termination(sampled, last)

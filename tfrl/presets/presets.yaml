@@ -140,7 +140,7 @@ defaults:
       cut_at_random_actions: true
       entropy_per_dimension: -1.0  # The random actions explore, and less noise is more precise.
       longest_noise_hold: 1
-      average_critics: false  # It would overestimate the sparse rewards of such tasks.
+      average_critics: false  # On reacher-hard, their mean overestimates.
   goals:
     run: {agent: [ddpg, dqn], steps: 50000, validation_episodes: 50}
     all: {gamma: 0.95, observation_clip: 5.0, relative_goal: true}

@@ -120,8 +120,7 @@ class ReplayLearner(Learner):
     @property
     def return_steps(self) -> int:
         """How many rewards a sampled return now sums."""
-        wanted = self._settings.return_steps(self._rewards.read_gamma())
-        return int(min(wanted, self._return_length.steps))
+        return self.memory.return_steps(self._rewards.read_gamma(), self._return_length.steps)
 
     def add(self, transitions: Transitions) -> None:
         settings, updater = self._settings, self._updater
