@@ -314,10 +314,19 @@ tasks:
     crossq: {critic_optimizer: null}
   HandManipulateBlockRotateZ:
     run: {steps: 1500000, steps_per_epoch: 100000, validation_episodes: 50}
-    all: {gamma: 0.97, num_envs: 8, vectorization: threads}
+    all: &hand {gamma: 0.97, num_envs: 8, vectorization: threads}
     replay: {collect_steps: 400, learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 1500000}}
-    actor_critic:
+    actor_critic: &in_hand
       critic_optimizer: soap
       weight_decay: 0.05
       random_actions: {start: 0.3, end: 0.05, steps: 300000}
+    crossq: {critic_optimizer: null}
+  HandManipulateEggRotate:
+    run: {steps: 2500000, steps_per_epoch: 100000, validation_episodes: 50}
+    all: {<<: *hand, gamma: 0.98}
+    replay:
+      collect_steps: 400
+      learning_rate: {start: 1.0e-3, end: 1.0e-4, steps: 2500000}
+      hindsight: {relabel_fraction: 0.7}
+    actor_critic: {<<: *in_hand, action_penalty: 0.1}
     crossq: {critic_optimizer: null}
