@@ -206,7 +206,7 @@ SUITES = {
         Row("Walker2d-v5", "trpo", MILLION, "4,933 (zoo)", flags=_WALKER_TRPO),
         Row("BipedalWalker-v3", "sac", 250_000, "330 at 500k (zoo's TQC)", seeds=1),
         Row("Reacher-v5", "ddpg", 100_000),
-        Row("Humanoid-v5", "sac", 50_000, seeds=1),
+        Row("Humanoid-v5", "sac", 500_000, "4,800 at 1M (SimBa's SAC)", seeds=2),
         Row("HumanoidStandup-v5", "sac", 50_000, seeds=1),
         Row("ALE/Pong-v5", "dqn", 500_000, "20.6 at 10M, not sticky (zoo)", seeds=1),
     ],
