@@ -183,7 +183,7 @@ SUITES = {
         Row("FetchSlide-v4", "ddpg", MILLION, "0.8 at 1.1M (mrl)"),
         Row("HandReach-v3", "ddpg", 400_000),
         Row("HandManipulateBlockRotateZ-v1", "ddpg", 1_500_000, seeds=2),
-        Row("HandManipulateEggRotate-v1", "ddpg", 2_500_000, seeds=1),
+        Row("HandManipulateEggRotate-v1", "ddpg", 1_500_000, seeds=1),
         *_each(PUSH, "td3 sac tqc", 70_000, seeds=1),
     ],
     "ablation": [

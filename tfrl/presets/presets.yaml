@@ -322,7 +322,7 @@ tasks:
       random_actions: {start: 0.3, end: 0.05, steps: 300000}
     crossq: {critic_optimizer: null}
   HandManipulateEggRotate:
-    run: {steps: 2500000, steps_per_epoch: 100000, validation_episodes: 50}
+    run: {steps: 1500000, steps_per_epoch: 100000, validation_episodes: 50}
     all: {<<: *hand, gamma: 0.98}
     replay:
       collect_steps: 400
