@@ -147,7 +147,8 @@ def _machines() -> str:
 
 
 def _shipped() -> dict[str, Row]:
-    return {ROWS[name].env.replace("/", "-"): ROWS[name] for name in SHIPPED if _runs(ROWS[name])}
+    rows = [ROWS[name] for name, seed in SHIPPED.items() if len(_runs(ROWS[name])) > seed]
+    return {row.env.replace("/", "-"): row for row in rows}
 
 
 def blocks() -> dict[Path, dict[str, str]]:
@@ -164,8 +165,8 @@ def blocks() -> dict[Path, dict[str, str]]:
     policies = [
         [
             f"`{folder}`",
-            f"`tfrl {shlex.join(row.command(0))}`",
-            f"{_shown(row, _column(row, 'score')[0])} on {row.episodes}",
+            f"`tfrl {shlex.join(row.command(SHIPPED[row.name]))}`",
+            f"{_shown(row, _column(row, 'score')[SHIPPED[row.name]])} on {row.episodes}",
         ]
         for folder, row in _shipped().items()
     ]

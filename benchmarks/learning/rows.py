@@ -206,9 +206,9 @@ SUITES = {
         Row("Walker2d-v5", "trpo", MILLION, "4,933 (zoo)", flags=_WALKER_TRPO),
         Row("BipedalWalker-v3", "sac", 250_000, "330 at 500k (zoo's TQC)", seeds=1),
         Row("Reacher-v5", "ddpg", 100_000),
-        Row("Humanoid-v5", "sac", 500_000, "4,800 at 1M (SimBa's SAC)", seeds=2),
+        Row("Humanoid-v5", "sac", 500_000, "4,800 at 1M (SimbaV2's SAC)", seeds=2),
         Row("HumanoidStandup-v5", "sac", 50_000, seeds=1),
-        Row("ALE/Pong-v5", "dqn", 500_000, "20.6 at 10M, not sticky (zoo)", seeds=1),
+        Row("ALE/Pong-v5", "dqn", 500_000, "15.2 at 2.5M (Dopamine's Rainbow)", seeds=1),
     ],
     "classic": [
         Row("CartPole-v1", "dqn", 40_000, "500 at 50k (zoo)"),
@@ -225,10 +225,15 @@ SUITES = {
     ],
 }
 ROWS = {row.name: row for suite in SUITES.values() for row in suite}
-# The rows whose seed 0 is kept in savedmodels/.
-SHIPPED = (
-    *(f"{env}-ddpg" for env in ("FetchReach-v4", PUSH, PICK, "FetchSlide-v4", "HandReach-v3")),
-    "HandManipulateBlockRotateZ-v1-ddpg",
-    *("CartPole-v1-ppo", "Pendulum-v1-sac", f"{CHEETAH}-tqc-long"),
-    *("BipedalWalker-v3-sac", "ALE-Pong-v5-dqn"),
-)
+# The rows with a policy in savedmodels/, and its seed.
+SHIPPED = {
+    **{f"{env}-ddpg": 0 for env in ("FetchReach-v4", PUSH, PICK, "FetchSlide-v4", "HandReach-v3")},
+    "HandManipulateBlockRotateZ-v1-ddpg": 0,
+    "HandManipulateEggRotate-v1-ddpg": 0,
+    "CartPole-v1-ppo": 0,
+    "Pendulum-v1-sac": 0,
+    f"{CHEETAH}-tqc-long": 0,
+    "Humanoid-v5-sac": 1,
+    "BipedalWalker-v3-sac": 0,
+    "ALE-Pong-v5-dqn": 0,
+}

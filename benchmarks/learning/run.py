@@ -96,8 +96,8 @@ def keep(arguments: argparse.Namespace, record: pages.Record, curve: list[pages.
     others = [point for point in pages.read(curves) if int(point["seed"]) != seed]
     pages.write(curves, sorted(others + curve, key=lambda point: int(point["seed"])))
     pages.write(scores, sorted([*pages.read(scores), record], key=_key))
-    if name in SHIPPED and seed == 0 and arguments.results == pages.RESULTS:
-        exports = (arguments.runs / name / "seed0" / "savedmodel").iterdir()
+    if SHIPPED.get(name) == seed and arguments.results == pages.RESULTS:
+        exports = (arguments.runs / name / f"seed{seed}" / "savedmodel").iterdir()
         target = pages.ROOT / "savedmodels" / ROWS[name].env.replace("/", "-") / "1"
         shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(max(exports, key=lambda path: int(path.name)), target)
