@@ -306,6 +306,7 @@ FLOORS = {
     "CartPole-v1": ("episode_return", 475),
     "Pendulum-v1": ("episode_return", -250),
     "HalfCheetah-v5": ("episode_return", 7000),
+    "Humanoid-v5": ("episode_return", 5000),
     "BipedalWalker-v3": ("episode_return", 250),
     "ALE-Pong-v5": ("episode_return", 12),
 }
