@@ -303,6 +303,7 @@ FLOORS = {
     "FetchSlide-v4": ("success_rate", 0.5),
     "HandReach-v3": ("success_rate", 0.6),
     "HandManipulateBlockRotateZ-v1": ("success_rate", 0.7),
+    "HandManipulateEggRotate-v1": ("success_rate", 0.6),
     "CartPole-v1": ("episode_return", 475),
     "Pendulum-v1": ("episode_return", -250),
     "HalfCheetah-v5": ("episode_return", 7000),
