@@ -615,6 +615,7 @@ class DDPG(_DDPG):
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
         critic_optimizer: Another optimizer for the critics and their encoder. None: `optimizer`. Default: `None`.
+        embedding_units: Layers of TD7's learned embeddings (SALE), of which the last is their size. (): none. Default: `()`.
         saturation_penalty: Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish. Default: `0.0`.
         actor_network: Your own Keras layers in place of the actor's hidden ones. Default: `None`.
         critic_network: Your own Keras layers in place of each critic's hidden ones. Default: `None`.
@@ -663,8 +664,9 @@ class DDPG(_DDPG):
         policy_delay: int = 1, action_penalty: float = 0.0, imitation_weight: float = 0.0,
         cloning_weight: float = 0.0, normalization: Optional[Literal['layer', 'batch']] = None,
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
-        saturation_penalty: float = 0.0, actor_network: Layer | None = None,
-        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
+        embedding_units: Sequence[int] = (), saturation_penalty: float = 0.0,
+        actor_network: Layer | None = None, critic_network: Layer | None = None,
+        encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
@@ -706,8 +708,9 @@ class DDPG(_DDPG):
         imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ...,
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
-        saturation_penalty: float = ..., actor_network: Layer | None = ...,
-        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
+        embedding_units: Sequence[int] = ..., saturation_penalty: float = ...,
+        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
+        encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class DQN(_DQN):
@@ -2062,6 +2065,7 @@ class TD3(_TD3):
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
         critic_optimizer: Another optimizer for the critics and their encoder. None: `optimizer`. Default: `None`.
+        embedding_units: Layers of TD7's learned embeddings (SALE), of which the last is their size. (): none. Default: `()`.
         saturation_penalty: Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish. Default: `0.0`.
         target_noise_std: Target policy smoothing: the noise's deviation. Default: `0.2`.
         target_noise_clip: That noise is clipped to plus or minus this. Default: `0.5`.
@@ -2112,9 +2116,10 @@ class TD3(_TD3):
         imitation_weight: float = 0.0, cloning_weight: float = 0.0,
         normalization: Optional[Literal['layer', 'batch']] = None,
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
-        saturation_penalty: float = 0.0, target_noise_std: float = 0.2,
-        target_noise_clip: float = 0.5, actor_network: Layer | None = None,
-        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
+        embedding_units: Sequence[int] = (), saturation_penalty: float = 0.0,
+        target_noise_std: float = 0.2, target_noise_clip: float = 0.5,
+        actor_network: Layer | None = None, critic_network: Layer | None = None,
+        encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
@@ -2156,9 +2161,10 @@ class TD3(_TD3):
         imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ...,
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
-        saturation_penalty: float = ..., target_noise_std: float = ...,
-        target_noise_clip: float = ..., actor_network: Layer | None = ...,
-        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
+        embedding_units: Sequence[int] = ..., saturation_penalty: float = ...,
+        target_noise_std: float = ..., target_noise_clip: float = ...,
+        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
+        encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class TD3BC(_TD3BC):
@@ -2238,6 +2244,7 @@ class TD3BC(_TD3BC):
         cloning_weight: Weight of behaviour cloning on the demonstrations, with a Q-filter. Default: `0.0`.
         normalization: Layer or batch normalisation after each hidden layer of the critics. Default: `None`.
         critic_optimizer: Another optimizer for the critics and their encoder. None: `optimizer`. Default: `None`.
+        embedding_units: Layers of TD7's learned embeddings (SALE), of which the last is their size. (): none. Default: `()`.
         saturation_penalty: Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish. Default: `0.0`.
         target_noise_std: Target policy smoothing: the noise's deviation. Default: `0.2`.
         target_noise_clip: That noise is clipped to plus or minus this. Default: `0.5`.
@@ -2290,10 +2297,10 @@ class TD3BC(_TD3BC):
         imitation_weight: float = 0.0, cloning_weight: float = 0.0,
         normalization: Optional[Literal['layer', 'batch']] = None,
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = None,
-        saturation_penalty: float = 0.0, target_noise_std: float = 0.2,
-        target_noise_clip: float = 0.5, q_weight: float = 2.5, critic_penalty: float = 0.0,
-        actor_network: Layer | None = None, critic_network: Layer | None = None,
-        encoder: Layer | None = None, name: str | None = None,
+        embedding_units: Sequence[int] = (), saturation_penalty: float = 0.0,
+        target_noise_std: float = 0.2, target_noise_clip: float = 0.5, q_weight: float = 2.5,
+        critic_penalty: float = 0.0, actor_network: Layer | None = None,
+        critic_network: Layer | None = None, encoder: Layer | None = None, name: str | None = None,
     ) -> None: ...
     @classmethod
     def for_env(  # type: ignore[override]
@@ -2335,10 +2342,10 @@ class TD3BC(_TD3BC):
         imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ...,
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
-        saturation_penalty: float = ..., target_noise_std: float = ...,
-        target_noise_clip: float = ..., q_weight: float = ..., critic_penalty: float = ...,
-        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
-        encoder: Layer | None = ..., name: str | None = ...,
+        embedding_units: Sequence[int] = ..., saturation_penalty: float = ...,
+        target_noise_std: float = ..., target_noise_clip: float = ..., q_weight: float = ...,
+        critic_penalty: float = ..., actor_network: Layer | None = ...,
+        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
     @classmethod
     def for_data(  # type: ignore[override]
@@ -2381,10 +2388,10 @@ class TD3BC(_TD3BC):
         imitation_weight: float = ..., cloning_weight: float = ...,
         normalization: Optional[Literal['layer', 'batch']] = ...,
         critic_optimizer: Optional[Literal['adam', 'rmsprop', 'soap']] = ...,
-        saturation_penalty: float = ..., target_noise_std: float = ...,
-        target_noise_clip: float = ..., q_weight: float = ..., critic_penalty: float = ...,
-        actor_network: Layer | None = ..., critic_network: Layer | None = ...,
-        encoder: Layer | None = ..., name: str | None = ...,
+        embedding_units: Sequence[int] = ..., saturation_penalty: float = ...,
+        target_noise_std: float = ..., target_noise_clip: float = ..., q_weight: float = ...,
+        critic_penalty: float = ..., actor_network: Layer | None = ...,
+        critic_network: Layer | None = ..., encoder: Layer | None = ..., name: str | None = ...,
     ) -> Self: ...
 
 class TQC(_TQC):

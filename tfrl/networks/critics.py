@@ -29,13 +29,19 @@ class Critics(keras.layers.Layer):
         count: int | None = None,
     ) -> tf.Tensor:
         """With `count`, only the first so many critics are asked."""
-        joined = tf.concat([features, action], axis=1)
+        parts = zip(self.torsos, self.heads, self.torso_inputs(features, action), strict=True)
         values = []
-        for torso, output in list(zip(self.torsos, self.heads, strict=True))[:count]:
-            takes_two = isinstance(torso, keras.Function) and len(torso.inputs) == 2
-            hidden = torso([features, action] if takes_two else joined, training=training)
-            values.append(output(hidden))
+        for torso, output, joined in list(parts)[:count]:
+            inputs = [features, action] if takes_two_inputs(torso) else joined
+            values.append(output(torso(inputs, training=training)))
         return tf.stack(values, axis=1)
+
+    def torso_inputs(self, features: tf.Tensor, action: tf.Tensor) -> list[tf.Tensor]:
+        return [tf.concat([features, action], axis=1)] * len(self.torsos)
+
+
+def takes_two_inputs(torso: keras.layers.Layer) -> bool:
+    return isinstance(torso, keras.Function) and len(torso.inputs) == 2
 
 
 def action_features(layout: ActionLayout, action: tf.Tensor) -> tf.Tensor:

@@ -232,7 +232,11 @@ class ActorCritic(OffPolicy):
 
     def _make_critics(self, name: str, *, copy: bool) -> Critics:
         count, outputs = self.critic_shape()
-        return Critics([self.make_critic_torso(copy or i > 0) for i in range(count)], outputs, name)
+        torsos = [self.make_critic_torso(copy or i > 0) for i in range(count)]
+        return self._join_critics(torsos, outputs, name)
+
+    def _join_critics(self, torsos: list[keras.layers.Layer], outputs: int, name: str) -> Critics:
+        return Critics(torsos, outputs, name)
 
     def build_networks(self, observation: Tensors) -> None:
         features = self.encode(observation, self.policy.initial_state(1))

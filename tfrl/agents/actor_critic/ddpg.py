@@ -5,7 +5,8 @@ from typing import ClassVar, Literal
 import keras
 import tensorflow as tf
 
-from tfrl.agents.actor_critic.base import ActorCritic, ActorCriticSettings, Features, saturation
+from tfrl.agents.actor_critic.base import Features, saturation
+from tfrl.agents.actor_critic.embedded import EmbeddedActorCritic, EmbeddingSettings
 from tfrl.envs.actions import ActionLayout
 from tfrl.envs.layout import ObservationLayout
 from tfrl.memory.replay import Batch
@@ -15,7 +16,7 @@ from tfrl.settings import Count, NonNegative, Rate, ScheduledPositive, Sizes, se
 _FLAT = 3.0  # From here on, tanh has a hundredth of its slope or less.
 
 
-class DeterministicSettings(ActorCriticSettings):
+class DeterministicSettings(EmbeddingSettings):
     saturation_penalty: NonNegative = setting(
         0.0, "Weight of a penalty on pre-tanh outputs beyond ±3, where gradients vanish."
     )
@@ -31,7 +32,7 @@ class DDPGSettings(DeterministicSettings):
 
 
 @keras.saving.register_keras_serializable("tfrl")
-class DDPG(ActorCritic):
+class DDPG(EmbeddedActorCritic):
     """Deep deterministic policy gradient: a deterministic actor that maximises one critic."""
 
     Hyperparameters: ClassVar[type[DeterministicSettings]] = DDPGSettings
