@@ -71,6 +71,13 @@ _WIDER = _set(
     "policy_delay=2",
     "learning_rate={start: 0.001, end: 0.0002, steps: 1000000}",
 )
+_EMBEDDED = _set(
+    *("embedding_units=[96,96,64]", "hidden_units=[96,96]", "activation=elu", "normalization=null"),
+    *("normalize_observations=false", "gamma=0.99", "updates_per_step=0.5", "tau=0.02"),
+    *("saturation_penalty=0.01", "target_noise_std=0.2", "warmup_steps=10000"),
+    "learning_rate={start: 0.0005, end: 0.00005, steps: 800000}",
+    "steps_per_epoch=20000",
+)
 _WALKER = _set(
     *("num_envs=16", "collect_steps=4096", "steps_per_epoch=50000", "validation_episodes=5"),
     *("observation_min_std=1e-8", "observation_tails=clip"),
@@ -201,6 +208,7 @@ SUITES = {
         Row(CHEETAH, "td3", 100_000, "5,514 (its authors)"),
         *_each(CHEETAH, "tqc ddpg", 100_000),
         Row(CHEETAH, "tqc", 700_000, "12,090 at 1M (zoo)", 1, "long", _WIDER),
+        Row(CHEETAH, "td3", 800_000, "17,400 at 1M (TD7)", 2, "embedded", _EMBEDDED),
         Row("Walker2d-v5", "sac", 200_000, seeds=1),
         Row("Walker2d-v5", "ppo", MILLION, "3,479 (zoo)", flags=_WALKER_PPO),
         Row("Walker2d-v5", "trpo", MILLION, "4,933 (zoo)", flags=_WALKER_TRPO),
