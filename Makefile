@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/.ready
 HOROVOD := .venv/.horovod
@@ -9,10 +9,9 @@ install: $(READY)
 
 # Most modules are never imported, so Python compiles those that are, and must keep the result.
 unexport PYTHONDONTWRITEBYTECODE
-$(READY): setup.cfg constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tfrl needs Python 3.11 or later. Run: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e '.[all,dev,docs]'
+$(READY): .python-version setup.cfg constraints.txt
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e '.[all,box2d,dev,docs]'
 	@touch $@
 
 # Each demo gets a directory of its own, as a run is never overwritten.

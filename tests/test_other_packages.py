@@ -39,6 +39,8 @@ def test_minigrid_is_learnt_through_its_wrapper(tmp_path, capsys):
 )
 def test_slow_simulators_train(task, agent_class, arguments):
     """The first two have goals, which hindsight relabels with their own compute_reward."""
+    if task.startswith("panda_gym"):
+        pytest.importorskip("panda_gym", reason="PyBullet has no wheel, and takes long to build")
     make = functools.partial(tfrl.make_env, task, **arguments)
     with small(make, agent_class, warmup_steps=20, collect_steps=10) as agent:
         logs = fit(agent, make, steps_per_epoch=50, validation_episodes=1)
