@@ -20,5 +20,5 @@ def commit() -> str:
     command = ["git", "log", "-1", "--format=%h", "--", "../tfrl"]
     try:
         return subprocess.check_output(command, cwd=Path(__file__).parent, text=True).strip()
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return ""

@@ -142,7 +142,7 @@ def collect(env, steps, count=1, mode="serial"):
 
 
 def same_weights(a, b):
-    return all(map(np.array_equal, a.get_weights(), b.get_weights()))
+    return all(map(np.array_equal, a.get_weights(), b.get_weights(), strict=True))
 
 
 def image(*shape):

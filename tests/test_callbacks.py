@@ -22,7 +22,7 @@ def test_early_stopping_restores_the_best_weights_but_not_the_counters():
     watch = callbacks.LambdaCallback(on_epoch_end=lambda *_: weights.append(agent.get_weights()))
     stop = callbacks.EarlyStopping("val_episode_return", patience=2, restore_best_weights=True)
     assert fit(agent, Counter, epochs=9, callbacks=[watch, stop])["env_steps"] == [30, 60, 90]
-    assert all(map(np.array_equal, weights[0], agent.get_weights()))
+    assert all(map(np.array_equal, weights[0], agent.get_weights(), strict=True))
     assert (agent.env_steps, agent.updates) == (90, 70)
 
 

@@ -213,7 +213,7 @@ def test_an_own_image_encoder_is_trained_or_left_frozen(agent_class, trainable):
     before = encoder.get_weights()
     env = Sampler(image(2, 5, 6), RICHEST_ACTIONS[serves(agent_class)])
     briefly_trained(agent_class, env, encoder=encoder)
-    assert all(map(np.array_equal, before, encoder.get_weights())) != trainable
+    assert all(map(np.array_equal, before, encoder.get_weights(), strict=True)) != trainable
 
 
 def test_chosen_convolutions_are_used_saved_and_served(tmp_path):

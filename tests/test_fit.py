@@ -107,7 +107,7 @@ def test_evaluate_changes_nothing():
     scores = agent.evaluate(Point, episodes=3, seed=1)
     assert scores == agent.evaluate(Point, episodes=3, seed=1)
     assert set(scores) == {"episode_return", "episode_return_std", "episode_length", "success_rate"}
-    assert all(map(np.array_equal, before, agent.get_weights()))
+    assert all(map(np.array_equal, before, agent.get_weights(), strict=True))
     assert agent.env_steps == 30
 
 
@@ -142,7 +142,7 @@ def test_compile_takes_optimizers_and_a_saved_agent_keeps_them(tmp_path):
     before = agent.policy.actor.get_weights()
     fit(agent)
     assert int(actor.iterations) == 10
-    assert all(map(np.array_equal, before, agent.policy.actor.get_weights()))
+    assert all(map(np.array_equal, before, agent.policy.actor.get_weights(), strict=True))
     agent.compile(jit_compile=False)
     agent.save(tmp_path / "agent.keras")
     loaded = keras.saving.load_model(tmp_path / "agent.keras").optimizer.optimizers

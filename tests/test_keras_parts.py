@@ -248,7 +248,7 @@ def test_freezing_a_layer_or_changing_an_optimizer_reaches_the_next_fit():
     before = [x.get_weights() for x in (agent.policy.actor, agent.critics)]
     fit(agent, Counter)
     for network, weights in zip((agent.policy.actor, agent.critics), before, strict=True):
-        assert all(map(np.allclose, network.get_weights(), weights))
+        assert all(map(np.allclose, network.get_weights(), weights, strict=True))
 
 
 def test_unfreezing_a_layer_needs_a_new_optimizer():

@@ -55,7 +55,7 @@ def test_they_do_not_change_what_is_learned():
     fit(first, Trip, validation_episodes=0)
     fit(second, Trip, validation_episodes=0, info_keys=KEYS)
     assert first.updates > 0
-    assert all(map(np.array_equal, first.get_weights(), second.get_weights()))
+    assert all(map(np.array_equal, first.get_weights(), second.get_weights(), strict=True))
 
 
 def without_info():

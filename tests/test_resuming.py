@@ -32,7 +32,7 @@ def run(make, env, folder, extra=(), **arguments):
 
 def assert_same_run(a, b):
     assert same_weights(a[0], b[0])
-    assert all(map(np.array_equal, a[0].optimizer.variables, b[0].optimizer.variables))
+    assert all(map(np.array_equal, a[0].optimizer.variables, b[0].optimizer.variables, strict=True))
     np.testing.assert_equal(a[1], b[1])
 
 

@@ -149,7 +149,7 @@ def test_a_change_of_units_keeps_the_values(agent_class, settings):
     assert agent.predict_value([[0.5], [-1.0]]) == pytest.approx(before, abs=1e-4)
     pairs = [(agent.target, agent.policy)] if env.action_space.shape == () else agent.target_pairs()
     for target, source in pairs:
-        assert all(map(np.array_equal, target.get_weights(), source.get_weights()))
+        assert all(map(np.array_equal, target.get_weights(), source.get_weights(), strict=True))
 
 
 _REWARDS = st.lists(st.floats(-(2**20), 2**20, width=32).map(lambda x: round(x, 4)), min_size=1)

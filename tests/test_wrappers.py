@@ -233,3 +233,31 @@ def test_the_zoos_env_wrapper_translates(tmp_path, capsys):
     _, converted, notes = capsys.readouterr().err.split("\n\n")
     assert yaml.safe_load(converted)["wrappers"] == [{LIMIT: {"max_episode_steps": 5}}]
     assert "Leave out a.b.Monitor" in notes
+
+
+def test_names_imported_only_for_type_checking_may_annotate_a_users_code(tmp_path, monkeypatch):
+    source = """
+import gymnasium as gym
+from gymnasium.envs.classic_control import CartPoleEnv
+
+class Pole(CartPoleEnv):
+    def reset(self, *, seed=None, options: Absent = None):
+        return super().reset(seed=seed)
+
+class Shaped(gym.Wrapper):
+    def __init__(self, env: Absent, shape: tuple[Absent, ...]):
+        super().__init__(env)
+        self.shape = shape
+
+def make() -> Absent:
+    return Shaped(Pole(), ())
+
+def left(observation: Absent):
+    return 0
+"""
+    (tmp_path / "annotated.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    env = tfrl.make_env("annotated:make", wrappers=[{"annotated.Shaped": {"shape": [1, 2]}}])
+    assert env.get_wrapper_attr("shape") == (1, 2)
+    scores = tfrl.evaluate(sys.modules["annotated"].left, "annotated:make", episodes=2)
+    assert 8 <= scores["episode_return"] <= 11  # The pole falls as soon as it can.

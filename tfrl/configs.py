@@ -173,7 +173,7 @@ def _flag_value(text: str, is_argument: bool) -> object:
             raise _error("there is more text after its closing bracket or quote", node)
         return loader.construct_document(node)
     loader = _Loader("", is_argument)
-    tag = loader.resolve(yaml.ScalarNode, bare, (True, False))  # type: ignore[no-untyped-call]
+    tag = loader.resolve(yaml.ScalarNode, bare, (True, False))
     if tag in _KINDS - {_TAG + "str"} and bare not in ("", "~"):
         return loader.construct_document(yaml.ScalarNode(tag, bare))
     return loader.construct_document(yaml.ScalarNode(_TAG + "str", text if is_argument else bare))

@@ -1,12 +1,13 @@
 """Checked, frozen groups of settings, and the errors that bad values get."""
 
+import annotationlib
 import functools
 import inspect
 import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Annotated, Any, ParamSpec, Self, TypeAlias, TypeGuard, TypeVar, get_args
+from typing import Annotated, Any, Self, TypeGuard, get_args
 
 import numpy as np
 import pydantic
@@ -15,11 +16,8 @@ from pydantic_core import ErrorDetails
 from tfrl.errors import TfrlError, did_you_mean
 from tfrl.foreign_names import translate, translate_arguments
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
-
 # Plain data as JSON and YAML hold it, before it is checked or after it is dumped.
-Config: TypeAlias = dict[str, Any]
+type Config = dict[str, Any]
 
 # By a setting's or an argument's name. Each is far above what is in use, so that a slip such as
 # 1e7 for 17 is refused at once, and not once the memory is full.
@@ -107,7 +105,7 @@ Convolutions = Annotated[
 ]
 
 
-def setting(default: _R, description: str) -> _R:
+def setting[R](default: R, description: str) -> R:
     return pydantic.Field(default, description=description)
 
 
@@ -273,12 +271,17 @@ def unknown_settings(values: Mapping[str, object], known: Collection[str]) -> st
     return " ".join(sentences)
 
 
-def naming_unknown_arguments(method: Callable[_P, _R]) -> Callable[_P, _R]:
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """A user's annotations may have names that are imported only for type checking."""
+    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+
+
+def naming_unknown_arguments[**P, R](method: Callable[P, R]) -> Callable[P, R]:
     """Gives other libraries' keywords tfrl's equivalent, where Python has a bare `TypeError`."""
     known = list(inspect.signature(method).parameters)[1:]
 
     @functools.wraps(method)
-    def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
         if unknown := [name for name in kwargs if name not in known]:
             advice = translate_arguments(kwargs, known).advice()
             raise TfrlError(

@@ -109,7 +109,7 @@ def read(path: Path, from_format_1: Callable[[Any], object] = lambda content: co
         check_format(str(path), document["format_version"], FORMAT_VERSION)
         content = _decode(document["content"], arrays)
         return from_format_1(content) if document["format_version"] == 1 else content
-    except (TfrlError, MemoryError, PermissionError):
+    except TfrlError, MemoryError, PermissionError:
         raise
     except Exception as error:  # zipfile, NumPy and JSON each raise their own types.
         raise CorruptCheckpoint(f"{path} is damaged ({type(error).__name__}: {error}).") from error

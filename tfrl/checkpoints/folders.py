@@ -23,7 +23,7 @@ class Anchor:
     def holds(self) -> bool:
         try:
             return os.path.samestat(self._status, self._folder.stat())
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return False
 
     def check(self) -> None:

@@ -173,7 +173,7 @@ class _Fits:
     is_whole: bool
 
     @classmethod
-    def of_integers(cls, leaf: Leaf) -> "_Fits":
+    def of_integers(cls, leaf: Leaf) -> _Fits:
         """A Box's bounds do not bind its observations, but its dtype does."""
         if leaf.choices is not None:
             return cls(*leaf.choices, True)
@@ -182,7 +182,7 @@ class _Fits:
         return cls(np.iinfo(leaf.dtype).min, np.iinfo(leaf.dtype).max, True)
 
     @classmethod
-    def of_action(cls, part: ActionPart) -> "_Fits":
+    def of_action(cls, part: ActionPart) -> _Fits:
         is_float = part.leaf.is_float
         slack = 1e-6 * (part.radius + np.abs(part.centre)) if is_float else 0
         return cls(part.low - slack, part.high + slack, not is_float)

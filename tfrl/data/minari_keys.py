@@ -69,7 +69,7 @@ def as_groups(space: Space) -> Space:
 def from_groups(space: Space, value: Any) -> object:
     """Converts a value of `as_groups(space)` to a value of `space`."""
     if isinstance(space, spaces.Tuple):
-        return tuple(map(from_groups, space, value))
+        return tuple(map(from_groups, space, value, strict=True))
     if not isinstance(space, spaces.Dict):
         return value
     result = {}

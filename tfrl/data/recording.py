@@ -153,7 +153,7 @@ def _shared_spec(env: Env) -> EnvSpec | None:
     )
     try:
         spec.to_json()
-    except (TypeError, ValueError):  # Such as one whose entry point is a class.
+    except TypeError, ValueError:  # Such as one whose entry point is a class.
         return None
     return spec_with_threshold(spec, env)
 

@@ -4,7 +4,7 @@ import os
 import reprlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Protocol, TypeAlias, runtime_checkable
+from typing import Annotated, Protocol, runtime_checkable
 
 import gymnasium as gym
 import pydantic
@@ -43,7 +43,7 @@ class InMemory(Settings):
         return hash(self.fingerprint)
 
 
-Data: TypeAlias = PathLike | Mapping[str, object] | Table | MinariDataset | InMemory | Log
+type Data = PathLike | Mapping[str, object] | Table | MinariDataset | InMemory | Log
 
 
 def is_data(value: object) -> bool:

@@ -7,7 +7,6 @@ import json
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 import keras
 import numpy as np
@@ -16,15 +15,13 @@ import tensorflow as tf
 from tfrl.distribute.place import ALONE, Place, place
 from tfrl.errors import TfrlError, TfrlWarning, WorkerLost
 
-_T = TypeVar("_T")
-
 
 class Replicas:
     """The collectives of a single process, each of which returns its input."""
 
     rank, size = 0, 1
 
-    def gather(self, value: _T) -> list[_T]:
+    def gather[T](self, value: T) -> list[T]:
         """All-gather: each worker's `value`, by rank. Sent as JSON, so tuples become lists."""
         return [value]
 
@@ -89,7 +86,7 @@ class _Horovod(Replicas):
         number = "" if tf.executing_eagerly() else next(self._traced)
         return {"name": f"tfrl_{kind}{number}", "ignore_name_scope": True}
 
-    def gather(self, value: _T) -> list[_T]:
+    def gather[T](self, value: T) -> list[T]:
         # Not `hvd.allgather_object`, which would unpickle what arrives over the network.
         text = json.dumps(value, default=lambda x: x.tolist()) + "\n"
         joined = self._hvd.allgather(np.frombuffer(text.encode(), np.uint8), **self._named("json"))

@@ -30,7 +30,7 @@ class ActionPart:
     is_bounded: np.ndarray
 
     @classmethod
-    def of(cls, leaf: Leaf, first_column: int) -> "ActionPart":
+    def of(cls, leaf: Leaf, first_column: int) -> ActionPart:
         space, columns = leaf.space, slice(first_column, first_column + leaf.size)
         if isinstance(space, spaces.Box) and space.dtype != np.bool_:
             low, high = space.low.astype(np.float64), space.high.astype(np.float64)
@@ -60,7 +60,7 @@ class ActionPart:
         inside = np.minimum(np.maximum(values, self.low), self.high)
         return np.asarray(inside, self.leaf.space.dtype)
 
-    def suits(self, task: "ActionPart") -> bool:
+    def suits(self, task: ActionPart) -> bool:
         """Whether it is the task's part or, if it was inferred from data, lies within that."""
         ours, theirs = self.leaf, task.leaf
         if not is_inferred(ours.space):
@@ -195,7 +195,7 @@ class ActionLayout:
             )
             try:
                 values = np.asarray(given, np.float64)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 values = np.empty(0)
             if values.shape != (count, *leaf.shape):
                 raise TfrlError(
@@ -240,7 +240,9 @@ class ActionLayout:
 
     def suits(self, space: Space) -> bool:
         theirs = ActionLayout(space).parts
-        return len(theirs) == len(self.parts) and all(map(ActionPart.suits, self.parts, theirs))
+        return len(theirs) == len(self.parts) and all(
+            map(ActionPart.suits, self.parts, theirs, strict=True)
+        )
 
 
 def _is_a_row(leaf: Leaf) -> bool:

@@ -22,7 +22,7 @@ class Access:
     args: tuple[object, ...] = ()
     kwargs: Mapping[str, object] = dataclasses.field(default_factory=dict)
 
-    def for_rows(self, rows: slice) -> "Access":
+    def for_rows(self, rows: slice) -> Access:
         return dataclasses.replace(self, args=self.args[rows]) if self.kind == "set_attr" else self
 
     def find_owner(self, layers: Sequence[object]) -> object:

@@ -54,7 +54,7 @@ class Transitions:
         following[order[:-1]] = np.where(np.diff(self.env[order]) == 0, order[1:], -1)
         return np.where(self.terminated | self.truncated, -1, following)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Transitions":
+    def __getitem__(self, rows: np.ndarray | slice) -> Transitions:
         return Transitions(
             env=self.env[rows],
             observation=select_rows(self.observation, rows),
@@ -69,7 +69,7 @@ class Transitions:
         )
 
     @staticmethod
-    def of(steps: Sequence[Step]) -> "Transitions":
+    def of(steps: Sequence[Step]) -> Transitions:
         """The rows of consecutive steps. It is done once a round, to keep each step cheap."""
         outcomes, size = [step.outcome for step in steps], len(steps[0].action)
         env = np.concatenate([x.rows for x in outcomes])
@@ -91,7 +91,7 @@ class Transitions:
         )
 
     @staticmethod
-    def join(pieces: Sequence["Transitions"]) -> "Transitions":
+    def join(pieces: Sequence[Transitions]) -> Transitions:
         if len(pieces) == 1:
             return pieces[0]
         return Transitions(
@@ -302,7 +302,7 @@ class Collector:
         before = [lengths, state["returns"], *state["observation"].values()]
         ended_early = self.take_episodes()
         self.has_reproduced_episodes = (
-            can_replay and not ended_early and all(map(np.array_equal, now, before))
+            can_replay and not ended_early and all(map(np.array_equal, now, before, strict=True))
         )
 
     def _repeat(self, change: Change, where: np.ndarray) -> None:

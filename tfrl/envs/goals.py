@@ -44,7 +44,7 @@ class GoalFunction:
         if self.takes_batches and len(infos) > 1:
             return self._on_batch(achieved, desired, infos)
         try:
-            answers = list(map(self._function, achieved, desired, infos))
+            answers = list(map(self._function, achieved, desired, infos, strict=True))
             return np.array(answers, np.float64).reshape(len(infos))
         except (TypeError, ValueError, KeyError, IndexError) as error:
             raise TfrlError(
@@ -88,7 +88,7 @@ class GoalRules:
         self.calibrated = False
 
     @classmethod
-    def of(cls, env: Env | None) -> "GoalRules":
+    def of(cls, env: Env | None) -> GoalRules:
         if env is None or not env.has_wrapper_attr("compute_reward"):
             raise TfrlError(
                 "Hindsight replay needs the environment's method compute_reward(achieved_goal, "
@@ -112,7 +112,7 @@ class GoalRules:
         ending = GoalFunction(self._compute_terminated, "compute_terminated")
         try:
             asked, met = ending(achieved, desired, infos), ending(achieved, achieved, infos)
-        except (NotImplementedError, TfrlError):  # GoalEnv's stub, or an unrelated method.
+        except NotImplementedError, TfrlError:  # GoalEnv's stub, or an unrelated method.
             return
         if not np.array_equal(asked, met):  # One that ignores the goal is of no use here.
             ending.try_batches(achieved, desired, infos)

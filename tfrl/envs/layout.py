@@ -60,7 +60,7 @@ class ObservationLayout:
         self.stored_dtypes = {leaf.name: _stored_dtype(leaf) for leaf in parts}
 
     @functools.cached_property
-    def acting(self) -> "ObservationLayout":
+    def acting(self) -> ObservationLayout:
         """This layout without the critic's leaves. It takes observations with or without them."""
         if not self.critic_leaves:
             return self

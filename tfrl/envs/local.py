@@ -1,8 +1,7 @@
 """Stepping environments one after another, in this process."""
 
-import inspect
 from collections.abc import Callable, Sequence
-from typing import SupportsFloat, TypeVar
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -24,8 +23,7 @@ from tfrl.envs.masks import MASK
 from tfrl.envs.spaces import Arrays
 from tfrl.envs.watchdog import call_with_watchdog, close_quietly
 from tfrl.errors import TfrlError
-
-T = TypeVar("T")
+from tfrl.settings import signature_of
 
 OLD_GYM = (
     "This environment follows the old Gym interface: {}. Port it to Gymnasium, where "
@@ -54,7 +52,7 @@ class LocalGroup:
         except AttributeError as error:
             raise TfrlError(f"An environment must set both its spaces: {error}.") from None
         try:
-            inspect.signature(envs[0].unwrapped.reset).bind(seed=0)
+            signature_of(envs[0].unwrapped.reset).bind(seed=0)
         except TypeError:
             raise TfrlError(OLD_GYM.format("its `reset` takes no seed")) from None
 
@@ -66,7 +64,7 @@ class LocalGroup:
     def _name(self, method: str, row: int) -> str:
         return f"`{method}` of environment {self._first_number + row}"
 
-    def _each(self, function: Callable[[int], T], rows: Sequence[int]) -> list[T]:
+    def _each[T](self, function: Callable[[int], T], rows: Sequence[int]) -> list[T]:
         return list(map(function, rows))
 
     def start(
@@ -155,7 +153,7 @@ def _number(value: object) -> float:
     """An array of one element counts as a number."""
     try:
         return float(np.asarray(value).item())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TfrlError(
             f"`step` must return single numbers for reward, terminated and truncated; got "
             f"{value!r}."

@@ -5,7 +5,6 @@ import dataclasses
 import importlib
 import importlib.metadata
 import importlib.util
-import inspect
 import io
 import json
 import sys
@@ -23,7 +22,7 @@ from tfrl.envs.modules import POOL_PREFIX, module_of
 from tfrl.envs.pool import PoolEnv
 from tfrl.envs.wrappers import WrapperEntry, check_wrappers, shared_wrappers, wrapping
 from tfrl.errors import TfrlError, did_you_mean, mark_as_environment_error
-from tfrl.settings import check_integer
+from tfrl.settings import check_integer, signature_of
 
 _FIRST_BROKEN_MUJOCO = Version("3.12")
 _EXTRAS = {".box2d.": "box2d", "ale_py.": "atari"}
@@ -107,7 +106,7 @@ def make_env(id: str, *, wrappers: Sequence[WrapperEntry] = (), **kwargs: Any) -
 def _is_json(value: object) -> bool:
     try:
         json.dumps(value, allow_nan=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 
@@ -151,9 +150,9 @@ def find_function(id: str) -> Callable[..., object] | None:
 def _call_function(id: str, function: Callable[..., object], kwargs: dict[str, Any]) -> Env:
     """As with an id, `max_episode_steps` adds a time limit, unless the function takes it."""
     try:
-        inspect.signature(function).bind_partial(max_episode_steps=1)
+        signature_of(function).bind_partial(max_episode_steps=1)
         limit = None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         limit = kwargs.pop("max_episode_steps", None)
     limit = limit if limit is None else check_integer("max_episode_steps", limit, 1)
     with _explaining_failure(id, kwargs, ""):

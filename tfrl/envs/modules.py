@@ -63,7 +63,7 @@ def _entry(module: str, *function: str) -> str | None:
         places = spec and ([spec.origin] if spec.origin else spec.submodule_search_locations)
         found = sorted({*map(os.path.realpath, places or ())})
         return json.dumps([module, found, *function]) if found else None
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return None
     finally:
         sys.path.pop()

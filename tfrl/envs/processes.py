@@ -67,7 +67,7 @@ class _Worker:
     def _read(self) -> tuple[object, Exception | None]:
         try:
             result, trace = pickle.load(self._replies)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             self.close()
             return None, TfrlError(
                 f"An environment's process died, with status {self._process.returncode}. To see "

@@ -101,7 +101,7 @@ class Leaf:
         for key in self.path:
             try:
                 value = value[key]
-            except (KeyError, IndexError, TypeError):
+            except KeyError, IndexError, TypeError:
                 got = list(value) if isinstance(value, Mapping) else type(value).__name__
                 raise TfrlError(
                     f"The observation has no entry {key!r}; got {got}. "

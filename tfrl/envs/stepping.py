@@ -21,6 +21,7 @@ from tfrl.envs.randomness import seeded_global_rngs
 from tfrl.envs.spaces import Arrays
 from tfrl.envs.watchdog import call_with_watchdog
 from tfrl.errors import TfrlError
+from tfrl.settings import signature_of
 
 STEP_LIMIT = 30_000  # For environments that declare none.
 _REQUIRED = inspect.Parameter.empty
@@ -130,7 +131,7 @@ class _Function:
         mask = info.get(MASK) if own is None else own
         if mask is None and self._ask:
             mask = self._ask()
-        if mask is None and inspect.signature(self._act).parameters[MASK].default is _REQUIRED:
+        if mask is None and signature_of(self._act).parameters[MASK].default is _REQUIRED:
             raise TfrlError(
                 f"The policy's function takes `{MASK}`, but the environment gives none. Give it "
                 f'as info["{MASK}"] in both `reset` and `step`, or from a method {MASK_METHOD}().'
@@ -155,7 +156,7 @@ def as_function(policy: object) -> Callable[..., object]:
 
 def takes_mask(function: Callable[..., object]) -> bool:
     try:
-        return MASK in inspect.signature(function).parameters
+        return MASK in signature_of(function).parameters
     except ValueError:  # Some built-in functions have no signature.
         return False
 

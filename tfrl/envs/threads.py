@@ -5,7 +5,7 @@ import functools
 import queue
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from tfrl.envs.layout import ObservationLayout
 from tfrl.envs.local import LocalGroup
 from tfrl.envs.spaces import Arrays
 
-T = TypeVar("T")
 _Job = tuple[Callable[[], object], concurrent.futures.Future[Any]]
 
 
@@ -41,12 +40,12 @@ class EnvThread:
                 job[1].set_exception(error)
             del job  # It may hold an agent.
 
-    def submit(self, function: Callable[[], T]) -> concurrent.futures.Future[T]:
+    def submit[T](self, function: Callable[[], T]) -> concurrent.futures.Future[T]:
         future = self._latest = concurrent.futures.Future[T]()
         self._jobs.put((function, future))
         return future
 
-    def call(self, function: Callable[[], T]) -> T:
+    def call[T](self, function: Callable[[], T]) -> T:
         if threading.current_thread() is self._thread:
             return function()
         return self.submit(function).result()
@@ -74,7 +73,7 @@ class ThreadGroup(LocalGroup):
             self.close()
             raise
 
-    def _each(self, function: Callable[[int], T], rows: Sequence[int]) -> list[T]:
+    def _each[T](self, function: Callable[[int], T], rows: Sequence[int]) -> list[T]:
         results: dict[int, T] = {}
 
         def work(own: list[int]) -> None:

@@ -6,13 +6,9 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 from tfrl.distribute.place import rank
 from tfrl.errors import TfrlError, TfrlWarning, mark_as_environment_error, warn
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 HANG_SECONDS = 60
 _FRAMES_SHOWN = 4
@@ -21,7 +17,7 @@ _calls: dict[int, list[str]] = {}  # By thread. Each call has a new list, which 
 _has_watchdog = False
 
 
-def call_with_watchdog(
+def call_with_watchdog[**P, T](
     what: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
 ) -> T:
     """Calls `function`. `what` names the call in a note on its exception, or if it hangs."""

@@ -1,7 +1,6 @@
 """Wrappers by name: a list of dotted names, each alone or as `{name: {keyword: value}}`."""
 
 import importlib
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeGuard
 
@@ -10,6 +9,7 @@ import gymnasium as gym
 from tfrl.envs.credentials import redact, register_secrets, withheld_names, without_secrets
 from tfrl.envs.groups import Env, snapshot
 from tfrl.errors import TfrlError, did_you_mean
+from tfrl.settings import signature_of
 
 WrapperEntry = str | Mapping[str, Mapping[str, object]]
 _WrapperClass = type[gym.Wrapper[Any, Any, Any, Any]]
@@ -157,7 +157,7 @@ def _is_wrapper(value: object) -> TypeGuard[_WrapperClass]:
 
 
 def _apply(one: _Named, wrapper: _WrapperClass, env: Env) -> Env:
-    parameters = inspect.signature(wrapper.__init__).parameters
+    parameters = signature_of(wrapper.__init__).parameters
     keywords = snapshot(one.keywords)  # Each environment gets its own lists and dictionaries.
     for key, value in keywords.items():  # YAML and JSON have no tuples, which some shapes must be.
         if isinstance(value, list) and key in parameters:

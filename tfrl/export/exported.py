@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from tfrl.errors import TfrlError
 from tfrl.export.interface import Acts
 from tfrl.files import check_format
 from tfrl.settings import Config
-
-_T = TypeVar("_T")
 
 FORMAT_VERSION = 2  # Only a policy that a reader of version 1 would misuse is marked with it.
 METADATA = Path("assets.extra", "tfrl.json")
@@ -174,5 +172,5 @@ def same_space(one: Space, other: Space) -> bool:
     return first == second
 
 
-def named_state(state: Mapping[str, _T]) -> dict[str, _T]:
+def named_state[T](state: Mapping[str, T]) -> dict[str, T]:
     return {STATE + key: value for key, value in state.items()}

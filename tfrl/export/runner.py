@@ -130,7 +130,7 @@ def _python_runtime(model: str) -> _Run:
 def _cpp_runtime(model: str, signatures: dict[str, tuple[Names, Names]]) -> _Run:
     try:
         api = load_runtime()
-    except (OSError, AttributeError):
+    except OSError, AttributeError:
         sys.exit(NO_RUNTIME)
     session = CppSession(api, model)
     return lambda name, arrays: session.prepare(*signatures[name], arrays)()

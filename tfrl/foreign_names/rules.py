@@ -253,7 +253,7 @@ def apply_rules(t: Translation) -> None:
     for name in filter(t.has, _RULES):
         try:
             _RULES[name](t, name, t.given[name])
-        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
+        except TypeError, ValueError, LookupError, AttributeError, ArithmeticError:
             t.note(name, f"tfrl has no equivalent of that value of {name}.")
     _convert_values(t)
     for names, text in _LEFT_OUT.items():

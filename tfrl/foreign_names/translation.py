@@ -74,7 +74,7 @@ def _text(value: object) -> str:
     is_large_and_whole = isinstance(value, float) and value >= 1000 and value.is_integer()
     try:
         return f"{value:.0f}" if is_large_and_whole else json.dumps(value)
-    except (TypeError, ValueError):  # Such as a callback, or a schedule that is a function.
+    except TypeError, ValueError:  # Such as a callback, or a schedule that is a function.
         return "..."
 
 
@@ -84,7 +84,7 @@ def _as_data(value: object) -> object:
         return value
     try:
         return _literal(ast.parse(value.strip(), mode="eval").body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return value
 
 
@@ -99,5 +99,5 @@ def _literal(node: ast.expr) -> object:
         return [_literal(item) for item in node.elts]
     try:
         return ast.literal_eval(node)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return ast.unparse(node)

@@ -1,11 +1,10 @@
 """The settings of a recurrent policy, and the form of its state."""
 
-from typing import Literal, TypeVar
+from typing import Literal
 
 from tfrl.settings import Count, Settings, setting
 
 HIDDEN, CELL, PREVIOUS_ACTION = "hidden", "cell", "previous_action"
-_Array = TypeVar("_Array")
 
 
 class RecurrenceSettings(Settings):
@@ -23,6 +22,6 @@ class RecurrenceSettings(Settings):
         return dict.fromkeys(parts, self.recurrent_units) | {PREVIOUS_ACTION: action_size}
 
 
-def with_action(state: dict[str, _Array], action: _Array) -> dict[str, _Array]:
+def with_action[Array](state: dict[str, Array], action: Array) -> dict[str, Array]:
     """A recurrent `state`, once `action` [B, A] was taken in it. Any other state is unchanged."""
     return state | {PREVIOUS_ACTION: action} if HIDDEN in state else state

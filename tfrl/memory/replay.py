@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from tfrl.settings import (
     setting,
 )
 
-Array = TypeVar("Array")  # np.ndarray or tf.Tensor
 IS_RANDOM = "is_random"  # In a transition's `state`: n-step returns stop before such a step.
 
 
@@ -64,7 +63,7 @@ class MemorySettings(RecurrenceSettings):
         return max(1, round(min(steps, self.n_step)))
 
 
-class History(NamedTuple, Generic[Array]):
+class History[Array](NamedTuple):
     """For a recurrent policy, the S sequences of T steps that a batch's rows lie in.
 
     Each has `burn_in` steps, then `sequence_length` rows of the batch, then `n_step - 1` more.
@@ -77,7 +76,7 @@ class History(NamedTuple, Generic[Array]):
     last_action: Array  # [B, A], of that step.
 
 
-class Batch(NamedTuple, Generic[Array]):
+class Batch[Array](NamedTuple):
     """Arrays or tensors whose leading axes are [K, B] when sampled, and [B] in `train_step`."""
 
     observation: dict[str, Array]

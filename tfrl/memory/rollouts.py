@@ -1,14 +1,13 @@
 """Rollout batches, λ-returns and n-step returns, for agents without a replay buffer."""
 
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tfrl.envs.collector import Transitions
-from tfrl.memory.replay import Array
 
 
-class Rollout(NamedTuple, Generic[Array]):
+class Rollout[Array](NamedTuple):
     """Arrays or tensors whose leading axes are [K, B] from a learner, and [B] in `train_step`."""
 
     observation: dict[str, Array]

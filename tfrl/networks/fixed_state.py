@@ -8,13 +8,12 @@ import contextvars
 import functools
 import tempfile
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import keras
 
 from tfrl.ops.internals import all_layers, own_variables, sublayers
 
-Layer: TypeAlias = keras.layers.Layer
+type Layer = keras.layers.Layer
 _copies = contextvars.ContextVar[list[tuple[Layer, Layer]] | None]("copies", default=None)
 
 

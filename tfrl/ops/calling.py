@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -13,7 +13,7 @@ from tfrl.ops.graphs import stateful_types
 from tfrl.ops.internals import ConcreteFunction, FlatCall, direct_call, registered_gradients
 from tfrl.ops.xla import CompiledCall
 
-Specs: TypeAlias = tf.TensorSpec | Mapping[str, tf.TensorSpec]
+type Specs = tf.TensorSpec | Mapping[str, tf.TensorSpec]
 
 
 def flat_call(

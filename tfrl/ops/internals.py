@@ -7,7 +7,6 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
-from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -19,8 +18,8 @@ from tensorflow.python.eager import context, execute, record
 from tensorflow.python.framework import ops
 from tensorflow.python.ops import resource_variable_ops
 
-ConcreteFunction: TypeAlias = tf.types.experimental.ConcreteFunction
-ResourceVariable: TypeAlias = resource_variable_ops.ResourceVariable  # What tf.Variable makes.
+type ConcreteFunction = tf.types.experimental.ConcreteFunction
+ResourceVariable = resource_variable_ops.ResourceVariable  # What tf.Variable makes.
 FlatCall = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 # The mangled C++ type of tensorflow::DeviceCompiler<xla::LocalExecutable, xla::LocalClient>.

@@ -30,7 +30,7 @@ class _Cache:
         self._made = 0  # Those in `_live`, and those dropped since the cache was cleared.
         self._survivors = 0  # Of the last garbage collection.
 
-    def add(self, call: "CompiledCall") -> None:
+    def add(self, call: CompiledCall) -> None:
         # A dropped agent is a cycle, and Python cannot see how much memory hangs on it.
         if len(self._live) >= 2 * self._survivors + _FEWEST_TO_COLLECT:
             gc.collect()

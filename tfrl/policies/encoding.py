@@ -79,7 +79,7 @@ class Encoder(keras.layers.Layer):
         network: keras.layers.Layer | None,
         normalize: bool,
         bottleneck: bool,
-        like: "Encoder | None" = None,
+        like: Encoder | None = None,
         memory: Memory | None = None,
     ) -> None:
         """An encoder that is made `like` another shares that one's statistics."""

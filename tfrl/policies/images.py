@@ -70,7 +70,7 @@ class Grid(Image):
     high: int
 
     @classmethod
-    def of(cls, leaf: Leaf, bytes_are_codes: bool) -> "Grid | None":
+    def of(cls, leaf: Leaf, bytes_are_codes: bool) -> Grid | None:
         """The grid that `leaf` is, if it holds a few whole numbers on a small board."""
         if not leaf.is_board:
             return None

@@ -124,4 +124,6 @@ def table(summaries: Sequence[Summary], axis: str, statistic: str) -> str:
             [task, agent, str(one.counts[at]), f"{one.x[at]:,.0f}", metric, value, interval]
         )
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    return "\n".join(
+        f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines
+    )

@@ -35,7 +35,7 @@ class Score:
             return self.mean(key) * (1 - self.mean(key)) / self.episodes
         return self.logs["episode_return_std"] ** 2 / self.episodes
 
-    def beats(self, other: "Score") -> bool:
+    def beats(self, other: Score) -> bool:
         return any(
             self.mean(key) - other.mean(key)
             > _STANDARD_ERRORS * math.sqrt(self.variance(key) + other.variance(key))

@@ -4,13 +4,12 @@ import base64
 import contextlib
 import dataclasses
 import importlib.util
-import inspect
 import io
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import gymnasium as gym
 import numpy as np
@@ -28,14 +27,14 @@ from tfrl.reports.curves import Run, find_runs
 from tfrl.reports.grouping import label_groups, without_copies
 from tfrl.reports.summaries import summarize
 from tfrl.serving.client import Client
-from tfrl.settings import check_integer
+from tfrl.settings import check_integer, signature_of
 
 if TYPE_CHECKING:
     from keras.callbacks import History
 
     from tfrl.agents.core.agent import Agent
 
-Plottable: TypeAlias = "Agent | History | PathLike"
+type Plottable = Agent | History | PathLike
 
 _MAX_INLINE_BYTES = 20_000_000  # More makes a notebook slow to save and open.
 _HTML = {
@@ -218,7 +217,7 @@ def _opened(env: str | Env | Callable[..., Env]) -> Iterator[Env]:
 
 def _takes_render_mode(function: Callable[..., object]) -> bool:
     try:
-        inspect.signature(function).bind_partial(render_mode="rgb_array")
-    except (TypeError, ValueError):
+        signature_of(function).bind_partial(render_mode="rgb_array")
+    except TypeError, ValueError:
         return False
     return True

@@ -141,4 +141,4 @@ def _is_scored(logs: Logs) -> bool:
 
 
 def _same_weights(a: Weights, b: Weights) -> bool:
-    return len(a) == len(b) and all(map(np.array_equal, a, b))
+    return len(a) == len(b) and all(map(np.array_equal, a, b, strict=True))

@@ -18,10 +18,10 @@ class Field:
     start: int
     value_start: int
     end: int
-    children: list["Field"]
+    children: list[Field]
     is_in_list: bool
 
-    def named(self, name: str) -> list["Field"]:
+    def named(self, name: str) -> list[Field]:
         return [child for child in self.children if child.name == name]
 
 

@@ -64,20 +64,20 @@ class Entry:
             return [version for version in rising if version in pinned]
         return rising if policy.HasField("all") else rising[-max(policy.latest.num_versions, 1) :]
 
-    def with_label(self, label: str, version: int) -> "Entry":
+    def with_label(self, label: str, version: int) -> Entry:
         fields = self._label_fields(label)
         if fields and (values := fields[-1].named("value")):  # Of repeated keys, the last counts.
             return self._edited(config_text.with_value(self.text, values[0], str(version)))
         child = f"version_labels {{ key: {config_text.quoted(label)} value: {version} }}"
         return self._edited(config_text.with_child(self.text, self._field(), child))
 
-    def without_label(self, label: str) -> "Entry":
+    def without_label(self, label: str) -> Entry:
         entry = self
         while fields := entry._label_fields(label):
             entry = entry._edited(config_text.without(entry.text, fields[0]))
         return entry
 
-    def with_pinned(self, version: int) -> "Entry":
+    def with_pinned(self, version: int) -> Entry:
         (specific,) = self._field().named("model_version_policy")[0].named("specific")
         return self._edited(config_text.with_child(self.text, specific, f"versions: {version}"))
 
@@ -102,7 +102,7 @@ class Entry:
 
         return [field for field in self._field().named("version_labels") if key(field) == label]
 
-    def _edited(self, text: str) -> "Entry":
+    def _edited(self, text: str) -> Entry:
         return Entry(self.path, text, self.index, _parse(self.path, text)[self.index])
 
 

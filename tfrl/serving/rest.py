@@ -5,7 +5,6 @@ import math
 import time
 import urllib.parse
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import urllib3
@@ -20,8 +19,6 @@ from tfrl.serving.transport import (
     UnavailableError,
 )
 from tfrl.settings import Config
-
-_T = TypeVar("_T")
 
 POLL_SECONDS = 1.0  # How long the version that an address leads to is taken to stay the same.
 _POOL_SIZE = 64  # Keep-alive connections. Further threads open one for each call.
@@ -72,7 +69,7 @@ class RestTransport:
         try:
             path = f"{self._path}/metadata"
             version = self._send(path, None, deadline, lambda x: int(x["model_spec"]["version"]))
-        except (UnavailableError, ServerDeadlineError):
+        except UnavailableError, ServerDeadlineError:
             raise
         except ServingError:
             version = None
@@ -91,9 +88,9 @@ class RestTransport:
         path = self._path if version is None else f"{self._model}/versions/{version}"
         return self._send(f"{path}:predict", body, deadline, read)
 
-    def _send(
-        self, path: str, request: bytes | None, deadline: float, read: Callable[[Config], _T]
-    ) -> _T:
+    def _send[T](
+        self, path: str, request: bytes | None, deadline: float, read: Callable[[Config], T]
+    ) -> T:
         try:
             status, body = self._exchange(path, request, deadline)
         except urllib3.exceptions.HTTPError as error:
@@ -107,7 +104,7 @@ class RestTransport:
             if status == 200:
                 return read(answer)
             text = answer["error"]
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except ValueError, KeyError, TypeError, RecursionError:
             text = f"a response that is not TF Serving's: {body[:200]!r}"
         raise _ERRORS.get(status, ServingError)(f"HTTP {status}: {text}")
 

@@ -51,7 +51,7 @@ class Address:
     label: str | None
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> Address:
         with contextlib.suppress(ValueError):
             url = urllib.parse.urlsplit(str(text))
             path = _PATH.fullmatch(url.path)

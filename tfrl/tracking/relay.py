@@ -19,7 +19,7 @@ from tfrl.tracking.clients import CLIENTS, Client
 _SECONDS_AS_ORPHAN = 60
 
 
-def _read(messages: "queue.SimpleQueue[Config]") -> None:
+def _read(messages: queue.SimpleQueue[Config]) -> None:
     for line in sys.stdin:
         if line.endswith("\n"):
             messages.put(json.loads(line))

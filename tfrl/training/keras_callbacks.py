@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -15,7 +14,7 @@ from tfrl.training.logs import Logs
 from tfrl.training.plan import Epochs
 from tfrl.training.validation import Validation
 
-Callback: TypeAlias = keras.callbacks.Callback
+type Callback = keras.callbacks.Callback
 
 _SCORES = ("episode_return", "episode_return_std", "episode_length", "success_rate")
 _WRITERS = (

@@ -7,14 +7,13 @@ have been for a target, or for another network's update.
 import collections
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias
 
 import keras
 import tensorflow as tf
 
 from tfrl.ops import internals
 
-Layer: TypeAlias = keras.layers.Layer
+type Layer = keras.layers.Layer
 _CALLS_KEPT = 16  # Of each layer. More than a train step makes between a tape and its descent.
 
 
@@ -34,7 +33,7 @@ class _Recorder:
         internals.on_reading_losses(layer, self._note_reading)
 
     @classmethod
-    def of(cls, layer: Layer) -> "_Recorder":
+    def of(cls, layer: Layer) -> _Recorder:
         if not isinstance(recorder := vars(layer).get("add_loss"), cls):
             recorder = vars(layer)["add_loss"] = cls(layer)
         return recorder

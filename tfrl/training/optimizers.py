@@ -1,7 +1,6 @@
 """An agent's optimizers, seen by Keras's callbacks as one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeAlias
 
 import keras
 import tensorflow as tf
@@ -12,8 +11,8 @@ from tfrl.settings import Config
 from tfrl.training.settings import OptimizerName
 from tfrl.training.soap import Soap
 
-Optimizer: TypeAlias = keras.optimizers.Optimizer
-Variables: TypeAlias = Sequence[keras.Variable]
+type Optimizer = keras.optimizers.Optimizer
+type Variables = Sequence[keras.Variable]
 
 
 def named(name: OptimizerName, learning_rate: float) -> Optimizer:
@@ -61,7 +60,7 @@ class OptimizerGroup:
         return [inner for optimizer in self.optimizers for inner in innermost(optimizer)]
 
     @property
-    def inner_optimizer(self) -> "OptimizerGroup":
+    def inner_optimizer(self) -> OptimizerGroup:
         """Where Keras's callbacks look for moving averages and rates."""
         inner = {str(place): optimizer for place, optimizer in enumerate(self._innermost)}
         return OptimizerGroup(inner, self._on_new_rate)
@@ -117,7 +116,7 @@ def _get(identifier: Optimizer | str, name: str, variables: Variables, *, copy: 
     """An unbuilt optimizer called `name` for `variables`, from a Keras optimizer or its name."""
     try:
         optimizer = keras.optimizers.get(identifier)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise TfrlError(
             f"Expected a Keras 3 optimizer, or a name such as 'adam'; got {identifier!r}."
         ) from None

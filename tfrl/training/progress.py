@@ -45,7 +45,7 @@ def _in_notebook() -> bool:
     return hasattr(shell, "kernel")
 
 
-def _new_bar(total: int, is_shown: bool) -> "tqdm[Never]":
+def _new_bar(total: int, is_shown: bool) -> tqdm[Never]:
     """The whole run's speed, validation included, predicts its end best, hence no smoothing."""
     if is_shown and _in_notebook() and importlib.util.find_spec("ipywidgets"):
         from tqdm.notebook import tqdm_notebook

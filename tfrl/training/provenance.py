@@ -55,7 +55,7 @@ class Provenance:
         return config | {"score": score, "fingerprint": fingerprint(weights)}
 
     @classmethod
-    def from_config(cls, config: Config) -> "Provenance":
+    def from_config(cls, config: Config) -> Provenance:
         return dataclasses.replace(cls(**config), env=config["env"] and EnvRecipe(**config["env"]))
 
 

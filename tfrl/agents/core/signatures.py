@@ -14,7 +14,7 @@ import keras
 
 from tfrl.data.sources import InMemory
 from tfrl.memory.hindsight import Hindsight
-from tfrl.settings import Linear, Settings
+from tfrl.settings import Linear, Settings, signature_of
 
 _NETWORKS = {
     "actor_network": "Your own Keras layers in place of the actor's hidden ones.",
@@ -62,7 +62,7 @@ def signature(
     function: Callable[..., object], known: Sequence[Keyword], defaults: bool
 ) -> Signature:
     """That of `function` after its first parameter, with `known` in place of its keywords."""
-    plain = inspect.signature(function)
+    plain = signature_of(function)
     positional = [x for x in plain.parameters.values() if x.kind is x.POSITIONAL_OR_KEYWORD][1:]
     named = [
         Parameter(

@@ -49,7 +49,7 @@ class Source:
             with zipfile.ZipFile(file) as archive, archive.open("config.json") as entry:
                 stored = json.loads(entry.read(_MOST_BYTES))
             name, config = str(stored["class_name"]), dict(stored["config"])
-        except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, RecursionError):
+        except zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, RecursionError:
             raise TfrlError(
                 f"{file} is damaged: it is not a complete .keras file. Use another copy."
             ) from None

@@ -132,7 +132,7 @@ class _Pool:
         connection = self._processes[share].connection
         try:
             message = receive(connection)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             status = self._processes.pop(share).close(_SECONDS_TO_CLOSE)
             text = f"Its process ended with status {status}. If memory ran out, lower --jobs."
             self._jobs.pop(share).finish(Outcome("error", message=text))
