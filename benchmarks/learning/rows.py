@@ -64,13 +64,6 @@ def _changed(short: Row, variant: str, *settings: str) -> Row:
 
 PUSH, PICK, CHEETAH = "FetchPush-v4", "FetchPickAndPlace-v4", "HalfCheetah-v5"
 MILLION = 1_000_000
-_WIDER = _set(
-    "hidden_units=[256,256]",
-    "updates_per_step=0.5",
-    "gamma=0.99",
-    "policy_delay=2",
-    "learning_rate={start: 0.001, end: 0.0002, steps: 1000000}",
-)
 _EMBEDDED = _set(
     *("embedding_units=[96,96,64]", "hidden_units=[96,96]", "activation=elu", "normalization=null"),
     *("normalize_observations=false", "gamma=0.99", "updates_per_step=0.5", "tau=0.02"),
@@ -207,7 +200,6 @@ SUITES = {
         Row(CHEETAH, "sac", 100_000, "5,400 (CleanRL)"),
         Row(CHEETAH, "td3", 100_000, "5,514 (its authors)"),
         *_each(CHEETAH, "tqc ddpg", 100_000),
-        Row(CHEETAH, "tqc", 700_000, "12,090 at 1M (zoo)", 1, "long", _WIDER),
         Row(CHEETAH, "td3", 500_000, "17,400 at 1M (TD7)", 2, "embedded", _EMBEDDED),
         Row("Walker2d-v5", "sac", 200_000, seeds=1),
         Row("Walker2d-v5", "ppo", MILLION, "3,479 (zoo)", flags=_WALKER_PPO),
@@ -240,7 +232,7 @@ SHIPPED = {
     "HandManipulateEggRotate-v1-ddpg": 0,
     "CartPole-v1-ppo": 0,
     "Pendulum-v1-sac": 0,
-    f"{CHEETAH}-tqc-long": 0,
+    f"{CHEETAH}-td3-embedded": 0,
     "Humanoid-v5-sac": 1,
     "BipedalWalker-v3-sac": 0,
     "ALE-Pong-v5-dqn": 0,

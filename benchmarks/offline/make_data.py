@@ -74,6 +74,12 @@ def roll_out(
     return log
 
 
+def shipped(task: str) -> Callable[[list[Any]], np.ndarray]:
+    """That policy is deterministic, so it gets the noise with which it was trained."""
+    policy, rng = tfrl.load(pages.ROOT / "savedmodels" / f"{task}-v5"), np.random.default_rng(SEED)
+    return lambda seen: np.clip(rng.normal(policy.predict(seen), 0.1), -1, 1).astype(np.float32)
+
+
 def locomotion(task: str) -> None:
     env, make = f"{untuned.__name__}:Untuned/{task}-v5", functools.partial(tasks.make, task)
     agent, replay = tfrl.agents.SAC.for_env(env, seed=SEED, **SETTINGS[task]), list[Step]()
@@ -90,8 +96,7 @@ def locomotion(task: str) -> None:
                 agent.save(tasks.DATA / f"{task}-step{agent.env_steps:06}.keras")
         if name == "medium":
             np.savez(tasks.DATA / f"{task}-medium-replay", **as_arrays(replay))
-        policy = agent if level else tfrl.load(pages.ROOT / "savedmodels" / f"{task}-v5")
-        act = functools.partial(policy.predict, deterministic=False)
+        act = functools.partial(agent.predict, deterministic=False) if level else shipped(task)
         np.savez(tasks.DATA / f"{task}-{name}", **as_arrays(roll_out(act, make, STEPS)))
 
 
