@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import signal
 
 import hypothesis
 import pytest
@@ -12,6 +13,7 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime otherwise reports its use to Microsoft.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 
 # Tracing makes objects by the million, and each full collection would visit all of TensorFlow's.
 gc.set_threshold(20_000, 10, 10)

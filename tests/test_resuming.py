@@ -143,7 +143,6 @@ class Signalling(Point):
 
 
 def test_a_signal_saves_in_mid_round_and_in_validation(tmp_path):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     countdown, number = [], [signal.SIGINT]
     halving = callbacks.LearningRateScheduler(lambda epoch, rate: rate / 2)
     arguments = {"validation_episodes": 1, "extra": [halving]}
