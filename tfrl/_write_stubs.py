@@ -19,7 +19,7 @@ _HEADER = '''\
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Literal, Optional, Self
+from typing import Literal, Self
 
 from keras.layers import Layer
 

@@ -3,7 +3,7 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Literal, Optional, Self
+from typing import Literal, Self
 
 from keras.layers import Layer
 
